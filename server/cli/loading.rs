@@ -124,11 +124,17 @@ impl Loaded {
 
     /// For a page that is passed on. A `.file` can name any file on the disk.
     pub fn source_to_embed(&self, recorded: &SourceFile, text: &Text) -> Option<Rope> {
+        let recordings = || text.view.evidence.candidates.iter().map(|candidate| &candidate.recording);
+        if let Some(imported) = recordings().find_map(|recording| recording.imported(recorded)) {
+            return Some(imported);
+        }
         let (path, source) = self.source(recorded, text);
-        let is_imported = text.view.evidence.candidates.iter().any(|it| it.recording.imported(recorded).is_some());
-        let is_inside = |folder: &Path| files::normal(&path).starts_with(files::normal(folder));
-        let is_own = is_inside(Path::new(".")) || is_inside(folder_of(&self.path));
-        source.filter(|_| is_imported || is_own || self.embeds_any_source)
+        let is_own = |path: &Path| {
+            [Path::new("."), folder_of(&self.path)].iter().any(|folder| files::is_really_in(path, folder))
+        };
+        // A run keeps the text of the file that it found, which may be another.
+        let mut located = recordings().filter_map(|recording| recording.sources.get(&recorded.path));
+        source.filter(|_| self.embeds_any_source || is_own(&path) && located.all(|it| is_own(&it.path)))
     }
 
     /// Each text with the one entry that was asked for, or with `None` for all of it.

@@ -39,6 +39,17 @@ pub fn has_source_name(path: &Path) -> bool {
     path.extension().is_some_and(|extension| known.iter().any(|known| extension.eq_ignore_ascii_case(known)))
 }
 
+/// A link with the name of a source file, such as `k.cu`, can lead to any file on the disk.
+pub fn is_disguised(path: &Path) -> bool {
+    path.is_symlink() && has_source_name(path) && !dunce::canonicalize(path).is_ok_and(|real| has_source_name(&real))
+}
+
+/// Wherever links lead.
+pub fn is_really_in(path: &Path, folder: &Path) -> bool {
+    let real = |path| dunce::canonicalize(path).ok();
+    real(path).zip(real(folder)).is_some_and(|(path, folder)| path.starts_with(folder))
+}
+
 pub fn read_text(path: &Path) -> Result<String> {
     let read = || {
         let file = open(path)?;

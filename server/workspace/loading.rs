@@ -110,6 +110,7 @@ impl Keeper {
         let stamp = files::stamp(&path);
         if let Some(stamp) = stamp.filter(|_| files::has_source_name(&path)) {
             ensure!(stamp.bytes <= sources::MAX_SOURCE_BYTES, "{} is larger than the limit of 16 MiB", given.display());
+            ensure!(!files::is_disguised(&path), "{} is a link to a file that is not source code", given.display());
             return Ok(Subject::Source { text: files::read_text(given)?.into(), path });
         }
         let (has_ptx_name, mut problem) = (files::has_ptx_name(&path), None);

@@ -84,6 +84,9 @@ pub fn find(recorded: &str, near: &Path, catalog: &Catalog) -> Option<PathBuf> {
 }
 
 fn unchanged_text(recorded: &SourceFile, path: &Path, run: Option<Stamp>) -> Option<Rope> {
+    if files::is_disguised(path) {
+        return None;
+    }
     let stamp = files::stamp(path).filter(|stamp| stamp.bytes <= MAX_SOURCE_BYTES)?;
     is_unchanged(recorded, stamp, run).then(|| files::read_text(path).ok())?.map(Rope::from)
 }

@@ -90,3 +90,26 @@ fn a_report_alone_is_enough() {
         src/tour.cu:20:5: out[y * n + x] = tile[threadIdx.x][threadIdx.y];  66% · 32-way bank conflict · shared or SFU queue full · requests 256 KiB
         exit 0"#]].assert_eq(&folder.run("hot out/synthetic.ncu-rep --source -n 2").all());
 }
+
+#[cfg(unix)]
+#[test]
+fn a_link_brings_no_other_file_into_what_is_printed() {
+    let (folder, outside) = (Folder::tour(), Folder::new());
+    let link_to = |name: &str| {
+        let private = outside.write(name, tour_file(SOURCE).replace("out[y", "pin[y"));
+        set_age(&private, 100);
+        std::fs::remove_file(folder.path(SOURCE)).unwrap();
+        std::os::unix::fs::symlink(private, folder.path(SOURCE)).unwrap();
+    };
+    let quotes = |arguments: &str| folder.run(arguments).all().contains("pin[y");
+
+    link_to("private.cu");
+    assert!(!quotes(&format!("annotate {PTX} --format html")));
+    assert!(quotes(&format!("annotate {PTX} --format html --embed-sources")));
+    assert!(quotes(&format!("annotate {PTX} --source")));
+
+    link_to("secret");
+    for arguments in [format!("annotate {PTX} --source"), format!("advise {PTX}"), format!("annotate {SOURCE}")] {
+        assert!(!quotes(&arguments), "{arguments}");
+    }
+}
