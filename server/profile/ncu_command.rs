@@ -54,7 +54,7 @@ pub fn shell_words(words: impl IntoIterator<Item: AsRef<str>>) -> String {
 /// A demangled name without its result, namespaces and arguments, and what follows that in it.
 pub fn function_name(printed: &str) -> (&str, &str) {
     static NAME: LazyLock<Regex> = LazyLock::new(|| {
-        let namespace = r"(?:\w+|\(anonymous namespace\)|<unnamed>)::";
+        let namespace = r"(?:\w+|\(anonymous namespace\)|`anonymous namespace'|\{anonymous\}|<unnamed>)::";
         Regex::new(&format!(r"^(?:void |std::enable_if<.*?>::type )?(?:{namespace})*([^<(]*)")).unwrap()
     });
     let name = NAME.captures(printed).and_then(|found| found.get(1)).map_or(0..printed.len(), |name| name.range());
@@ -62,6 +62,14 @@ pub fn function_name(printed: &str) -> (&str, &str) {
     // A table may have cut it.
     let whole = name.trim_end_matches("...").trim_end_matches('…');
     (whole.trim_end(), if whole.len() < name.len() { "…" } else { rest })
+}
+
+/// Whether it is a name as the linker has it, from which ncu may derive another function name than we would.
+fn is_symbol(name: &str) -> bool {
+    static SYMBOL: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^(?:_Z|_R[A-Z]|__nv_static_|__omp_offloading_|\w*\$|\w+__Z[0-9NL])[\w$.]*…?$").unwrap()
+    });
+    SYMBOL.is_match(name)
 }
 
 /// Which of a kernel's names ncu is to look at, if not the function's alone, and the pattern for it.
@@ -73,7 +81,7 @@ fn filter(kernel: &str, is_exact: bool) -> (Option<&'static str>, String) {
     let is_whole = is_exact && rest != "…";
     match rest.strip_prefix('<') {
         _ if name.is_empty() => (Some("demangled"), regex::escape(kernel)),
-        _ if kernel.starts_with("_Z") => (Some("mangled"), pattern(name, is_whole)),
+        _ if is_symbol(kernel) => (Some("mangled"), pattern(name, is_whole)),
         Some(arguments) => (Some("demangled"), format!("{}<{}", regex::escape(name), template_pattern(arguments))),
         None => (None, pattern(name, is_whole)),
     }
@@ -123,6 +131,9 @@ mod tests {
         assert_eq!(filter("void ns::(anonymous namespace)::blur(float*)", true), (None, "^blur$".into()));
         assert_eq!(filter("a_long_na...", true), (None, "a_long_na".into()));
         assert_eq!(filter("_Z4blurPf", true), (Some("mangled"), "^_Z4blurPf$".into()));
+        for symbol in ["__nv_static_22__2ff76dbb_4_s_cu__Z1fv__Z1kPf", "_RNvCs1234_7kernels4blur"] {
+            assert_eq!(filter(symbol, true), (Some("mangled"), format!("^{symbol}$")));
+        }
     }
 
     #[test]

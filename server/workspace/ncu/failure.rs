@@ -22,10 +22,14 @@ pub enum Failure {
 impl Failure {
     /// From ncu's errors and warnings. One cause brings on others, so the deepest one is looked for first.
     pub fn of(messages: &str, status: ExitStatus, has_report: bool) -> Option<Self> {
-        let says = |words: &[&str]| words.iter().any(|word| messages.contains(word));
-        let program_status = messages.split_once("application returned an error code (");
+        let errors: Vec<_> = messages.lines().filter_map(|line| line.strip_prefix("==ERROR==")).collect();
+        // A warning, as of one metric that the GPU lacks, is no cause where there is an error.
+        let telling = if errors.is_empty() { messages.into() } else { errors.join("\n") };
+        let says = |words: &[&str]| words.iter().any(|word| telling.contains(word));
+        // After a failure of its own, ncu ends the program and then tells of that program's status too.
+        let first_error = errors.first();
+        let program_status = first_error.and_then(|error| error.split_once("application returned an error code ("));
         let program_status = program_status.and_then(|(_, rest)| rest.split_once(')')).map(|(status, _)| status);
-        let first_error = messages.lines().find_map(|line| line.strip_prefix("==ERROR=="));
         Some(match (program_status, first_error) {
             _ if has_report && status.success() => return None,
             _ if tells_of_no_driver(messages) => Self::NoDriver,
@@ -121,5 +125,15 @@ mod tests {
         assert_eq!(of("==WARNING== No kernels were profiled.", 0, false), Some(Failure::NoKernel));
         assert_eq!(of("==ERROR== Odd.", 1, false), Some(Failure::Other("Odd".into())));
         assert_eq!(of("==WARNING== Odd.", 0, true), None);
+    }
+
+    #[test]
+    fn the_first_error_is_the_cause() {
+        let of = |lines: &[&str]| Failure::of(&lines.join("\n"), ExitStatus::from_raw(9 << 8), false).unwrap();
+        let blame = "==ERROR== The application returned an error code (9).";
+        let own = "==ERROR== Failed to prepare kernel for profiling";
+        assert_eq!(of(&[own, blame]), Failure::Other("Failed to prepare kernel for profiling".into()));
+        let warning = "==WARNING== A metric is not supported on this device.";
+        assert_eq!(of(&[warning, blame, own]), Failure::ProgramFailed("9".into()));
     }
 }

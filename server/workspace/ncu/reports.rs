@@ -4,6 +4,8 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 const EXTENSION: &str = ".ncu-rep";
+/// ncu compresses a report that has this one.
+const COMPRESSED_EXTENSION: &str = ".ncu-repz";
 const MAX_STEM_CHARACTERS: usize = 60;
 
 #[derive(Debug, PartialEq)]
@@ -17,8 +19,9 @@ impl Report {
     /// `wanted` itself if it is the first, and else as in `gemm-2.ncu-rep`, with a number above all that are there.
     pub fn next(wanted: &Path) -> Self {
         let name = wanted.file_name().unwrap_or_default().to_string_lossy();
-        let stem = name.strip_suffix(EXTENSION).unwrap_or(&name);
-        let number = |name: &str| match name.strip_prefix(stem)?.strip_suffix(EXTENSION)? {
+        let extension = if name.ends_with(COMPRESSED_EXTENSION) { COMPRESSED_EXTENSION } else { EXTENSION };
+        let stem = name.strip_suffix(extension).unwrap_or(&name);
+        let number = |name: &str| match name.strip_prefix(stem)?.strip_suffix(extension)? {
             "" => Some(1),
             suffix => suffix.strip_prefix('-')?.parse::<u32>().ok().filter(|&number| number > 1),
         };
@@ -26,7 +29,7 @@ impl Report {
         let names = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name());
         let last = names.filter_map(|name| Some((number(name.to_str()?)?, name))).max();
         let suffix = last.as_ref().map(|(last, _)| format!("-{}", u64::from(*last) + 1)).unwrap_or_default();
-        let path = wanted.with_file_name(format!("{stem}{suffix}{EXTENSION}"));
+        let path = wanted.with_file_name(format!("{stem}{suffix}{extension}"));
         Self { path, earlier: last.map(|(_, name)| wanted.with_file_name(name)) }
     }
 
@@ -59,6 +62,16 @@ mod tests {
         }
         let next = Report { path: path("gemm-11.ncu-rep"), earlier: Some(path("gemm-10.ncu-rep")) };
         assert_eq!(Report::next(&path("gemm.ncu-rep")), next);
+    }
+
+    #[test]
+    fn a_compressed_report_keeps_its_extension() {
+        let folder = tempfile::tempdir().unwrap();
+        let wanted = folder.path().join("x.ncu-repz");
+        assert_eq!(Report::next(&wanted).path, wanted);
+        std::fs::write(&wanted, "").unwrap();
+        assert_eq!(Report::next(&wanted).path, folder.path().join("x-2.ncu-repz"));
+        assert_eq!(as_argument(Path::new("x.ncu-repz")), "x.ncu-repz");
     }
 
     #[test]
