@@ -93,6 +93,7 @@ impl Settings {
         let path = |setting: &Option<String>| setting.as_ref().map(|path| absolute(Path::new(path)));
         let build = BuildChoice {
             database: path(&self.build.compile_commands),
+            counterpart: None,
             nvcc: path(&self.build.nvcc),
             flags: self.build.flags.clone(),
             architecture: architecture.clone(),

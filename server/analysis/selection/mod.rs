@@ -67,6 +67,8 @@ pub struct CodeChoice {
 pub struct BuildChoice {
     /// `compile_commands.json` or its folder. `None` looks for one.
     pub database: Option<PathBuf>,
+    /// Another version of the file. Its command serves where no database lists this one.
+    pub counterpart: Option<PathBuf>,
     /// For a file that no database lists.
     pub nvcc: Option<PathBuf>,
     pub flags: Vec<String>,

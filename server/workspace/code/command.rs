@@ -1,8 +1,15 @@
 //! Turns the command that makes an object file into one that makes only PTX, with line information.
 
-use std::path::{Path, PathBuf};
+pub mod preprocessor;
+pub mod targets;
+
+use std::iter::Peekable;
+use std::path::Path;
 
 use anyhow::{Context, Result};
+
+use preprocessor::{Inputs, list_items};
+use targets::Targets;
 
 /// nvcc's options that choose another output, write a file, or give debug code.
 const NVCC_DROPPED: &[&str] = &[
@@ -86,8 +93,6 @@ const NVCC_DROPPED_WITH_VALUE: &[&str] = &[
     "--time",
     "-fdevice-time-trace",
     "--fdevice-time-trace",
-    "-code",
-    "--gpu-code",
     "-x",
     "--x",
     "-t",
@@ -95,8 +100,6 @@ const NVCC_DROPPED_WITH_VALUE: &[&str] = &[
 ];
 /// Their values are another tool's options, which must not be taken for the compiler's own.
 const PASSED_ON: &[&str] = &[
-    "-Xcompiler",
-    "--compiler-options",
     "-Xlinker",
     "--linker-options",
     "-Xnvlink",
@@ -110,38 +113,47 @@ const PASSED_ON: &[&str] = &[
     "-Xarch_host",
     "-Xarch_device",
     "-Xcuda-fatbinary",
+    "-Xpreprocessor",
 ];
 const CLANG_DROPPED: &[&str] = &[
     "-c",
     "-S",
     "-E",
-    "-M",
-    "-MM",
-    "-MD",
-    "-MMD",
-    "-MP",
     "-emit-llvm",
     "--cuda-host-only",
     "--cuda-device-only",
     "--cuda-compile-host-device",
     "--cuda-noopt-device-debug",
-    "--coverage",
-    "-ftest-coverage",
-    "-fstack-usage",
     "-v",
+    "-xcuda",
 ];
-const CLANG_DROPPED_WITH_VALUE: &[&str] = &["-o", "-MF", "-MT", "-MQ", "-MJ", "-x", "--serialize-diagnostics"];
-const CLANG_DROPPED_STARTS: &[&str] = &[
-    "-save-temps",
-    "--save-temps",
-    "-ftime-trace",
-    "-flto",
-    "-foffload-lto",
-    "-fsave-optimization-record",
-    "-Wp,-M",
+const CLANG_DROPPED_STARTS: &[&str] = &["-flto", "-foffload-lto"];
+/// The options with which gcc, clang or MSVC write a file, whether as the compiler or as nvcc's preprocessor.
+const WRITING_WITH_VALUE: &[&str] = &[
+    "-o",
     "-MF",
     "-MT",
-    "-xcuda",
+    "-MQ",
+    "-MJ",
+    "-aux-info",
+    "-dependency-file",
+    "--serialize-diagnostics",
+    "/sourceDependencies",
+];
+const WRITING: &[&str] = &["-M", "-MM", "-MD", "-MMD", "-MP", "-MG", "--coverage", "-ftest-coverage", "-fstack-usage"];
+const WRITING_STARTS: &[&str] = &[
+    "-MF",
+    "-MT",
+    "-MQ",
+    "-MJ",
+    "--write-dependencies",
+    "--write-user-dependencies",
+    "-save-temps",
+    "--save-temps",
+    "-fdump-",
+    "-fopt-info",
+    "-ftime-trace",
+    "-fsave-optimization-record",
 ];
 /// The options of ptxas that change the code or its warnings. The others choose outputs, which is for us to do.
 const PTXAS_KEPT: &[&str] = &[
@@ -149,6 +161,7 @@ const PTXAS_KEPT: &[&str] = &[
     "--maxrregcount",
     "-O",
     "--opt-level",
+    "--Ofast-compile",
     "-fmad",
     "--fmad",
     "-dlcm",
@@ -185,10 +198,18 @@ pub struct PtxCommand {
     pub environment: Vec<(String, String)>,
     /// What the project gives to ptxas, which runs apart.
     pub ptxas_options: Vec<String>,
-    /// Those that the project builds for, in its order.
-    pub architectures: Vec<String>,
+    pub targets: Targets,
+    pub inputs: Inputs,
     compiler: Compiler,
     options: Vec<String>,
+}
+
+/// nvcc's options that count only once all are known.
+#[derive(Default)]
+struct Gathered<'a> {
+    arch: Option<&'a str>,
+    code: String,
+    for_host: Vec<&'a str>,
 }
 
 impl PtxCommand {
@@ -202,122 +223,183 @@ impl PtxCommand {
             program: arguments[start].clone(),
             environment: assignments.map(|(name, value)| (name.into(), value.into())).collect(),
             ptxas_options: Vec::new(),
-            architectures: Vec::new(),
+            targets: Targets::default(),
+            inputs: Inputs::default(),
             compiler,
             options: Vec::new(),
         };
         let rest = arguments[start + 1..].iter().map(String::as_str);
-        let mut rest = rest.take_while(|it| !matches!(*it, "&&" | ";" | "|" | "||" | ">")).filter(|it| *it != "--");
+        let rest = rest.take_while(|it| !matches!(*it, "&&" | ";" | "|" | "||" | ">")).filter(|it| *it != "--");
+        let mut rest = rest.peekable();
+        let mut gathered = Gathered::default();
         while let Some(argument) = rest.next() {
             if PASSED_ON.contains(&argument) {
-                command.options.extend([argument].into_iter().chain(rest.next()).map(String::from));
+                command.pass_on(argument, &mut rest);
             } else if !is_source(argument) {
                 match compiler {
-                    Compiler::Nvcc => command.take_nvcc_option(argument, &mut rest),
+                    Compiler::Nvcc => command.take_nvcc_option(argument, &mut rest, &mut gathered),
                     Compiler::Clang => command.take_clang_option(argument, &mut rest),
                 }
             }
         }
+        if let Some(arch) = gathered.arch {
+            command.targets.add(arch, &gathered.code);
+        }
+        command.take_host_options(gathered.for_host.into_iter());
         command.ptxas_options = kept_ptxas_options(&command.ptxas_options);
         Ok(command)
     }
 
-    /// The user's choice, else the project's newest. `None` leaves it to the compiler.
-    pub fn architecture(&self, chosen: Option<&str>) -> Option<String> {
-        let number = |arch: &str| crate::workspace::cuda::target_number(arch);
-        let Some(chosen) = chosen else {
-            return self.architectures.iter().max_by_key(|arch| (number(arch), arch.len())).cloned();
+    /// The compiler lists the files that it reads in `dependencies`. `None` leaves the architecture to it.
+    pub fn arguments(
+        &self,
+        source: &Path,
+        architecture: Option<&str>,
+        dependencies: &Path,
+        output: &Path,
+    ) -> Vec<String> {
+        let own: &[&str] = match self.compiler {
+            Compiler::Nvcc => &["-ptx", "-lineinfo", "-x", "cu"],
+            Compiler::Clang => &["--cuda-device-only", "-S", "-gline-directives-only", "-x", "cuda"],
         };
-        // People say `sm_90` for the GPU that runs `sm_90a`, whose code may not compile without the letter.
-        let own = self.architectures.iter().filter(|own| own.starts_with(chosen) && number(own) == number(chosen));
-        Some(own.max_by_key(|own| own.len()).map_or(chosen, String::as_str).into())
-    }
-
-    pub fn arguments(&self, source: &Path, architecture: Option<&str>, output: &Path) -> Vec<String> {
-        let (own, arch_option): (&[&str], _) = match self.compiler {
-            Compiler::Nvcc => (&["-ptx", "-lineinfo", "-x", "cu"], "-arch"),
-            Compiler::Clang => {
-                (&["--cuda-device-only", "-S", "-gline-directives-only", "-x", "cuda"], "--cuda-gpu-arch")
-            }
-        };
-        let mut arguments = self.options.clone();
-        arguments.extend(architecture.map(|arch| format!("{arch_option}={arch}")));
+        let mut arguments = self.common_arguments(architecture);
         arguments.extend(own.iter().map(|it| it.to_string()));
+        arguments.extend(["-MD".into(), "-MF".into(), dependencies.display().to_string()]);
         arguments.extend([source.display().to_string(), "-o".into(), output.display().to_string()]);
         arguments
     }
 
-    /// The macros that it defines, with their text.
-    pub fn defines(&self) -> Vec<(String, String)> {
-        let define = |text: &str| {
-            let (name, value) = text.split_once('=').unwrap_or((text, "1"));
-            (name.to_string(), value.to_string())
+    /// With these the compiler runs nothing, and prints the steps that it would take for a group of architectures.
+    pub fn dry_run_arguments(&self, source: &Path, group: &str) -> Vec<String> {
+        let own: &[&str] = match self.compiler {
+            Compiler::Nvcc => &["-dryrun", "-c", "-x", "cu"],
+            Compiler::Clang => &["-###", "-c", "-x", "cuda"],
         };
-        self.values_of("-D", "--define-macro").into_iter().map(define).collect()
+        let mut arguments = self.common_arguments(Some(group));
+        arguments.extend(own.iter().map(|it| it.to_string()));
+        arguments.push(source.display().to_string());
+        arguments
     }
 
-    pub fn include_folders(&self, directory: &Path) -> Vec<PathBuf> {
-        self.values_of("-I", "--include-path").into_iter().map(|folder| directory.join(folder)).collect()
+    fn common_arguments(&self, architecture: Option<&str>) -> Vec<String> {
+        let arch_option = match self.compiler {
+            Compiler::Nvcc => "-arch",
+            Compiler::Clang => "--cuda-gpu-arch",
+        };
+        let mut arguments = self.options.clone();
+        arguments.extend(self.inputs.arguments());
+        arguments.extend(architecture.map(|arch| format!("{arch_option}={arch}")));
+        arguments
     }
 
-    fn values_of(&self, short: &str, long: &str) -> Vec<&str> {
-        let (mut values, mut options) = (Vec::new(), self.options.iter().map(String::as_str));
-        while let Some(option) = options.next() {
-            match option.strip_prefix(short).or_else(|| option.strip_prefix(long)) {
-                Some("") => values.extend(options.next()),
-                Some(value) => values.push(value.trim_start_matches('=')),
-                None => {}
+    /// Another tool's option, after the `wrapper` that names the tool.
+    fn pass_on<'a>(&mut self, wrapper: &str, rest: &mut Peekable<impl Iterator<Item = &'a str>>) {
+        let Some(option) = rest.next() else { return };
+        if !writes_file(option, &mut std::iter::empty()) {
+            self.options.extend([wrapper.into(), option.into()]);
+            return;
+        }
+        // The file's name comes in a wrapper of its own.
+        while rest.next_if_eq(&wrapper).is_some() {
+            if rest.next_if(|value| !value.starts_with('-')).is_none() {
+                return self.pass_on(wrapper, rest);
             }
         }
-        values
     }
 
-    fn take_nvcc_option<'a>(&mut self, argument: &'a str, rest: &mut impl Iterator<Item = &'a str>) {
+    fn take_nvcc_option<'a>(
+        &mut self,
+        argument: &'a str,
+        rest: &mut impl Iterator<Item = &'a str>,
+        gathered: &mut Gathered<'a>,
+    ) {
+        if let Some((kind, list)) = preprocessor::parse(argument, rest) {
+            self.inputs.0.extend(list_items(list).map(|item| (kind, item.into())));
+            return;
+        }
         let (option, attached) = split_option(argument);
         let mut value = || attached.or_else(|| rest.next()).unwrap_or_default();
         match option {
-            "-arch" | "--gpu-architecture" | "-gencode" | "--generate-code" => self.add_architectures(value()),
+            "-arch" | "--gpu-architecture" => gathered.arch = Some(value()),
+            "-code" | "--gpu-code" => gathered.code += &format!(",{}", value()),
+            "-gencode" | "--generate-code" => self.targets.add_pair(value()),
+            "-Xcompiler" | "--compiler-options" => gathered.for_host.extend(host_words(value())),
             "-Xptxas" | "--ptxas-options" => self.add_ptxas_options(value()),
-            "-maxrregcount" | "--maxrregcount" | "-fmad" | "--fmad" => {
-                let both = format!("--{}={}", option.trim_start_matches('-'), value());
-                self.ptxas_options.push(both.clone());
-                self.options.push(both);
-            }
+            "-maxrregcount" | "--maxrregcount" | "-fmad" | "--fmad" => self.add_for_both(option, value()),
+            "-Ofc" | "--Ofast-compile" => self.add_for_both("Ofast-compile", value()),
             // ptxas is not told of it, since it would then leave a template's shared memory for the linker to count.
             "-dc" | "--device-c" => self.options.push("-rdc=true".into()),
             _ if NVCC_DROPPED_WITH_VALUE.contains(&option) => drop(value()),
             _ if NVCC_DROPPED.contains(&option) => {}
+            // nvcc may forward what it does not know.
+            _ if writes_file(argument, rest) => {}
             _ => self.options.push(argument.into()),
         }
     }
 
+    /// nvcc's preprocessor is the host's compiler, and gets these before nvcc's own.
+    fn take_host_options<'a>(&mut self, mut words: impl Iterator<Item = &'a str>) {
+        let mut inputs = Vec::new();
+        while let Some(word) = words.next() {
+            if let Some((kind, value)) = preprocessor::parse(word, &mut words) {
+                inputs.push((kind, value.into()));
+            } else if !writes_file(word, &mut words) {
+                self.options.push(format!("-Xcompiler={word}"));
+            }
+        }
+        self.inputs.0.splice(0..0, inputs);
+    }
+
     fn take_clang_option<'a>(&mut self, argument: &'a str, rest: &mut impl Iterator<Item = &'a str>) {
+        if let Some((kind, value)) = preprocessor::parse(argument, rest) {
+            self.inputs.0.push((kind, value.into()));
+            return;
+        }
         let (option, attached) = split_option(argument);
         let mut value = || attached.or_else(|| rest.next()).unwrap_or_default();
         let is_debug_level = option.starts_with("-g") && !option.starts_with("-gcc");
         match option {
-            "--cuda-gpu-arch" | "--offload-arch" => self.add_architectures(value()),
+            "--cuda-gpu-arch" | "--offload-arch" => self.targets.add(value(), ""),
             "-Xcuda-ptxas" => self.add_ptxas_options(value()),
-            _ if CLANG_DROPPED_WITH_VALUE.contains(&option) => drop(value()),
+            "-x" => drop(value()),
             _ if CLANG_DROPPED.contains(&option) || is_debug_level => {}
             _ if CLANG_DROPPED_STARTS.iter().any(|start| argument.starts_with(start)) => {}
+            _ if writes_file(argument, rest) => {}
             _ => self.options.push(argument.into()),
         }
+    }
+
+    /// For the compiler and for ptxas.
+    fn add_for_both(&mut self, option: &str, value: &str) {
+        let both = format!("--{}={value}", option.trim_start_matches('-'));
+        self.ptxas_options.push(both.clone());
+        self.options.push(both);
     }
 
     fn add_ptxas_options(&mut self, list: &str) {
         self.ptxas_options.extend(list.split([',', ' ']).filter(|it| !it.is_empty()).map(String::from));
     }
+}
 
-    /// From `sm_80,sm_90`, or `arch=compute_90a,code=[sm_90a]`. `native` and `all` name none.
-    fn add_architectures(&mut self, value: &str) {
-        let virtual_arch = value.split(',').find_map(|part| part.strip_prefix("arch="));
-        for name in virtual_arch.unwrap_or(value).split(',') {
-            let number = ["sm_", "compute_", "lto_"].iter().find_map(|start| name.strip_prefix(start));
-            let arch = number.map(|number| format!("sm_{number}"));
-            self.architectures.extend(arch.filter(|arch| !self.architectures.contains(arch)));
-        }
+/// Whether an option makes a C++ compiler write a file. If so, it takes the option's value from `rest`.
+fn writes_file<'a>(option: &str, rest: &mut impl Iterator<Item = &'a str>) -> bool {
+    let option = option.trim_matches('"');
+    // To MSVC, `-MT` chooses a library and has no value.
+    if WRITING_WITH_VALUE.contains(&option) && !(cfg!(windows) && option == "-MT") {
+        rest.next();
+        return true;
     }
+    let is_for_preprocessor = option.starts_with("-Wp") && option.contains(",-M");
+    is_for_preprocessor || WRITING.contains(&option) || WRITING_STARTS.iter().any(|start| option.starts_with(start))
+}
+
+/// nvcc splits the value of `-Xcompiler` at commas, and its shell then at spaces.
+fn host_words(list: &str) -> impl Iterator<Item = &str> {
+    let words = list_items(list).flat_map(|item| {
+        let is_protected = item.contains(['"', '\'']) || item.contains("\\ ");
+        item.split(move |character| character == ' ' && !is_protected)
+    });
+    words.filter(|word| !word.is_empty())
 }
 
 fn split_option(argument: &str) -> (&str, Option<&str>) {

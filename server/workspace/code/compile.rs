@@ -2,14 +2,17 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result, bail, ensure};
+use regex::Regex;
 
 use super::command::PtxCommand;
-use super::saved::unit_of;
+use super::command::targets::Target;
+use super::dependencies::Dependencies;
+use super::saved::{SavedSources, unit_of};
 use crate::analysis::catalog::Stamp;
 use crate::analysis::compilation::{Compilation, CompiledSource, Maker, NO_COMPILER, SavedSource};
 use crate::ptx::{Document, file_name};
@@ -24,7 +27,9 @@ pub struct CompileJob {
     pub sources: Vec<Arc<SavedSource>>,
     pub command: PtxCommand,
     pub directory: PathBuf,
-    pub architecture: Option<String>,
+    pub target: Option<Target>,
+    /// As in `all-major`, where its newest may be newer than `target` and the user has chosen none.
+    pub group: Option<String>,
     pub time_limit: Duration,
 }
 
@@ -40,25 +45,58 @@ impl CompileJob {
         path.into()
     }
 
-    pub fn run(&self, cancelled: &AtomicBool) -> Result<Compilation> {
-        let (folder, program) = (TempFolder::new()?, self.program()?);
-        let output = folder.path().join("out.ptx");
-        let mut command = Command::new(&program);
-        command.args(self.command.arguments(self.file(), self.architecture.as_deref(), &output));
-        command.current_dir(&self.directory).envs(self.command.environment.iter().cloned());
-        // A compiler that is stopped leaves its own temporary files behind.
-        command.envs(["TMPDIR", "TMP", "TEMP"].map(|name| (name, folder.path())));
+    /// It fills in `dependencies` also where the code has an error, if the compiler got that far.
+    pub fn run(&self, dependencies: &mut Dependencies, cancelled: &AtomicBool) -> Result<Compilation> {
+        let folder = TempFolder::new()?;
         let limit = Limit { started: Instant::now(), time: self.time_limit, cancelled };
+        let target = self.final_target(folder.path(), &limit)?;
+        let output = folder.path().join("out.ptx");
+        let rule = folder.path().join("out.d");
+        let architecture = target.as_ref().map(|target| target.ptx.as_str());
+        let started = SystemTime::now();
+        let ran =
+            self.run_compiler(self.command.arguments(self.file(), architecture, &rule, &output), folder.path(), &limit);
+        *dependencies = Dependencies::of_rule(&files::read_text(&rule).unwrap_or_default(), &self.directory, started);
+        ran?;
+        let is_unchanged = |source: &Arc<SavedSource>| files::stamp(&source.path) == Some(source.stamp);
+        ensure!(self.sources.iter().all(is_unchanged), "a file was saved while it was being compiled");
         let name = file_name(&self.command.program);
-        let finished =
-            cuda::run_command(&mut command, folder.path(), &limit).with_context(|| format!("{name} failed"))?;
+        let mut text = files::read_text(&output).ok().with_context(|| format!("{name} wrote no PTX"))?;
+        // The target is what ptxas builds for and what is shown.
+        if let Some(Target { ptx, machine }) = target.filter(|target| target.ptx != target.machine) {
+            text = text.replacen(&format!(".target {ptx}"), &format!(".target {machine}"), 1);
+        }
+        let mut sources = self.sources.clone();
+        SavedSources::default().add(&mut sources, dependencies.of_project());
+        Ok(self.compilation(&text, &sources, name))
+    }
+
+    /// Asks the compiler what a group of architectures stands for, and takes the newest.
+    fn final_target(&self, folder: &Path, limit: &Limit) -> Result<Option<Target>> {
+        static BUILT: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r#"(?:-arch[= ]+|"-target-cpu" ")((?:sm|compute)_[0-9]+[af]?)"#).unwrap());
+        let Some(group) = &self.group else { return Ok(self.target.clone()) };
+        let steps = self.run_compiler(self.command.dry_run_arguments(self.file(), group), folder, limit)?;
+        let mut targets = self.command.targets.clone();
+        BUILT.captures_iter(&steps).for_each(|found| targets.add(&found[1], ""));
+        let unknown = || format!("the compiler does not tell which architecture `{group}` is. Set build.arch (--arch)");
+        targets.choose(None).with_context(unknown).map(Some)
+    }
+
+    /// Gives what it printed.
+    fn run_compiler(&self, arguments: Vec<String>, folder: &Path, limit: &Limit) -> Result<String> {
+        let mut command = Command::new(self.program()?);
+        command.args(arguments).current_dir(&self.directory).envs(self.command.environment.iter().cloned());
+        // A compiler that is stopped leaves its own temporary files behind.
+        command.envs(["TMPDIR", "TMP", "TEMP"].map(|name| (name, folder)));
+        // With either, gcc writes a file as it does with `-MD`.
+        command.env_remove("DEPENDENCIES_OUTPUT").env_remove("SUNPRO_DEPENDENCIES");
+        let name = file_name(&self.command.program);
+        let finished = cuda::run_command(&mut command, folder, limit).with_context(|| format!("{name} failed"))?;
         if !finished.succeeded {
             bail!("{}", first_error(&finished.output).unwrap_or("the compiler failed without a message"));
         }
-        let is_unchanged = |source: &Arc<SavedSource>| files::stamp(&source.path) == Some(source.stamp);
-        ensure!(self.sources.iter().all(is_unchanged), "a file was saved while it was being compiled");
-        let text = files::read_text(&output).ok().with_context(|| format!("{name} wrote no PTX"))?;
-        Ok(self.compilation(&text, name))
+        Ok(finished.output)
     }
 
     fn program(&self) -> Result<PathBuf> {
@@ -73,7 +111,7 @@ impl CompileJob {
         Ok(path)
     }
 
-    fn compilation(&self, text: &str, compiler: &str) -> Compilation {
+    fn compilation(&self, text: &str, sources: &[Arc<SavedSource>], compiler: &str) -> Compilation {
         let document = Document::new(text);
         let recorded = document.modules().iter().flat_map(|module| module.files.values());
         let recorded: Vec<_> = recorded.map(|it| (files::normal(&self.directory.join(&it.path)), &it.path)).collect();
@@ -85,8 +123,8 @@ impl CompileJob {
             path: self.ptx_path(),
             stamp: Stamp { modified: SystemTime::now(), bytes: text.len() as u64 },
             maker: Maker::Build(compiler.into()),
-            sources: self.sources.iter().map(source).collect(),
-            unit: Arc::new(unit_of(&self.sources, Some(&self.command.defines()))),
+            sources: sources.iter().map(source).collect(),
+            unit: Arc::new(unit_of(sources, Some(&self.command.inputs.defines()))),
             ptxas_options: self.command.ptxas_options.clone(),
             builds: None,
             assembled_with: None,

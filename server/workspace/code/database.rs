@@ -61,7 +61,7 @@ impl WrittenEntry {
 
 impl Entry {
     /// Its arguments, with the text of each options file in place of the file's name.
-    pub fn expanded_arguments(&self, read: impl Fn(&Path) -> Result<String>) -> Result<Vec<String>> {
+    pub fn expanded_arguments(&self, mut read: impl FnMut(&Path) -> Result<String>) -> Result<Vec<String>> {
         ensure!(!self.arguments.is_empty(), "its command is empty, or has a quote that is not closed");
         let mut unread: Vec<_> = self.arguments.iter().rev().cloned().collect();
         let (mut arguments, mut files_read) = (Vec::new(), 0);

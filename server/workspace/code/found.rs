@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use serde_json::Value;
 
 use super::command::kept_ptxas_options;
-use super::plan::has_extension;
+use super::plan::{Databases, has_extension};
 use super::saved::{SavedSources, unit_of};
 use crate::analysis::catalog::{Catalog, Stamp, distance, folder_of};
 use crate::analysis::compilation::{Compilation, CompiledSource, Configuration, Maker, SavedSource};
@@ -59,33 +59,76 @@ impl Directives {
     }
 }
 
-/// `None` for a file that cannot be read, or that is still being written.
-pub fn read(ptx: &Path, source: &Arc<SavedSource>, saved: &mut SavedSources, catalog: &Catalog) -> Option<Compilation> {
-    let stamp = files::stamp(ptx).filter(|stamp| stamp.bytes <= MAX_PTX_BYTES)?;
-    let text = files::read_text(ptx).ok()?;
-    let document = Arc::new(Document::new(&text));
-    let recorded: Vec<_> = document.modules().iter().flat_map(|module| module.files.values()).collect();
-    let compiled = |file: &Arc<SavedSource>| {
-        let spellings = recorded.iter().filter(|it| is_at(it, ptx, &file.path, catalog));
-        CompiledSource { file: file.clone(), recorded: spellings.map(|it| it.path.clone()).collect() }
-    };
-    let metadata = has_extension(&source.path, "py").then(|| triton_metadata(ptx)).flatten();
-    let (maker, files) = match &metadata {
-        Some(metadata) => (Maker::Triton(configuration(ptx, metadata, &text)), vec![source.clone()]),
-        None => (Maker::Project, saved.with_includes(&compiled_files(ptx, &recorded, source, catalog), &[])),
-    };
-    Some(Compilation {
-        path: ptx.into(),
-        stamp,
-        maker,
-        sources: files.iter().map(compiled).collect(),
-        unit: Arc::new(unit_of(&files, None)),
-        ptxas_options: metadata.as_ref().map(ptxas_options).unwrap_or_default(),
-        builds: None,
-        assembled_with: None,
-        predictions: Arc::default(),
-        document: document.functions().iter().all(|function| function.is_closed).then(|| document.clone())?,
-    })
+/// What it takes to tell which files went into a PTX file.
+pub struct Reader<'a> {
+    pub saved: &'a mut SavedSources,
+    pub databases: &'a mut Databases,
+    pub roots: &'a [PathBuf],
+    pub catalog: &'a Catalog,
+}
+
+impl Reader<'_> {
+    /// `None` for a file that cannot be read, or that is still being written.
+    pub fn read(&mut self, ptx: &Path, source: &Arc<SavedSource>) -> Option<Compilation> {
+        let stamp = files::stamp(ptx).filter(|stamp| stamp.bytes <= MAX_PTX_BYTES)?;
+        let text = files::read_text(ptx).ok()?;
+        let document = Arc::new(Document::new(&text));
+        let metadata = has_extension(&source.path, "py").then(|| triton_metadata(ptx)).flatten();
+        let (maker, files) = match &metadata {
+            Some(metadata) => (Maker::Triton(configuration(ptx, metadata, &text)), vec![source.clone()]),
+            None => (Maker::Project, self.project_files(ptx, &document, source)),
+        };
+        Some(Compilation {
+            path: ptx.into(),
+            stamp,
+            maker,
+            sources: self.compiled(ptx, &document, &files),
+            unit: Arc::new(unit_of(&files, None)),
+            ptxas_options: metadata.as_ref().map(ptxas_options).unwrap_or_default(),
+            builds: None,
+            assembled_with: None,
+            predictions: Arc::default(),
+            document: document.functions().iter().all(|function| function.is_closed).then(|| document.clone())?,
+        })
+    }
+
+    /// With the other files as they are now. `source` stays as it was first seen. `None` if that changes nothing.
+    pub fn with_present_files(&mut self, known: &Compilation, source: &Path) -> Option<Compilation> {
+        let mut files = self.project_files(&known.path, &known.document, &known.sources.first()?.file);
+        let first_seen = &known.sources.iter().find(|it| it.file.path == source)?.file;
+        match files.iter_mut().find(|file| file.path == source) {
+            Some(file) => *file = first_seen.clone(),
+            None => files.push(first_seen.clone()),
+        }
+        if files.iter().eq(known.sources.iter().map(|it| &it.file)) {
+            return None;
+        }
+        let sources = self.compiled(&known.path, &known.document, &files);
+        Some(Compilation { sources, unit: Arc::new(unit_of(&files, None)), ..known.clone() })
+    }
+
+    /// No compiler may be asked, so the includes are followed with the project's options, or else by name.
+    fn project_files(&mut self, ptx: &Path, document: &Document, source: &SavedSource) -> Vec<Arc<SavedSource>> {
+        let compiled = compiled_files(ptx, &recorded_files(document), source, self.catalog);
+        let mut units = compiled.iter().filter(|path| *path == &source.path || has_extension(path, "cu"));
+        match units.find_map(|path| self.databases.listed_command(path, self.roots)) {
+            Some((command, directory)) => self.saved.with_includes(&compiled, &command.inputs, &directory),
+            None => self.saved.with_likely_includes(&compiled, self.catalog),
+        }
+    }
+
+    fn compiled(&self, ptx: &Path, document: &Document, files: &[Arc<SavedSource>]) -> Vec<CompiledSource> {
+        let recorded = recorded_files(document);
+        let compiled = |file: &Arc<SavedSource>| {
+            let spellings = recorded.iter().filter(|it| is_at(it, ptx, &file.path, self.catalog));
+            CompiledSource { file: file.clone(), recorded: spellings.map(|it| it.path.clone()).collect() }
+        };
+        files.iter().map(compiled).collect()
+    }
+}
+
+fn recorded_files(document: &Document) -> Vec<&Arc<SourceFile>> {
+    document.modules().iter().flat_map(|module| module.files.values()).collect()
 }
 
 fn is_at(recorded: &SourceFile, ptx: &Path, source: &Path, catalog: &Catalog) -> bool {

@@ -1,8 +1,10 @@
 //! The keeper's part that finds the PTX of source files: in the workspace, in Triton's caches, or by compiling them.
 
+mod checkouts;
 mod command;
 mod compile;
 mod database;
+mod dependencies;
 mod found;
 mod plan;
 mod saved;
@@ -18,13 +20,15 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use super::cuda::{self, Options};
 use super::files;
 use crate::analysis::catalog::{Catalog, folder_of};
-use crate::analysis::compilation::{BuildState, Compilation, SavedSource, SourceCode};
+use crate::analysis::compilation::{BuildState, Compilation, Maker, SavedSource, SourceCode};
 use crate::analysis::local_build::LocalBuilds;
 use crate::analysis::selection::{BuildChoice, CodeChoice};
 use crate::features::program::Text;
 use crate::order::Order;
 use crate::ptx::Document;
+use checkouts::Checkouts;
 use compile::CompileJob;
+use dependencies::Dependencies;
 use plan::{Databases, Plan, Planner};
 
 /// For one function, the newest. Each that is shown costs a run of ptxas.
@@ -41,8 +45,18 @@ pub struct Code {
     databases: Databases,
     /// By the source file of interest.
     plans: FxHashMap<PathBuf, Plan>,
-    /// By the compiled file: the last job that ended, with its error.
-    finished: FxHashMap<PathBuf, (Arc<CompileJob>, Option<String>)>,
+    /// By the compiled file: the last job that ended.
+    finished: FxHashMap<PathBuf, Finished>,
+    /// By a PTX file that was found: how many folders were listed when its headers were looked for.
+    searched_folders: FxHashMap<PathBuf, usize>,
+}
+
+struct Finished {
+    job: Arc<CompileJob>,
+    error: Option<String>,
+    dependencies: Dependencies,
+    /// One of those has changed since.
+    is_outdated: bool,
 }
 
 /// Slow work, which the keeper's owner runs without holding the keeper.
@@ -53,7 +67,7 @@ pub enum Job {
 }
 
 pub enum Outcome {
-    Compiled(Arc<CompileJob>, Result<Box<Compilation>, String>),
+    Compiled(Arc<CompileJob>, Result<Box<Compilation>, String>, Dependencies),
     Assembled(Arc<Document>, Options, LocalBuilds),
 }
 
@@ -74,7 +88,7 @@ impl Code {
         let mut in_workspace = self.directives.files_naming(path, catalog);
         in_workspace.retain(|ptx| !caches.iter().any(|cache| folder_of(ptx).starts_with(cache)));
         paths.extend(in_workspace.into_iter().take(MAX_WORKSPACE_FILES));
-        let mut found: Vec<_> = paths.iter().filter_map(|ptx| self.found(ptx, &saved, catalog)).collect();
+        let mut found: Vec<_> = paths.iter().filter_map(|ptx| self.found(ptx, &saved, roots, catalog)).collect();
         found.order_by_key(|compilation| std::cmp::Reverse(compilation.stamp.modified));
         code.compilations.extend(found);
         code
@@ -88,10 +102,14 @@ impl Code {
 
     pub fn finish(&mut self, outcome: Outcome) {
         match outcome {
-            Outcome::Compiled(job, result) => {
+            Outcome::Compiled(job, result, mut dependencies) => {
                 let error = result.as_ref().err().cloned();
                 self.compilations.extend(result.ok().map(|made| (made.path.clone(), Arc::from(made))));
-                self.finished.insert(job.file().into(), (job, error));
+                // A compiler that stops early lists nothing, and the cure may be in a file that it listed before.
+                if let Some(last) = self.finished.remove(job.file()).filter(|_| dependencies.is_empty()) {
+                    dependencies = last.dependencies.renewed();
+                }
+                self.finished.insert(job.file().into(), Finished { job, error, dependencies, is_outdated: false });
             }
             Outcome::Assembled(document, options, builds) => {
                 if let Some(own) = self.compilations.values_mut().find(|it| Arc::ptr_eq(&it.document, &document)) {
@@ -110,6 +128,7 @@ impl Code {
         let planned = || self.plans.values().flat_map(|plan| plan.jobs.iter().flatten());
         self.compilations.retain(|path, _| held.contains(path) || planned().any(|job| job.ptx_path() == *path));
         self.finished.retain(|file, _| planned().any(|job| job.file() == file));
+        self.searched_folders.retain(|path, _| self.compilations.contains_key(path));
         self.saved.forget_unused();
     }
 
@@ -123,17 +142,30 @@ impl Code {
     ) {
         let databases = plan::databases_for(path, roots, choice);
         if !self.plans.get(path).is_some_and(|plan| plan.holds(choice, &databases)) {
-            let mut planner = Planner { saved: &mut self.saved, databases: &mut self.databases, catalog, choice };
+            let planner = Planner {
+                saved: &mut self.saved,
+                databases: &mut self.databases,
+                catalog,
+                choice,
+                read: Dependencies::default(),
+                checkouts: choice.counterpart.as_ref().map(|counterpart| Checkouts::new(path, counterpart)),
+            };
             let plan = planner.plan(path, databases);
             self.plans.insert(path.into(), plan);
         }
         let jobs = self.plans[path].jobs.as_ref();
         let own = jobs.map_or(&[][..], Vec::as_slice);
+        for job in own {
+            if let Some(finished) = self.finished.get_mut(job.file()) {
+                finished.is_outdated = !finished.dependencies.hold();
+            }
+        }
+        let targets = own.iter().take(1).flat_map(|job| &job.command.targets.named);
         code.build = BuildState {
             is_on: true,
             is_running: own.iter().any(|job| self.result_of(job).is_none()),
             failure: jobs.err().or_else(|| own.iter().find_map(|job| self.result_of(job)?.as_ref())).cloned(),
-            architectures: own.first().map(|job| job.command.architectures.clone()).unwrap_or_default(),
+            architectures: targets.map(|target| target.machine.clone()).collect(),
         };
         // A header also shows what was built for the other open files.
         let has_it = |it: &&Arc<Compilation>| it.is_built() && it.sources.iter().any(|source| source.file.path == path);
@@ -143,7 +175,7 @@ impl Code {
 
     /// `None` until the job has ended, then its error if it had one.
     fn result_of(&self, job: &Arc<CompileJob>) -> Option<&Option<String>> {
-        self.finished.get(job.file()).filter(|(ended, _)| ended == job).map(|(_, error)| error)
+        self.finished.get(job.file()).filter(|it| it.job == *job && !it.is_outdated).map(|it| &it.error)
     }
 
     fn cached_entries(&mut self, source: &SavedSource, caches: &[PathBuf], unread: &mut usize) -> Vec<PathBuf> {
@@ -160,15 +192,33 @@ impl Code {
         entries.into_iter().map(|entry| entry.ptx).collect()
     }
 
-    fn found(&mut self, ptx: &Path, source: &Arc<SavedSource>, catalog: &Catalog) -> Option<Arc<Compilation>> {
+    fn found(
+        &mut self,
+        ptx: &Path,
+        source: &Arc<SavedSource>,
+        roots: &[PathBuf],
+        catalog: &Catalog,
+    ) -> Option<Arc<Compilation>> {
         let is_known = |known: &&Arc<Compilation>| {
             Some(known.stamp) == files::stamp(ptx) && known.sources.iter().any(|it| it.file.path == source.path)
         };
-        if let Some(known) = self.compilations.get(ptx).filter(is_known) {
-            return Some(known.clone());
-        }
-        let read = Arc::new(found::read(ptx, source, &mut self.saved, catalog)?);
-        tracing::info!("read {} for {}", ptx.display(), source.path.display());
+        let mut reader = found::Reader { saved: &mut self.saved, databases: &mut self.databases, roots, catalog };
+        let folders = catalog.folders.len();
+        let has_other_folders = self.searched_folders.insert(ptx.into(), folders) != Some(folders);
+        let read = match self.compilations.get(ptx).filter(is_known) {
+            Some(known) => {
+                let mut others = known.sources.iter().map(|it| &it.file).filter(|file| file.path != source.path);
+                let may_differ = matches!(known.maker, Maker::Project)
+                    && (has_other_folders || others.any(|file| files::stamp(&file.path) != Some(file.stamp)));
+                let renewed = if may_differ { reader.with_present_files(known, &source.path) } else { None };
+                renewed.map_or_else(|| known.clone(), Arc::new)
+            }
+            None => {
+                let read = reader.read(ptx, source)?;
+                tracing::info!("read {} for {}", ptx.display(), source.path.display());
+                Arc::new(read)
+            }
+        };
         self.compilations.insert(ptx.into(), read.clone());
         Some(read)
     }
@@ -195,8 +245,9 @@ impl Job {
     pub fn run(&self, cancelled: &AtomicBool) -> Outcome {
         match self {
             Self::Compile(job) => {
-                let result = job.run(cancelled).map(Box::new).map_err(|error| format!("{error:#}"));
-                Outcome::Compiled(job.clone(), result)
+                let mut dependencies = Dependencies::default();
+                let result = job.run(&mut dependencies, cancelled).map(Box::new).map_err(|error| format!("{error:#}"));
+                Outcome::Compiled(job.clone(), result, dependencies)
             }
             Self::Assemble(compilation, options) => {
                 let document = &compilation.document;
@@ -208,7 +259,7 @@ impl Job {
     /// What stands for its outcome if it panicked, so that it is not run again and again.
     pub fn failure(&self, cause: String) -> Outcome {
         match self {
-            Self::Compile(job) => Outcome::Compiled(job.clone(), Err(cause)),
+            Self::Compile(job) => Outcome::Compiled(job.clone(), Err(cause), Dependencies::default()),
             Self::Assemble(compilation, options) => {
                 Outcome::Assembled(compilation.document.clone(), options.clone(), LocalBuilds::default())
             }

@@ -6,9 +6,11 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use rustc_hash::FxHashMap;
 
+use super::checkouts::Checkouts;
 use super::command::PtxCommand;
 use super::compile::CompileJob;
 use super::database::{self, Database, Entry};
+use super::dependencies::Dependencies;
 use super::saved::SavedSources;
 use crate::analysis::catalog::{Catalog, Stamp, distance, folder_of};
 use crate::analysis::selection::BuildChoice;
@@ -25,7 +27,7 @@ pub struct Plan {
     pub jobs: Result<Vec<Arc<CompileJob>>, String>,
     choice: BuildChoice,
     databases: Vec<PathBuf>,
-    stamps: Vec<(PathBuf, Option<Stamp>)>,
+    read: Dependencies,
 }
 
 /// A project's database can have 100 MB, so each is read once for each change.
@@ -37,24 +39,56 @@ pub struct Planner<'a> {
     pub databases: &'a mut Databases,
     pub catalog: &'a Catalog,
     pub choice: &'a BuildChoice,
+    /// The files that the plan is being made from.
+    pub read: Dependencies,
+    /// Where the file is compared with another.
+    pub checkouts: Option<Checkouts>,
 }
 
 impl Plan {
     pub fn holds(&self, choice: &BuildChoice, databases: &[PathBuf]) -> bool {
-        let is_unchanged = |(path, stamp): &(PathBuf, Option<Stamp>)| files::stamp(path) == *stamp;
-        self.choice == *choice && self.databases == databases && self.stamps.iter().all(is_unchanged)
+        self.choice == *choice && self.databases == databases && self.read.hold()
     }
 }
 
-/// The one that the user named, else those near the file.
+/// The one that the user named, else those near the file and near its counterpart.
 pub fn databases_for(file: &Path, roots: &[PathBuf], choice: &BuildChoice) -> Vec<PathBuf> {
     match &choice.database {
         Some(named) => vec![database::database_at(named)],
-        None => database::databases_near(file, roots.iter().find(|root| file.starts_with(root)).map(PathBuf::as_path)),
+        None => {
+            let files = std::iter::once(file).chain(choice.counterpart.as_deref());
+            files.flat_map(|file| databases_near(file, roots)).collect()
+        }
     }
 }
 
+fn databases_near(file: &Path, roots: &[PathBuf]) -> Vec<PathBuf> {
+    database::databases_near(file, roots.iter().find(|root| file.starts_with(root)).map(PathBuf::as_path))
+}
+
+/// It adds the options files to `read`, also one that is missing.
+fn command_of(entry: &Entry, read: &mut Dependencies) -> Result<PtxCommand> {
+    let is_source = |argument: &str| {
+        let has_its_name = Path::new(argument).file_name() == entry.file.file_name();
+        has_its_name && !argument.starts_with('-')
+    };
+    let read_options = |path: &Path| {
+        read.add(path, files::stamp(path));
+        files::read_text(path)
+    };
+    PtxCommand::new(&entry.expanded_arguments(read_options)?, is_source)
+}
+
 impl Databases {
+    /// How the project compiles a file, and in which folder. This only reads.
+    pub fn listed_command(&mut self, file: &Path, roots: &[PathBuf]) -> Option<(PtxCommand, PathBuf)> {
+        databases_near(file, roots).iter().find_map(|path| {
+            let database = self.read(path).ok()?;
+            let entry = database.entry_of(file)?;
+            Some((command_of(entry, &mut Dependencies::default()).ok()?, entry.directory.clone()))
+        })
+    }
+
     fn read(&mut self, path: &Path) -> Result<Arc<Database>> {
         let stamp = files::stamp(path);
         if let Some((_, known)) = self.0.get(path).filter(|(known, _)| *known == stamp) {
@@ -68,13 +102,15 @@ impl Databases {
 }
 
 impl Planner<'_> {
-    pub fn plan(&mut self, file: &Path, databases: Vec<PathBuf>) -> Plan {
-        let watched = databases.iter().map(PathBuf::as_path).chain([file]);
-        let mut stamps: Vec<_> = watched.map(|path| (path.into(), files::stamp(path))).collect();
+    pub fn plan(mut self, file: &Path, databases: Vec<PathBuf>) -> Plan {
+        for path in databases.iter().map(PathBuf::as_path).chain([file]) {
+            self.read.add(path, files::stamp(path));
+        }
         let jobs = self.jobs(file, &databases).map_err(|error| format!("{error:#}"));
-        let sources = jobs.iter().flatten().flat_map(|job| &job.sources);
-        stamps.extend(sources.map(|source| (source.path.clone(), Some(source.stamp))));
-        Plan { jobs, choice: self.choice.clone(), databases, stamps }
+        for source in jobs.iter().flatten().flat_map(|job| &job.sources) {
+            self.read.add(&source.path, Some(source.stamp));
+        }
+        Plan { jobs, choice: self.choice.clone(), databases, read: self.read }
     }
 
     fn jobs(&mut self, file: &Path, paths: &[PathBuf]) -> Result<Vec<Arc<CompileJob>>> {
@@ -82,9 +118,12 @@ impl Planner<'_> {
         for path in paths {
             let database = self.databases.read(path)?;
             if let Some(entry) = database.entry_of(file) {
-                return Ok(vec![self.listed(entry)?]);
+                return Ok(vec![self.listed(file, entry)?]);
             }
             databases.push(database);
+        }
+        if let Some(entry) = self.entry_for(file, &databases) {
+            return Ok(vec![self.listed(file, entry)?]);
         }
         if has_extension(file, "cu") {
             return Ok(vec![self.lone(file)?]);
@@ -98,33 +137,43 @@ impl Planner<'_> {
 
     fn includers(&mut self, header: &Path, databases: &[Arc<Database>]) -> Vec<Arc<CompileJob>> {
         let mut candidates: Vec<_> = databases.iter().flat_map(|it| &it.0).map(|entry| entry.file.clone()).collect();
+        if let Some(checkouts) = &self.checkouts {
+            let own: Vec<_> = candidates.iter().filter_map(|path| checkouts.own(path)).collect();
+            candidates.extend(own);
+        }
         if candidates.is_empty() {
             candidates.extend(self.catalog.code_files().filter(|path| has_extension(path, "cu")));
         }
         let nearness = |path: &PathBuf| (path.file_stem() != header.file_stem(), distance(header, path), path.clone());
         candidates.order_by_key(nearness);
         candidates.dedup();
-        let job = |file: &PathBuf| match databases.iter().find_map(|database| database.entry_of(file)) {
-            Some(entry) => self.listed(entry).ok(),
+        let job = |file: &PathBuf| match self.entry_for(file, databases) {
+            Some(entry) => self.listed(file, entry).ok(),
             None => self.lone(file).ok(),
         };
         let jobs = candidates.iter().take(MAX_SEARCHED_FILES).filter_map(job);
         jobs.filter(|job| job.sources.iter().any(|source| source.path == header)).take(MAX_INCLUDERS).collect()
     }
 
-    fn listed(&mut self, entry: &Entry) -> Result<Arc<CompileJob>> {
-        let is_source = |argument: &str| {
-            let has_its_name = Path::new(argument).file_name() == entry.file.file_name();
-            has_its_name && !argument.starts_with('-')
-        };
-        let command = entry.expanded_arguments(files::read_text).and_then(|it| PtxCommand::new(&it, is_source));
-        let command = command.context("its entry in compile_commands.json cannot be used")?;
-        self.job(&entry.file, command, &entry.directory)
+    /// Its own, else that of its version in the other checkout.
+    fn entry_for<'d>(&self, file: &Path, databases: &'d [Arc<Database>]) -> Option<&'d Entry> {
+        let entry_of = |file: &Path| databases.iter().find_map(|database| database.entry_of(file));
+        entry_of(file).or_else(|| entry_of(&self.checkouts.as_ref()?.other(file)?))
+    }
+
+    fn listed(&mut self, file: &Path, entry: &Entry) -> Result<Arc<CompileJob>> {
+        let mut command =
+            command_of(entry, &mut self.read).context("its entry in compile_commands.json cannot be used")?;
+        if let Some(checkouts) = self.checkouts.as_ref().filter(|_| entry.file != file) {
+            command.inputs.move_to(&entry.directory, |path| checkouts.own(path));
+        }
+        self.job(file, command, &entry.directory)
     }
 
     fn lone(&mut self, file: &Path) -> Result<Arc<CompileJob>> {
-        let arguments: Vec<_> = std::iter::once("nvcc".into()).chain(self.choice.flags.iter().cloned()).collect();
-        let mut command = PtxCommand::new(&arguments, |_| false)?;
+        let arguments = std::iter::once("nvcc".into()).chain(self.choice.flags.iter().cloned()).collect();
+        let entry = Entry { directory: folder_of(file).into(), file: file.into(), arguments };
+        let mut command = command_of(&entry, &mut self.read)?;
         if let Some(nvcc) = &self.choice.nvcc {
             command.program = if nvcc.is_dir() { nvcc.join("nvcc") } else { nvcc.clone() }.display().to_string();
         }
@@ -132,11 +181,17 @@ impl Planner<'_> {
     }
 
     fn job(&mut self, file: &Path, command: PtxCommand, directory: &Path) -> Result<Arc<CompileJob>> {
-        let sources = self.saved.with_includes(&[file.into()], &command.include_folders(directory));
-        anyhow::ensure!(!sources.is_empty(), "{} cannot be read, or is larger than the limit of 4 MiB", file.display());
-        let architecture = command.architecture(self.choice.architecture.as_deref());
+        let sources = self.saved.with_includes(&[file.into()], &command.inputs, directory);
+        anyhow::ensure!(
+            sources.first().is_some_and(|first| first.path == file),
+            "{} cannot be read, or is larger than the limit of 4 MiB",
+            file.display()
+        );
+        let chosen = self.choice.architecture.as_deref();
+        let target = command.targets.choose(chosen);
+        let group = if chosen.is_none() { command.targets.group.clone() } else { None };
         let time_limit = self.choice.time_limit;
-        Ok(Arc::new(CompileJob { sources, command, directory: directory.into(), architecture, time_limit }))
+        Ok(Arc::new(CompileJob { sources, command, directory: directory.into(), target, group, time_limit }))
     }
 }
 
