@@ -19,6 +19,8 @@ pub struct LocalBuilds {
     pub is_too_large: bool,
     /// Why no ptxas can be run.
     pub unavailable: Option<String>,
+    /// There is a ptxas, so `unavailable` tells of a fault of this machine.
+    pub is_broken: bool,
 }
 
 pub struct LocalBuild {
@@ -34,6 +36,18 @@ pub struct LocalBuild {
     pub machine_code: Option<LocalCode>,
     /// Why there is no code, as a whole sentence.
     pub failure: Option<String>,
+    pub ending: Ending,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Ending {
+    Built,
+    /// The code is at fault.
+    Rejected,
+    /// This ptxas is no judge of the code: it is too old or too new for it, or the code is for OptiX.
+    Unsuited,
+    /// ptxas could not run, or did not run to its end.
+    Broken,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -51,6 +65,14 @@ pub enum Level {
 }
 
 impl LocalBuilds {
+    /// Why a ptxas that should have judged the code did not.
+    pub fn breakdown(&self) -> Option<String> {
+        match &self.unavailable {
+            Some(cause) if self.is_broken => Some(format!("ptxas could not run: {cause}")),
+            _ => self.builds.iter().find(|build| build.ending == Ending::Broken)?.failure.clone(),
+        }
+    }
+
     /// The build that has the function as it is now, and the function in that build's text.
     pub fn of(&self, document: &Document, function: &Function) -> Option<(&LocalBuild, Function)> {
         self.builds.iter().find_map(|build| Some((&**build, build.unchanged(document, function)?)))

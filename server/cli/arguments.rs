@@ -156,6 +156,9 @@ pub struct Options {
     /// One launch of a report, counted from 0
     #[arg(long, value_name = "N")]
     pub launch: Option<usize>,
+    /// For `diff`, the other side.
+    #[arg(skip)]
+    pub counterpart: Option<PathBuf>,
     #[command(flatten)]
     pub assumed: Assumed,
 }
@@ -274,8 +277,11 @@ impl Options {
         let named =
             self.profiles.iter().map(|path| std::path::absolute(path).unwrap_or_else(|_| path.clone())).collect();
         let launch = self.launch.map(|number| ChosenLaunch { number, report: None });
-        let code =
+        let mut code =
             CodeChoice { searches: !self.no_discovery, ..self.assumed.settings(false).code_choice(files::normal) };
+        if let Some(build) = &mut code.build {
+            build.counterpart.clone_from(&self.counterpart);
+        }
         Choice { named, discovers: !self.no_discovery && self.profiles.is_empty(), launch, code }
     }
 }

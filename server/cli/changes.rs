@@ -8,11 +8,27 @@ use crate::ptx::{Line, file_name};
 
 /// What changed in a kernel, and whether for the better.
 pub fn findings(kernel: &KernelDiff) -> Vec<(Trend, String)> {
-    let of_fault = |change: &FaultChange| {
-        let gone = placed(&change.gone, kernel.before).map(|text| (Trend::Better, format!("gone: {text}")));
-        gone.into_iter().chain(placed(&change.new, kernel.after).map(|text| (Trend::Worse, format!("new: {text}"))))
-    };
-    kernel.faults.iter().flat_map(of_fault).collect()
+    let mut found = Vec::new();
+    for change in &kernel.faults {
+        if let Some(text) = placed(&change.gone, kernel.before) {
+            found.push((Trend::Better, format!("gone: {text}")));
+        }
+        if let Some(text) = milder(change, kernel.after) {
+            found.push((Trend::Better, format!("smaller: {text}")));
+        }
+        if let Some(text) = placed(&change.new, kernel.after) {
+            found.push((Trend::Worse, format!("new: {text}")));
+        }
+    }
+    found
+}
+
+/// As in `16-way bank conflict (PTX line 68) at k.cu:5, was 32-way bank conflict`.
+fn milder(change: &FaultChange, version: Option<&Version>) -> Option<String> {
+    let lines: Vec<_> = change.milder.iter().map(|&(line, now, _)| (line, now)).collect();
+    let (worst, _) = FaultChange::worst(&lines)?;
+    let (.., was) = change.milder.iter().find(|(line, ..)| *line == worst)?;
+    Some(format!("{}, was {}", placed(&lines, version)?, was.text()))
 }
 
 fn placed(lines: &[(Line, Grade)], version: Option<&Version>) -> Option<String> {

@@ -16,7 +16,7 @@ use super::loading::Loaded;
 use super::output::{self, DIM, Output, RED, YELLOW};
 use crate::analysis::selection::Choice;
 use crate::features::diagnostics::{Diagnostic, Severity, diagnose};
-use crate::features::{Settings, View};
+use crate::features::{Settings, View, compare};
 use crate::ptx::Line;
 use crate::workspace::cuda::{self, Depth, Effort};
 use crate::workspace::{Keeper, files};
@@ -46,15 +46,16 @@ pub fn run(paths: &[PathBuf], assumed: &Assumed, ptxas: Effort, output: &mut Out
     }
     failures.iter().for_each(|failure| output::error(failure));
     let is_unreadable = !failures.is_empty();
-    match output.format {
-        Format::Json => {
-            output.json(json!({"diagnostics": items, "error": is_unreadable.then(|| failures.join("\n"))}))?
-        }
-        Format::Github => items.iter().try_for_each(|item| item.annotation().print(output))?,
-        _ => items.iter().try_for_each(|item| item.print(output))?,
-    }
-    let has_errors = items.iter().any(|item| item.severity == Severity::Error);
-    Ok(ExitCode::from(if is_unreadable { 2 } else { u8::from(has_errors) }))
+    let printed = match output.format {
+        Format::Json => output.json(json!({"diagnostics": items, "error": is_unreadable.then(|| failures.join("\n"))})),
+        Format::Github => items.iter().try_for_each(|item| item.annotation().print(output)),
+        _ => items.iter().try_for_each(|item| item.print(output)),
+    };
+    output.finish(printed, ExitCode::from(if is_unreadable { 2 } else { u8::from(has_errors(&items)) }))
+}
+
+fn has_errors(items: &[Item]) -> bool {
+    items.iter().any(|item| item.severity == Severity::Error)
 }
 
 impl Item {
@@ -91,8 +92,12 @@ fn check(path: &Path, settings: &Arc<Settings>) -> Result<Vec<Item>> {
             view = View::new(text.document, text.evidence, settings.clone());
         }
         view.builds = cuda::build(&view.document, None, depth, &cuda::Options::new(settings));
+    } else {
+        view.builds.is_too_large = settings.ptxas.enabled;
     }
-    Ok(diagnose(&view).into_iter().map(|found| Item::new(path, document.rope(), found)).collect())
+    let mut items = diagnose(&view).into_iter().map(|found| Item::new(path, document.rope(), found)).collect();
+    account_for_ptxas(path, &view, &mut items)?;
+    Ok(items)
 }
 
 /// What ptxas says of its code. The language's own errors are its compiler's to tell.
@@ -100,7 +105,35 @@ fn check_source(path: &Path, assumed: &Assumed, ptxas: Effort) -> Result<Vec<Ite
     let loaded = Loaded::new(path, &Options { assumed: assumed.clone(), ..Options::default() }, ptxas)?;
     loaded.print_notes(false);
     let Some((text, compiled)) = loaded.compiled() else { return Ok(Vec::new()) };
-    Ok(compiled.diagnostics(&text).into_iter().map(|found| Item::new(path, &text, found)).collect())
+    let mut items = compiled.diagnostics(&text).into_iter().map(|found| Item::new(path, &text, found)).collect();
+    for text in loaded.program.texts.iter().filter(|text| text.compiled.is_some()) {
+        account_for_ptxas(path, &text.view, &mut items)?;
+    }
+    Ok(items)
+}
+
+/// No error among `items` is a pass only if ptxas accepted the code, or if the user hears why it was not asked.
+fn account_for_ptxas(path: &Path, view: &View, items: &mut Vec<Item>) -> Result<()> {
+    if has_errors(items) {
+        return Ok(());
+    }
+    let builds = &view.builds;
+    if let Some(cause) = builds.breakdown() {
+        anyhow::bail!("cannot check {}: {cause}", path.display());
+    }
+    // Some of its errors have no line, or none in a source file.
+    if let Some(cause) = builds.builds.iter().find_map(|build| compare::rejection(view, build)) {
+        let file = path.display().to_string();
+        let message = cause.into();
+        items.push(Item { file, line: Line::FIRST, column: 1, severity: Severity::Error, code: "ptxas", message });
+        return Ok(());
+    }
+    let failure = builds.builds.iter().find_map(|build| build.failure.as_deref());
+    let size = builds.is_too_large.then_some("it is too large");
+    if let Some(cause) = failure.or(builds.unavailable.as_deref()).or(size) {
+        output::note(&format!("ptxas has not checked {}: {cause}", path.display()));
+    }
+    Ok(())
 }
 
 impl Item {

@@ -18,16 +18,17 @@ use crate::features::compare::gate::Outcome;
 use crate::features::compare::{self, KernelDiff, LineDiff, Trend};
 use crate::features::words;
 use crate::ptx::names;
-use crate::workspace::binaries;
 use crate::workspace::cuda::Effort;
+use crate::workspace::{binaries, files};
 
 pub fn run(arguments: &Diff, ptxas: Effort, output: &mut Output) -> Result<ExitCode> {
-    let load = |path: &Path, profile: Option<&_>| {
+    let load = |path: &Path, other: &Path, profile: Option<&_>| {
         let profiles = profile.into_iter().cloned().collect();
         // Of a large binary only the chosen kernel has its code read. Elsewhere it may have another name on one side.
         let kernel =
             arguments.options.kernel.clone().filter(|_| arguments.pairs.is_empty() && binaries::is_binary(path));
-        Loaded::new(path, &Options { kernel, profiles, ..arguments.options.clone() }, ptxas)
+        let counterpart = Some(files::normal(other));
+        Loaded::new(path, &Options { kernel, profiles, counterpart, ..arguments.options.clone() }, ptxas)
     };
     let has_gate = !arguments.fail_on.is_empty();
     ensure!(
@@ -36,9 +37,15 @@ pub fn run(arguments: &Diff, ptxas: Effort, output: &mut Output) -> Result<ExitC
     );
     let named = &arguments.options.profiles;
     ensure!(matches!(named.len(), 0 | 2), "diff takes --profile twice: for BEFORE, then for AFTER");
-    let (before, after) = (load(&arguments.before, named.first())?, load(&arguments.after, named.last())?);
-    [&before, &after].iter().for_each(|side| side.print_notes(false));
-    let versions = [&before, &after].map(|side| side.program.versions(|_| true));
+    let before = load(&arguments.before, &arguments.after, named.first())?;
+    let after = load(&arguments.after, &arguments.before, named.last())?;
+    for side in [&before, &after] {
+        side.print_notes(false);
+        if let Some(cause) = side.program.texts.iter().find_map(|text| text.view.builds.breakdown()) {
+            output::note(&format!("{}: {cause}", output::relative(&side.path).display()));
+        }
+    }
+    let versions = [&before, &after].map(|side| compare::with_all_copies(side.program.versions(|_| true)));
     let whole = match output.format {
         Format::Text | Format::Github => 0,
         Format::Html if arguments.options.kernel.is_none() => super::html::MAX_SECTIONS,
@@ -80,12 +87,10 @@ pub fn run(arguments: &Diff, ptxas: Effort, output: &mut Output) -> Result<ExitC
             output.write_all(super::html::comparison(&before, &after, &kernels, &gates).as_bytes()).map_err(Into::into)
         }
     };
-    // A closed pipe must not turn a regression into success.
+    // The gates speak last, below the listing.
     let printed = printed.and_then(|()| Ok(output.flush()?));
-    match gates.iter().map(|outcome| gate::report(outcome, arguments.strict)).max().unwrap_or(0) {
-        0 => printed.map(|()| ExitCode::SUCCESS),
-        status => Ok(status.into()),
-    }
+    let status = gates.iter().map(|outcome| gate::report(outcome, arguments.strict)).max().unwrap_or(0);
+    output.finish(printed, status.into())
 }
 
 fn renames(pairs: &[String], [before, after]: [&Loaded; 2]) -> Result<Vec<[String; 2]>> {
@@ -113,7 +118,7 @@ fn print(kernels: &[KernelDiff], limit: usize, output: &mut Output) -> Result<()
         let (trend, verdict) = kernel.verdict();
         writeln!(output, "{BOLD}{name}{BOLD:#}: {0}{verdict}{0:#}", style(trend))?;
         let (same, changed): (Vec<_>, Vec<_>) = kernel.changes.iter().partition(|change| change.is_equal());
-        for (trend, text) in changed.iter().map(|change| (change.trend(), change.text())).chain(findings(kernel)) {
+        for (trend, text) in changed.iter().map(|change| (change.merit(), change.text())).chain(findings(kernel)) {
             writeln!(output, "  {0}{text}{0:#}", style(trend).effects(Default::default()))?;
         }
         if !same.is_empty() {

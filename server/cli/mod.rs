@@ -21,7 +21,7 @@ mod output;
 mod profile;
 mod source;
 
-use std::io::{ErrorKind, Write};
+use std::io::Write;
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -43,13 +43,9 @@ pub fn main() -> ExitCode {
     let Arguments { command, no_ptxas, format, .. } = Arguments::parse();
     let Some(command) = command else { return crate::lsp::serve(no_ptxas) };
     let mut output = Output::new(format);
-    match run(command, no_ptxas, &mut output).and_then(|status| Ok(output.flush().map(|()| status)?)) {
+    match run(command, no_ptxas, &mut output).and_then(|status| output.finish(Ok(()), status)) {
         Ok(status) => status,
-        Err(error)
-            if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) =>
-        {
-            ExitCode::SUCCESS
-        }
+        Err(error) if output::is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
             output::error(&format!("{error:#}"));
             if format == Format::Json {

@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
+use std::process::ExitCode;
 
 use anstream::AutoStream;
 use anstyle::{AnsiColor, Style};
@@ -46,6 +47,14 @@ impl<Items: Iterator<Item = Value>> Serialize for Streamed<Items> {
 impl Output {
     pub fn new(format: Format) -> Self {
         Self { format, stream: BufWriter::with_capacity(1 << 16, AutoStream::auto(io::stdout())) }
+    }
+
+    /// Gives `status` also where the reader has closed the pipe, which must not turn a failure into success.
+    pub fn finish(&mut self, printed: Result<()>, status: ExitCode) -> Result<ExitCode> {
+        match printed.and_then(|()| Ok(self.flush()?)) {
+            Err(error) if !is_closed_pipe(&error) => Err(error),
+            _ => Ok(status),
+        }
     }
 
     /// Adds the schema's version to an object, and leaves out what is unknown.
@@ -119,6 +128,10 @@ pub fn numeric_columns<Cell: AsRef<str>>(count: usize, rows: impl Iterator<Item:
         numeric.iter_mut().zip(row.as_ref()).for_each(|(so_far, cell)| *so_far &= is_number(cell.as_ref()));
     }
     numeric
+}
+
+pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
 }
 
 pub fn note(text: &str) {

@@ -19,6 +19,8 @@ pub struct Facts {
     /// Recursion leaves its stack open.
     pub unknown_stack: bool,
     pub failed_to_build: bool,
+    /// Of its machine code, in a binary.
+    pub code_hash: Option<u64>,
     pub spill_store_bytes: Option<u64>,
     pub spill_load_bytes: Option<u64>,
     pub barriers: Option<u32>,

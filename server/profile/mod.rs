@@ -104,7 +104,7 @@ pub enum Origin {
 
 /// What a profile says of one kernel: of one launch, one table row or one compilation.
 ///
-/// Records of one profile with the same name, architecture and module are summed by [`Facts::sum`].
+/// Records of one profile with the same name, architecture, module and unit are summed by [`Facts::sum`].
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct KernelRecord {
     /// The symbol, or the name as the tool printed it.
@@ -115,6 +115,8 @@ pub struct KernelRecord {
     pub launch: Option<usize>,
     /// Index into [`Profile::modules`] of the PTX that holds the kernel.
     pub module: Option<usize>,
+    /// In a binary, the number of the compiled file that it is from. Each may have a static kernel of one name.
+    pub unit: usize,
     pub facts: Facts,
     /// Its instructions and their counters, where the profile holds a cubin.
     pub code: Option<Arc<MachineCode>>,

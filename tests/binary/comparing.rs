@@ -223,3 +223,49 @@ fn check_annotates_a_pull_request() {
         ::error file=new.ptx,line=13,title=undeclared::undeclared register `%25absent`
         exit 1"#]].assert_eq(&folder.run("check new.ptx --format github").all());
 }
+
+#[test]
+fn a_fault_that_only_shrank_is_not_gone_and_its_line_is_not_worse() {
+    let before = reading_kernel("k", "mul.lo.s32 %i, %t, 8;");
+    let after = reading_kernel("k", "shl.b32 %i, %t, 1;");
+    // The second is so changed that only its finding pairs the load.
+    for after in [after.clone(), after.replace("ld.global.u32 %i, [%a];", "st.global.u32 [%a], %t;")] {
+        let folder = versions(&before, &after);
+        let listing = folder.run("diff old.ptx new.ptx").output;
+        assert_has(&listing, "k: better\n  smaller: ~uncoalesced 2× (PTX line 15) at k.cu:3, was ~uncoalesced 8×");
+        assert!(!listing.contains("gone"), "{listing}");
+        let page = folder.run("diff old.ptx new.ptx --format html").output;
+        assert!(page.contains("<tr class=\"improved") && !page.contains("<tr class=\"regressed"));
+    }
+}
+
+#[test]
+fn a_fault_that_can_no_longer_be_judged_is_not_gone() {
+    let before = reading_kernel("k", "mul.lo.s32 %i, %t, 8;");
+    let listing = versions(&before, &reading_kernel("k", GATHERED)).run("diff old.ptx new.ptx").output;
+    assert!(listing.starts_with("k: no verdict") && !listing.contains("gone:"), "{listing}");
+}
+
+#[test]
+fn registers_and_occupancy_alone_give_no_verdict() {
+    let folder = Folder::new();
+    for (name, registers) in [("old.log", 32), ("new.log", 128)] {
+        let made_up = "ptxas info    : Compiling entry function 'k' for 'sm_80'\nptxas info    : Used";
+        folder.write(name, format!("{made_up} {registers} registers\n"));
+    }
+    let verdict = |sides: &str| folder.json(&format!("diff {sides} --block-size 256"))["kernels"][0]["verdict"].take();
+    assert_eq!(["old.log new.log", "new.log old.log"].map(verdict), ["no verdict"; 2]);
+    assert_eq!(verdict("old.log old.log"), "unchanged");
+    assert_eq!(folder.run("diff old.log new.log --fail-on registers").status, 1);
+}
+
+#[test]
+fn kernels_of_one_name_in_two_modules_are_each_gated() {
+    let header = ".version 8.0\n.target sm_80\n.address_size 64\n";
+    let status = |before: [&str; 2], after: [&str; 2]| {
+        let [before, after] = [before, after].map(|indexes| indexes.map(|it| reading_kernel("k", it)).join(header));
+        versions(&before, &after).run("diff old.ptx new.ptx --fail-on coalescing").status
+    };
+    assert_eq!(status([STRIDED, NEIGHBOURS], [STRIDED, STRIDED]), 1);
+    assert_eq!(status([STRIDED, NEIGHBOURS], [NEIGHBOURS, STRIDED]), 0);
+}

@@ -6,10 +6,14 @@ mod building;
 mod client;
 mod command_line;
 mod comparing;
+#[cfg(unix)]
+mod compile_commands;
 mod discovery;
 mod editor_requests;
 mod folder;
 mod freshness;
+#[cfg(unix)]
+mod gating;
 mod language;
 mod limits;
 mod machine_code;

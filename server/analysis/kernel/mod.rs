@@ -160,7 +160,7 @@ impl Kernel {
             )*};
         }
         take! {
-            "registers": registers failed_to_build;
+            "registers": registers failed_to_build code_hash;
             "shared memory": shared_bytes;
             "dynamic shared memory": dynamic_shared_bytes;
             "shared memory in all": total_shared_bytes;

@@ -71,7 +71,7 @@ pub fn add(selection: &mut Selection, mut candidate: Candidate, taken: &FxHashSe
 
 /// Several readers of one file may know the same kernel.
 fn add_loose(kernels: &mut Vec<Vec<Attribution>>, records: Vec<Attribution>) {
-    let key = |it: &Attribution| (it.record.name.clone(), it.record.arch.clone(), it.record.module);
+    let key = |it: &Attribution| (it.record.name.clone(), it.record.arch.clone(), it.record.module, it.record.unit);
     let places: FxHashMap<_, _> = kernels.iter().map(|records| key(&records[0])).zip(0_usize..).collect();
     for record in records {
         match places.get(&key(&record)) {

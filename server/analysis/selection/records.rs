@@ -63,7 +63,7 @@ pub fn choose(
 pub fn grouped(profile: &Profile, launch: Option<usize>) -> Vec<Vec<&KernelRecord>> {
     let (mut groups, mut places) = (Vec::<Vec<_>>::new(), FxHashMap::default());
     for record in profile.kernels.iter().filter(|record| launch.is_none() || record.launch == launch) {
-        let place = *places.entry((&record.name, &record.arch, record.module)).or_insert(groups.len());
+        let place = *places.entry((&record.name, &record.arch, record.module, record.unit)).or_insert(groups.len());
         groups.resize_with(groups.len().max(place + 1), Vec::new);
         groups[place].push(record);
     }

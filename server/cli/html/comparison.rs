@@ -68,7 +68,7 @@ fn headline(kernels: &[KernelDiff]) -> String {
     if paired.is_empty() {
         return "No kernel is on both sides, so nothing was compared. Name a renamed one with --pair OLD=NEW.".into();
     }
-    if paired.iter().all(|kernel| kernel.changes.is_empty() && kernel.faults.is_empty()) {
+    if paired.iter().all(|kernel| kernel.changes.is_empty() && kernel.faults.is_empty() && kernel.failure.is_none()) {
         return "No figure is known on both sides, so nothing was compared. Give each side a profile, or put ptxas on PATH.".into();
     }
     let mut counts = BTreeMap::<_, u64>::new();
@@ -76,13 +76,18 @@ fn headline(kernels: &[KernelDiff]) -> String {
         let (trend, verdict) = kernel.verdict();
         *counts.entry((trend != Trend::Worse, trend != Trend::Better, verdict)).or_default() += 1;
     }
-    let counts = counts.iter().map(|((.., verdict), count)| format!("{count} {verdict}"));
+    let counts = counts.iter().map(|(&(.., verdict), count)| match verdict {
+        compare::NO_VERDICT => format!("{count} with {verdict}"),
+        compare::DOES_NOT_ASSEMBLE if *count > 1 => format!("{count} do not assemble"),
+        _ => format!("{count} {verdict}"),
+    });
     format!("{}: {}.", words::counted(kernels.len() as u64, "kernel"), words::list(counts))
 }
 
 fn what_changed(kernel: &KernelDiff) -> Vec<(Trend, String)> {
     let figures = kernel.changes.iter().filter(|change| change.trend() != Trend::Same);
-    figures.map(|change| (change.trend(), change.text())).chain(findings(kernel)).collect()
+    let failure = kernel.failure.iter().map(|cause| (Trend::Worse, cause.clone()));
+    failure.chain(figures.map(|change| (change.merit(), change.text()))).chain(findings(kernel)).collect()
 }
 
 fn verdict(kernel: &KernelDiff) -> Markup {
@@ -102,7 +107,7 @@ fn kernel_table(kernels: &[KernelDiff], name: impl Fn(usize) -> Markup) -> Marku
                     td { (verdict(kernel)) }
                     @for (quantity, title) in &columns {
                         @match kernel.changes.iter().find(|change| change.quantity == *quantity) {
-                            Some(change) => td.number.(class(change.trend())) data-title=(title) { (change.figures()) },
+                            Some(change) => td.number.(class(change.merit())) data-title=(title) { (change.figures()) },
                             None => td.number.empty { "-" },
                         }
                     }
@@ -144,7 +149,7 @@ fn section(index: usize, kernel: &KernelDiff, listings: &mut Listings) -> Markup
         section id={ "k" (index) } {
             h2 { (signature(&kernel.item().name)) " " (verdict(kernel)) }
             ul.facts {
-                @for change in &kernel.changes { li class=(class(change.trend())) { (change.text()) } }
+                @for change in &kernel.changes { li class=(class(change.merit())) { (change.text()) } }
                 @for (trend, text) in findings(kernel) { li class=(class(trend)) { (text) } }
                 @for note in &kernel.notes { li.note { (note) } }
             }
@@ -168,7 +173,9 @@ fn line_trend(line: &LineDiff) -> Trend {
         let measurement = side.as_ref()?.measurement.as_ref()?;
         (measurement.context.cost_unit == CostUnit::Cycles).then_some(measurement.cost as f64)
     };
-    let by_findings = trend(worst_finding(&line.before), worst_finding(&line.after));
+    let is_unjudged = line.after.as_ref().is_some_and(|item| item.grades.is_empty());
+    let by_findings =
+        if is_unjudged { Trend::Same } else { trend(worst_finding(&line.before), worst_finding(&line.after)) };
     match cycles(&line.before).zip(cycles(&line.after)) {
         Some((before, after)) if by_findings == Trend::Same && line.weight() >= MIN_TINTED_WEIGHT => {
             trend(before, after)

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use super::statements::Counterparts;
-use super::{Change, Quantity, Trend, Version, changes, faults, pairing};
+use super::{Change, Quantity, Trend, Version, changes, faults, pairing, ptx_hash};
 use crate::analysis::join::MeasuredLine;
 use crate::analysis::kernel::Kernel;
 use crate::analysis::predict::Predictions;
@@ -75,6 +75,9 @@ impl Comparison {
     /// The word that `diff` has for the kernel.
     pub fn verdict(&self, view: &View, entry: &Function, now: &Kernel) -> Option<&'static str> {
         let version = self.version(view, entry)?;
+        if super::assembly::failure(now, Some((view, entry))).is_some() {
+            return Some(super::DOES_NOT_ASSEMBLE);
+        }
         let (changes, _) = changes(&version.item.kernel, now);
         let time_decides = changes.iter().any(|it| it.quantity == Quantity::Time && it.trend() != Trend::Same);
         let code = version.code.as_ref().filter(|_| !time_decides);
@@ -82,7 +85,8 @@ impl Comparison {
             let [old, new] = &predictions::on_equal_terms([(old, old_entry), (view, entry)]);
             faults::compare((old, old_entry), (new, entry))
         });
-        Some(super::verdict(&changes, &faults.unwrap_or_default()).1)
+        let is_other_code = code.is_some_and(|(old, old_entry)| ptx_hash(old, old_entry) != ptx_hash(view, entry));
+        Some(super::verdict(&changes, &faults.unwrap_or_default(), is_other_code).1)
     }
 
     /// The baseline's text that has the same statement, and what was measured on it.

@@ -19,9 +19,14 @@ const MARGIN: f64 = 1.1;
 /// For a fault that can be judged on both sides.
 pub struct FaultChange {
     pub fault: Fault,
-    /// Each with its line: in the old text for those gone or milder, in the new one for those new or worse.
+    /// With their lines in the old text.
     pub gone: Vec<(Line, Grade)>,
+    /// Smaller but still there: each with its line in the new text, and what it was.
+    pub milder: Vec<(Line, Grade, Grade)>,
+    /// New or worse, with their lines in the new text.
     pub new: Vec<(Line, Grade)>,
+    /// A new statement and an old one that are paired by their findings alone.
+    pub rewritten: Vec<(usize, usize)>,
     /// Lines of the new text that run-time data decides.
     pub unknown: usize,
 }
@@ -29,6 +34,8 @@ pub struct FaultChange {
 struct Graded {
     /// By statement.
     verdicts: BTreeMap<usize, Verdict>,
+    /// The statements that could be anything.
+    unjudged: Vec<usize>,
     unknown: usize,
 }
 
@@ -50,29 +57,34 @@ pub fn compare(old: (&View, &Function), new: (&View, &Function)) -> Vec<FaultCha
     let of_fault = |fault| {
         let both_measured = measured(&old_lines, fault).zip(measured(&new_lines, fault));
         let (before, after) = both_measured.or_else(|| predicted(old, fault).zip(predicted(new, fault)))?;
-        let (gone, came) = changed(before.verdicts, &after.verdicts, counterparts.as_ref(), new.0);
-        Some(FaultChange { fault, gone: on_lines(old.0, gone), new: on_lines(new.0, came), unknown: after.unknown })
+        Some(changed(fault, before, &after, counterparts.as_ref(), [old.0, new.0]))
     };
     Fault::ALL.into_iter().filter_map(of_fault).collect()
 }
 
-/// The findings that are gone or milder, and those that are new or worse.
 fn changed(
-    mut before: BTreeMap<usize, Verdict>,
-    after: &BTreeMap<usize, Verdict>,
+    fault: Fault,
+    before: Graded,
+    after: &Graded,
     counterparts: Option<&Counterparts>,
-    new: &View,
-) -> (Verdicts, Verdicts) {
-    let (mut gone, mut came, mut kept, mut unpaired) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-    let mut hold_against = |was: (usize, Verdict), now: (usize, Verdict)| {
-        gone.extend(was.1.is_worse_than(now.1).then_some(was));
-        if now.1.is_worse_than(was.1) { came.push(now) } else { kept.push(now) }
-    };
-    for (&statement, &verdict) in after {
-        let counterpart = counterparts.and_then(|counterparts| counterparts.of(statement));
-        match counterpart.and_then(|statement| before.remove_entry(&statement)) {
-            Some(was) => hold_against(was, (statement, verdict)),
+    [old, new]: [&View; 2],
+) -> FaultChange {
+    let mut before = before.verdicts;
+    let counterpart = |statement| counterparts.and_then(|counterparts| counterparts.of(statement));
+    let mut pairs = Vec::new();
+    let mut unpaired = Vec::new();
+    for (&statement, &verdict) in &after.verdicts {
+        match counterpart(statement).and_then(|statement| before.remove_entry(&statement)) {
+            Some(was) => pairs.push((was, (statement, verdict))),
             None => unpaired.push((statement, verdict)),
+        }
+    }
+    // A finding whose line can no longer be judged is not known to be gone.
+    let mut new_unjudged = 0;
+    for &statement in &after.unjudged {
+        match counterpart(statement) {
+            Some(statement) => _ = before.remove(&statement),
+            None => new_unjudged += 1,
         }
     }
     // A rewritten line that is as bad as one that vanished is taken for it.
@@ -81,14 +93,37 @@ fn changed(
         lines.order_by(|a, b| a.1.grade.size.total_cmp(&b.1.grade.size));
         lines
     });
+    let mut rewritten = Vec::new();
     while let (Some(&was), Some(&now)) = (vanished.last(), unpaired.last()) {
-        hold_against(was, now);
+        pairs.push((was, now));
+        rewritten.push((now.0, was.0));
         (_, _) = (vanished.pop(), unpaired.pop());
     }
+    vanished.truncate(vanished.len().saturating_sub(new_unjudged));
+
+    let mut gone = Vec::new();
+    let mut milder = Vec::new();
+    let mut came = Vec::new();
+    let mut kept = Vec::new();
+    let mut still_there = Vec::new();
+    for (was, now) in pairs {
+        match (was.1.is_worse_than(now.1), now.1.may_be_finding()) {
+            (true, false) => gone.push(was),
+            (true, true) => milder.push((line_of(new, now.0), now.1.at_most(), was.1.grade)),
+            (false, _) => {}
+        }
+        if now.1.may_be_finding() {
+            still_there.push(was);
+        }
+        if now.1.is_worse_than(was.1) { came.push(now) } else { kept.push(now) }
+    }
     drop_unrolled_copies(&mut unpaired, &kept, new);
+    drop_unrolled_copies(&mut vanished, &still_there, old);
     gone.append(&mut vanished);
     came.append(&mut unpaired);
-    (gone, came)
+    milder.order_by_key(|(line, ..)| *line);
+    let (gone, new) = (on_lines(old, gone), on_lines(new, came));
+    FaultChange { fault, gone, milder, new, rewritten, unknown: after.unknown }
 }
 
 /// Unrolling a loop further repeats its old findings: the same instruction, from the same place in the source.
@@ -108,8 +143,12 @@ fn drop_unrolled_copies(unpaired: &mut Verdicts, kept: &Verdicts, view: &View) {
     });
 }
 
+fn line_of(view: &View, statement: usize) -> Line {
+    view.document.statement(statement).last_line()
+}
+
 fn on_lines(view: &View, verdicts: Verdicts) -> Vec<(Line, Grade)> {
-    let line = |(statement, verdict): (usize, Verdict)| (view.document.statement(statement).last_line(), verdict.grade);
+    let line = |(statement, verdict): (usize, Verdict)| (line_of(view, statement), verdict.grade);
     let mut lines: Vec<_> = verdicts.into_iter().map(line).collect();
     lines.order_by_key(|(line, _)| *line);
     lines
@@ -118,7 +157,7 @@ fn on_lines(view: &View, verdicts: Verdicts) -> Vec<(Line, Grade)> {
 impl FaultChange {
     pub fn trend(&self) -> Trend {
         match (&self.gone[..], &self.new[..]) {
-            ([], []) => Trend::Same,
+            ([], []) if self.milder.is_empty() => Trend::Same,
             (_, []) => Trend::Better,
             _ => Trend::Worse,
         }
@@ -154,8 +193,16 @@ impl Verdict {
         }
     }
 
+    fn at_most(self) -> Grade {
+        Grade {
+            size: self.most,
+            is_upper_bound: self.grade.is_upper_bound || self.most > self.grade.size,
+            ..self.grade
+        }
+    }
+
     fn may_be_finding(self) -> bool {
-        Grade { size: self.most, ..self.grade }.is_finding()
+        self.at_most().is_finding()
     }
 
     fn is_worse_than(self, other: Self) -> bool {
@@ -175,12 +222,12 @@ fn measured(lines: &[MeasuredLine], fault: Fault) -> Option<Graded> {
     // A report may hold samples alone.
     let has_counters = lines.iter().any(|line| line.measurement.transactions_per_warp.is_some());
     let verdicts: BTreeMap<_, _> = lines.iter().filter_map(grade).collect();
-    (has_counters || !verdicts.is_empty()).then_some(Graded { verdicts, unknown: 0 })
+    (has_counters || !verdicts.is_empty()).then_some(Graded { verdicts, unjudged: Vec::new(), unknown: 0 })
 }
 
 fn predicted((view, entry): (&View, &Function), fault: Fault) -> Option<Graded> {
     let all = predictions::of_kernel(view, entry);
-    let (mut graded, mut decided) = (Graded { verdicts: BTreeMap::new(), unknown: 0 }, 0);
+    let (mut graded, mut decided) = (Graded { verdicts: BTreeMap::new(), unjudged: Vec::new(), unknown: 0 }, 0);
     for (statement, prediction) in all.all(&view.document, entry) {
         let Some(part) = prediction.parts().find(|part| Fault::of(part.subject) == fault) else { continue };
         let verdict = Verdict::predicted(part);
@@ -188,7 +235,10 @@ fn predicted((view, entry): (&View, &Function), fault: Fault) -> Option<Graded> 
             true => decided += 1,
             false => graded.unknown += 1,
         }
-        graded.verdicts.extend(verdict.map(|verdict| (statement, verdict)));
+        match verdict {
+            Some(verdict) => _ = graded.verdicts.insert(statement, verdict),
+            None => graded.unjudged.push(statement),
+        }
     }
     let was_followed = !all.shapes.is_empty();
     (was_followed && (graded.unknown == 0 || decided > 0)).then_some(graded)

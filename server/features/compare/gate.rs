@@ -97,6 +97,10 @@ impl Gate {
 
     /// `None` without data on both sides.
     fn judge(self, kernel: &KernelDiff, tolerance: f64) -> Option<Judgement> {
+        if let Some(cause) = &kernel.failure {
+            let message = format!("it does not assemble ({})", words::printable(cause.trim_end_matches('.')));
+            return Some(Judgement::new([(None, message)]));
+        }
         let (before, after) = kernel.before.zip(kernel.after)?;
         let of_quantity = |quantity| {
             let change = kernel.changes.iter().find(|change| change.quantity == quantity)?;
@@ -114,6 +118,11 @@ impl Gate {
             Self::Occupancy => of_quantity(Quantity::Occupancy),
             Self::BankConflicts => of_fault(Fault::BankConflict),
             Self::Coalescing => of_fault(Fault::Uncoalesced),
+            Self::LocalMemory if after.item.kernel.facts.unknown_stack => {
+                let had_size = resources::stack_bytes(&before.item.kernel).is_some();
+                let is_new = had_size && !before.item.kernel.facts.unknown_stack;
+                is_new.then(|| Judgement::new([(None, "its stack now has no known size".into())]))
+            }
             Self::LocalMemory => {
                 let [was, is] = resources::local_bytes(before, after)?;
                 let text = || format!("local memory {} → {}", words::bytes(was), words::bytes(is));

@@ -1,8 +1,10 @@
 //! Two versions of a program: which kernels and lines are the same ones, and what changed in them.
 
+mod assembly;
 mod baseline;
 mod faults;
 pub mod gate;
+mod namesakes;
 mod pairing;
 mod place;
 mod quantities;
@@ -10,10 +12,13 @@ mod resources;
 mod statements;
 
 use std::collections::BTreeMap;
+use std::hash::Hasher;
 use std::sync::Arc;
 
+pub use assembly::rejection;
 pub use baseline::{Baseline, Comparison};
 pub use faults::FaultChange;
+pub use namesakes::with_all_copies;
 pub use place::Place;
 pub use quantities::{Change, Quantity, Trend, changes};
 
@@ -27,6 +32,9 @@ use crate::ptx::{Function, names};
 /// A line that changed by less of its kernel's cost is not listed as changed.
 const MIN_WEIGHT: f64 = 0.01;
 
+pub const NO_VERDICT: &str = "no verdict";
+pub const DOES_NOT_ASSEMBLE: &str = "does not assemble";
+
 /// One kernel on one side.
 pub struct Version {
     pub item: KernelItem,
@@ -39,6 +47,9 @@ pub struct KernelDiff<'a> {
     pub after: Option<&'a Version>,
     pub changes: Vec<Change>,
     pub faults: Vec<FaultChange>,
+    /// Why the new version does not assemble.
+    pub failure: Option<String>,
+    is_other_code: bool,
     /// What is not comparable, and why.
     pub notes: Vec<String>,
     /// In the order of the new text, then those that are gone.
@@ -63,7 +74,8 @@ pub fn diff<'a>(
     for (name, _) in &mut old {
         *name = renames.iter().find(|[old, _]| old == name).map_or(name, |[_, new]| new);
     }
-    let partners = pairing::kernels(&old, &new);
+    let mut partners = pairing::kernels(&old, &new);
+    namesakes::pair(before, after, &mut partners);
     let mut is_paired = vec![false; before.len()];
     partners.iter().flatten().for_each(|&index| is_paired[index] = true);
     let kept = after.iter().zip(partners).map(|(after, partner)| (partner.map(|index| &before[index]), Some(after)));
@@ -83,22 +95,61 @@ impl Version {
     fn key(&self) -> pairing::Key<'_> {
         (&self.item.name, self.item.arch.as_deref())
     }
+
+    fn failure(&self) -> Option<String> {
+        assembly::failure(&self.item.kernel, self.code.as_ref().map(|(view, entry)| (&**view, entry)))
+    }
+
+    /// Of its machine code in a binary, else of its PTX.
+    fn code_hash(&self) -> Option<u64> {
+        self.item.kernel.facts.code_hash.or_else(|| self.code.as_ref().map(|(view, entry)| ptx_hash(view, entry)))
+    }
+
+    fn has_other_code(&self, other: &Self) -> bool {
+        match (self.item.kernel.facts.code_hash, other.item.kernel.facts.code_hash, &self.code, &other.code) {
+            (Some(own), Some(other), ..) => own != other,
+            (.., Some(own), Some(other)) => ptx_hash(&own.0, &own.1) != ptx_hash(&other.0, &other.1),
+            _ => false,
+        }
+    }
+}
+
+fn ptx_hash(view: &View, entry: &Function) -> u64 {
+    let mut hasher = rustc_hash::FxHasher::default();
+    for statement in view.document.statements(entry.statements.clone()).filter(|it| it.is_instruction()) {
+        hasher.write_u64(statement.hash());
+    }
+    hasher.finish()
 }
 
 impl<'a> KernelDiff<'a> {
     fn new(before: Option<&'a Version>, after: Option<&'a Version>) -> Self {
-        let (faults, notes, lines) = Default::default();
-        let mut diff = Self { before, after, changes: Vec::new(), faults, notes, lines };
+        let failure = after.and_then(Version::failure);
+        let notes = failure.iter().cloned().collect();
+        let mut diff = Self {
+            before,
+            after,
+            changes: Vec::new(),
+            faults: Vec::new(),
+            failure,
+            is_other_code: false,
+            notes,
+            lines: Vec::new(),
+        };
         let (Some(before), Some(after)) = (before, after) else { return diff };
-        (diff.changes, diff.notes) = changes(&before.item.kernel, &after.item.kernel);
+        let (changes, notes) = changes(&before.item.kernel, &after.item.kernel);
+        diff.changes = changes;
+        diff.notes.extend(notes);
+        diff.is_other_code = before.has_other_code(after) || before.failure().is_some();
+        diff.notes.extend(before.failure().map(|cause| format!("The old version does not assemble. {cause}")));
         let [old_name, new_name] = [before, after].map(|version| names::qualified_name(&version.item.name));
         if old_name != new_name {
             diff.notes.push(format!("It is compared with {}.", names::abbreviated(&old_name, 120)));
         }
         if let (Some((old, old_entry)), Some((new, new_entry))) = (&before.code, &after.code) {
             let [old, new] = &predictions::on_equal_terms([(old, old_entry), (new, new_entry)]);
-            diff.lines = pair_lines((old, old_entry), (new, new_entry));
             diff.faults = faults::compare((old, old_entry), (new, new_entry));
+            diff.lines = pair_lines((old, old_entry), (new, new_entry), &diff.faults);
             let profiler = |line: &Option<LineItem>| Some(line.as_ref()?.measurement.as_ref()?.context.cost_unit);
             let of_old = diff.lines.iter().find_map(|line| profiler(&line.before));
             let note = match (of_old, diff.lines.iter().find_map(|line| profiler(&line.after))) {
@@ -110,6 +161,9 @@ impl<'a> KernelDiff<'a> {
                 _ => Some("Only one side has measured lines, so findings are predicted for both."),
             };
             diff.notes.extend(note.map(String::from));
+        }
+        if diff.verdict().1 == NO_VERDICT {
+            diff.notes.push("Only a time of each side can tell which is faster.".into());
         }
         diff
     }
@@ -125,18 +179,20 @@ impl<'a> KernelDiff<'a> {
 
     pub fn verdict(&self) -> (Trend, &'static str) {
         match (self.before, self.after) {
+            _ if self.failure.is_some() => (Trend::Worse, DOES_NOT_ASSEMBLE),
             (None, _) => (Trend::Same, "only after"),
             (_, None) => (Trend::Same, "only before"),
-            _ => verdict(&self.changes, &self.faults),
+            _ => verdict(&self.changes, &self.faults, self.is_other_code),
         }
     }
 }
 
-/// By time where that is known, else by all else.
-fn verdict(changes: &[Change], faults: &[FaultChange]) -> (Trend, &'static str) {
+/// By time where that is known, else by findings.
+fn verdict(changes: &[Change], faults: &[FaultChange], is_other_code: bool) -> (Trend, &'static str) {
     let time = changes.iter().find(|change| change.quantity == Quantity::Time).map(|change| change.trend());
-    let mut trends: Vec<_> = changes.iter().map(Change::trend).collect();
+    let mut trends: Vec<_> = changes.iter().map(Change::merit).collect();
     trends.extend(faults.iter().map(FaultChange::trend));
+    let differs = is_other_code || changes.iter().any(|change| change.trend() != Trend::Same);
     match (time, trends.contains(&Trend::Better), trends.contains(&Trend::Worse)) {
         _ if trends.is_empty() => (Trend::Same, "nothing to compare"),
         (Some(Trend::Better), ..) => (Trend::Better, "faster"),
@@ -144,6 +200,7 @@ fn verdict(changes: &[Change], faults: &[FaultChange]) -> (Trend, &'static str) 
         (_, true, true) => (Trend::Same, "mixed"),
         (_, true, false) => (Trend::Better, "better"),
         (_, false, true) => (Trend::Worse, "worse"),
+        (None, false, false) if differs => (Trend::Same, NO_VERDICT),
         (_, false, false) => (Trend::Same, "unchanged"),
     }
 }
@@ -177,7 +234,12 @@ pub fn most_changed<'a>(kernels: &'a [KernelDiff], limit: usize) -> Vec<&'a Line
     lines.into_iter().take(limit).map(|(_, line)| line).collect()
 }
 
-fn pair_lines((old, old_entry): (&View, &Function), (new, new_entry): (&View, &Function)) -> Vec<LineDiff> {
+fn pair_lines(
+    (old, old_entry): (&View, &Function),
+    (new, new_entry): (&View, &Function),
+    faults: &[FaultChange],
+) -> Vec<LineDiff> {
+    let rewritten: BTreeMap<_, _> = faults.iter().flat_map(|change| change.rewritten.iter().copied()).collect();
     let by_statement = |item: LineItem| (item.statement, item);
     let mut unpaired: BTreeMap<_, _> = items::lines_of_kernel(old, old_entry).into_iter().map(by_statement).collect();
     let (mut lines, mut alignments) = (Vec::new(), rustc_hash::FxHashMap::default());
@@ -189,6 +251,7 @@ fn pair_lines((old, old_entry): (&View, &Function), (new, new_entry): (&View, &F
             });
             alignment.as_ref()?.of(after.statement)
         });
+        let counterpart = rewritten.get(&after.statement).copied().or(counterpart);
         let before = counterpart.and_then(|statement| unpaired.remove(&statement));
         if let Some(before) = &before {
             after.compare_with(before);

@@ -62,9 +62,7 @@ pub fn changes(before: &Kernel, after: &Kernel) -> (Vec<Change>, Vec<String>) {
     add(Quantity::Spills, "spills", spills, |bytes| words::bytes(bytes as u64));
     // Most kernels have neither, which is not worth saying.
     let has_any = |(before, after): &(f64, f64)| before + after > 0.0;
-    let stack =
-        both(|kernel| kernel.facts.cumulative_stack_bytes.or(kernel.facts.stack_bytes).map(|bytes| bytes as f64))
-            .filter(has_any);
+    let stack = both(|kernel| resources::stack_bytes(kernel).map(|bytes| bytes as f64)).filter(has_any);
     add(Quantity::LocalMemory, "local memory", stack, |bytes| words::bytes(bytes as u64));
     // ptxas can spill there. Elsewhere more of it is no fault: a padded tile is larger.
     let shared =
@@ -93,6 +91,14 @@ impl Change {
             _ if (self.after - self.before).abs() <= self.before * noise => Trend::Same,
             true => Trend::Better,
             false => Trend::Worse,
+        }
+    }
+
+    /// What it says of the kernel's speed. More registers and less occupancy are as often the price of a faster kernel.
+    pub fn merit(&self) -> Trend {
+        match self.quantity {
+            Quantity::Registers | Quantity::Occupancy => Trend::Same,
+            _ => self.trend(),
         }
     }
 

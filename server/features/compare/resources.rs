@@ -8,10 +8,15 @@ use crate::ptx::{Line, Mnemonic, Space, StatementKind};
 
 /// For each thread, before and after: the stack frames that ptxas gives, or else what the PTX declares.
 pub fn local_bytes(before: &Version, after: &Version) -> Option<[u64; 2]> {
-    let stack = |version: &Version| version.item.kernel.facts.stack_bytes;
+    let stack = |version: &Version| stack_bytes(&version.item.kernel);
     let both =
         stack(before).zip(stack(after)).or_else(|| declared_local_bytes(before).zip(declared_local_bytes(after)));
     both.map(<[u64; 2]>::from)
+}
+
+/// With its callees, where that is known.
+pub fn stack_bytes(kernel: &Kernel) -> Option<u64> {
+    kernel.facts.cumulative_stack_bytes.or(kernel.facts.stack_bytes)
 }
 
 /// A load where there is one, since it is the run-time index of a load that keeps an array out of registers.

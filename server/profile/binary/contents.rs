@@ -133,8 +133,10 @@ fn kernels_in(images: &[(usize, &Image)], mut file: impl Read + Seek) -> Result<
             ImageKind::Cubin => cubin::kernels(&bytes).with_context(|| unreadable(image))?,
             ImageKind::Ptx => entries(&bytes),
         };
-        let with_arch = |record: KernelRecord| KernelRecord { arch: image.arch.clone().or(record.arch), ..record };
-        kernels.extend(records.into_iter().map(|record| (index, with_arch(record))));
+        for record in records {
+            kernels
+                .push((index, KernelRecord { arch: image.arch.clone().or(record.arch), unit: image.unit, ..record }));
+        }
     }
     Ok(kernels)
 }

@@ -83,6 +83,13 @@ fn every_container_and_compression_gives_the_same_kernel() {
 }
 
 #[test]
+fn namesakes_from_two_files_stay_apart() {
+    let unit = container(&[entry(2, 80, 0, CALLS_CUBIN)]);
+    let kernels = read(&unit.repeat(2)).unwrap().kernels;
+    assert_eq!(kernels.iter().map(|kernel| kernel.unit).collect::<Vec<_>>(), [0, 1]);
+}
+
+#[test]
 fn a_cubin_gives_what_ptxas_printed() {
     let tour = read(TOUR_CUBIN).unwrap();
     let smooth = &tour.kernels.iter().find(|kernel| kernel.name == SMOOTH).unwrap().facts;

@@ -8,6 +8,8 @@ impl Attribute {
     /// In the module's section: pairs of a symbol and a value.
     pub const REGISTERS: Self = Self(0x2F);
     pub const FRAME_BYTES: Self = Self(0x11);
+    /// With its callees. Only linked code has it.
+    pub const STACK_BYTES: Self = Self(0x12);
     /// In a kernel's section.
     pub const MAX_THREADS: Self = Self(0x05);
     pub const REQUIRED_THREADS: Self = Self(0x10);

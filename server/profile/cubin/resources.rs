@@ -1,10 +1,11 @@
 //! What a cubin says that each of its kernels needs. No line table is read, so this is quick.
 
+use std::hash::BuildHasher;
 use std::sync::LazyLock;
 
 use anyhow::{Result, ensure};
 use regex::bytes::Regex;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::elf::Elf;
 use super::info::{self, Attribute};
@@ -15,6 +16,9 @@ use crate::profile::{Facts, KernelRecord};
 const RESERVED_SHARED_BYTES: u64 = 1024;
 /// ptxas 13.2 lists spills and 12.4 does not.
 const FIRST_RELEASE_KNOWN_TO_LIST_SPILLS: (u32, u32) = (13, 2);
+
+/// What the linker writes for the stack of a recursive kernel.
+const OPEN_STACK: u32 = u32::MAX;
 
 const UNLINKED: &str = "It is not linked yet, so the functions that it calls may add registers and stack.";
 const UNLISTED_SPILLS: &str = "It uses local memory, and this binary does not tell spills from local arrays. \
@@ -39,18 +43,33 @@ struct Module<'a> {
     /// By symbol.
     registers: FxHashMap<u32, u32>,
     frames: FxHashMap<u32, u32>,
+    stacks: FxHashMap<u32, u32>,
+    /// By kernel, the largest frame among the functions that ptxas has appended to it.
+    appended_frames: FxHashMap<String, u32>,
     arch: String,
     lists_spills: bool,
 }
 
 impl<'a> Module<'a> {
     fn new(elf: &'a Elf<'a>, functions: &[Function]) -> Self {
-        let by_symbol = |attribute| info::pairs(elf.data(".nv.info"), attribute).collect();
+        let by_symbol = |attribute| info::pairs(elf.data(".nv.info"), attribute).collect::<FxHashMap<_, _>>();
+        let frames = by_symbol(Attribute::FRAME_BYTES);
+        let mut appended_frames = FxHashMap::<String, u32>::default();
+        for function in functions {
+            // They are named `$kernel$function`.
+            let owner = function.name.strip_prefix('$').and_then(|name| name.split_once('$'));
+            if let Some(((kernel, _), &frame)) = owner.zip(frames.get(&function.symbol)) {
+                let largest = appended_frames.entry(kernel.into()).or_default();
+                *largest = frame.max(*largest);
+            }
+        }
         let lists_any = || functions.iter().any(|function| elf.spills(function).next().is_some());
         Self {
             elf,
             registers: by_symbol(Attribute::REGISTERS),
-            frames: by_symbol(Attribute::FRAME_BYTES),
+            frames,
+            stacks: by_symbol(Attribute::STACK_BYTES),
+            appended_frames,
             arch: elf.arch(),
             lists_spills: release(elf) >= Some(FIRST_RELEASE_KNOWN_TO_LIST_SPILLS) || lists_any(),
         }
@@ -64,11 +83,18 @@ impl<'a> Module<'a> {
         let listed_barriers = info::values(info, Attribute::BARRIERS).find_map(|value| value.first().copied());
         let frame = self.frames.get(&kernel.symbol).copied();
         let spills = self.spill_bytes(kernel, code, frame);
+        let calls_out = self.elf.is_relocatable() && self.operations(code).any(|it| it == Operation::Call);
+        let stack = self.stacks.get(&kernel.symbol).copied().max(frame);
+        // Without a linker, a recursive kernel's stack leaves out the recursive function.
+        let unknown_stack = stack == Some(OPEN_STACK) || self.appended_frames.get(&*kernel.name).copied() > stack;
+        let is_stack_known = !(unknown_stack || calls_out && stack == Some(0));
         let facts = Facts {
             // Cubins of CUDA 10 have only the section's field.
             registers: self.registers.get(&kernel.symbol).copied().or(Some(section_info >> 24).filter(|&it| it > 0)),
             shared_bytes: Some(self.shared_bytes(kernel)),
-            stack_bytes: frame.map(u64::from),
+            stack_bytes: if is_stack_known { stack.map(u64::from) } else { None },
+            unknown_stack,
+            code_hash: Some(FxBuildHasher.hash_one(code)),
             spill_store_bytes: spills.map(|(stored, _)| stored),
             spill_load_bytes: spills.map(|(_, loaded)| loaded),
             barriers: Some(listed_barriers.map_or((flags >> 20 & 0x1F) as u32, u32::from)),
@@ -78,7 +104,6 @@ impl<'a> Module<'a> {
             is_debug_build: self.elf.section(DEBUG_REGISTERS).is_some(),
             ..Facts::default()
         };
-        let calls_out = self.elf.is_relocatable() && self.operations(code).any(|it| it == Operation::Call);
         let notes = [calls_out.then_some(UNLINKED), spills.is_none().then_some(UNLISTED_SPILLS)];
         let notes = notes.into_iter().flatten().map(String::from).collect();
         KernelRecord {

@@ -62,6 +62,7 @@ impl<Key: Clone + Eq + Hash + Send + Sync + 'static> Assembler<Key> {
             is_running: file.runs.iter().any(Option::is_some),
             is_too_large: false,
             unavailable: file.unavailable.clone(),
+            is_broken: false,
         })
     }
 

@@ -11,7 +11,7 @@ use super::input::Input;
 use super::process::{self, Limit};
 use super::tools::{Tools, target_number};
 use super::{Options, output};
-use crate::analysis::local_build::{Level, LocalBuild};
+use crate::analysis::local_build::{Ending, Level, LocalBuild};
 use crate::analysis::local_code::LocalCode;
 use crate::profile::{self, Format, Origin, Profile, binary};
 use crate::ptx::{Document, Function, ModuleHeader};
@@ -65,6 +65,7 @@ impl Job {
             messages: Vec::new(),
             machine_code: None,
             failure: None,
+            ending: Ending::Unsuited,
         };
         if let Err(error) = self.assemble(tools, input, limit, &mut build) {
             build.failure = Some(format!("{} made no code: {error:#}.", build.label));
@@ -92,6 +93,7 @@ impl Job {
         let target = tools.target_for(wanted).with_context(|| tools.why_not(wanted))?;
         build.label = format!("{} for {target}", build.label);
 
+        build.ending = Ending::Broken;
         let folder = TempFolder::new()?;
         let arch = if self.depth == Depth::Errors { target.replace("sm_", "compute_") } else { target.into() };
         let mut arguments = vec!["-v", "-arch", &arch, "in.ptx", "-o", "out.cubin"];
@@ -106,7 +108,7 @@ impl Job {
         let mut text = std::borrow::Cow::from(&input.text);
         let mut finished = ptxas(&text, &arguments)?;
         let newest = finished.output.split_once("; current version is '").and_then(|(_, rest)| rest.split('\'').next());
-        let is_too_new = newest.is_some();
+        let has_newer_version = newest.is_some();
         if let Some(newest) = newest {
             // Most files use nothing that is new in their version.
             notes.push(format!("This ptxas knows PTX up to {newest}, so it built version {version} as that."));
@@ -115,27 +117,43 @@ impl Job {
             finished = ptxas(&text, &arguments)?;
         }
         if finished.output.contains("Unresolved extern") {
-            notes.push("It was built without the external functions of its file, so linking may add registers.".into());
+            notes.push(
+                "It was built without the external functions of its file, so linking may add registers and stack."
+                    .into(),
+            );
             arguments.push("--compile-only");
             finished = ptxas(&text, &arguments)?;
         }
 
+        // A limit of the GPU holds in every version of PTX.
+        let is_too_new = has_newer_version && !finished.output.contains("uses too much");
         // Today's ptxas rejects much that was right in PTX 1, and it has no preprocessor.
         let can_judge = !version.starts_with("1.") && !input.uses_macros;
         if can_judge && (finished.succeeded || !is_too_new) {
             build.messages = output::messages(&finished.output, &self.document, input, target != own_target);
         }
         if !finished.succeeded {
-            let first = output::complaints(&finished.output).find(|complaint| complaint.level == Level::Error);
+            let errors = || output::complaints(&finished.output).filter(|complaint| complaint.level == Level::Error);
+            let first = errors().next().context("it failed without a message")?;
+            let calls_optix = output::OPTIX_CALL.is_match(&finished.output);
+            let is_at_fault = errors().any(|error| error.is_files_fault(target != own_target));
+            build.ending = if errors().any(|error| error.is_breakdown()) {
+                Ending::Broken
+            } else if can_judge && is_at_fault && !is_too_new && !calls_optix {
+                Ending::Rejected
+            } else {
+                Ending::Unsuited
+            };
             ensure!(!is_too_new, "it is too old for PTX {version}");
-            ensure!(!output::OPTIX_CALL.is_match(&finished.output), "the file calls OptiX, which alone can compile it");
-            bail!("{}", first.map_or("it failed without a message", |first| first.text.trim_end_matches('.')));
+            ensure!(!calls_optix, "the file calls OptiX, which alone can compile it");
+            bail!("{}", first.text.trim_end_matches('.'));
         }
 
         let logs = if finished.output.is_empty() { Vec::new() } else { profile::read(finished.output.as_bytes())? };
         let mut kernels: Vec<_> = logs.into_iter().flat_map(|log| log.kernels).collect();
         kernels.iter_mut().for_each(|kernel| kernel.notes.extend_from_slice(&notes));
         build.profile = Arc::new(Profile { kernels, ..Profile::new(FORMAT) });
+        build.ending = Ending::Built;
         if self.depth != Depth::Errors {
             let code = self.machine_code(tools, input, &build.profile, folder.path(), limit);
             build.machine_code = code.inspect_err(|why| tracing::warn!("{} left no cubin: {why:#}", build.label)).ok();

@@ -88,7 +88,10 @@ fn build_until(
 ) -> LocalBuilds {
     let tools = match Tools::find(options.path.as_deref()) {
         Ok(tools) => tools,
-        Err(error) => return LocalBuilds { unavailable: Some(format!("{error:#}")), ..LocalBuilds::default() },
+        Err(error) => {
+            let is_broken = !error.is::<tools::NoPtxas>();
+            return LocalBuilds { unavailable: Some(format!("{error:#}")), is_broken, ..LocalBuilds::default() };
+        }
     };
     let scopes = functions.map_or_else(|| modules(document), |all| all.into_iter().map(Scope::Function).collect());
     let started = std::time::Instant::now();

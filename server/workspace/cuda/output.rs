@@ -34,6 +34,26 @@ pub struct Complaint<'a> {
     pub text: &'a str,
 }
 
+impl Complaint<'_> {
+    pub fn is_files_fault(&self, retargeted: bool) -> bool {
+        !(NOT_THE_FILES_FAULT.is_match(self.text) || retargeted && OF_ANOTHER_TARGET.is_match(self.text))
+    }
+
+    /// It ran out of memory or disk, or crashed.
+    pub fn is_breakdown(&self) -> bool {
+        [
+            "Memory allocation failure",
+            "Could not open",
+            "Cannot open",
+            "Could not write",
+            "nternal error",
+            "nternal compiler",
+        ]
+        .iter()
+        .any(|words| self.text.contains(words))
+    }
+}
+
 pub fn complaints(output: &str) -> impl Iterator<Item = Complaint<'_>> {
     MESSAGE.captures_iter(output).filter_map(|found| {
         let (line, text) = (found.get(1).and_then(|line| line.as_str().parse().ok()), found.get(3)?.as_str().trim());
@@ -49,9 +69,6 @@ pub fn complaints(output: &str) -> impl Iterator<Item = Complaint<'_>> {
 
 /// The complaints that are the file's fault and have a place in it.
 pub fn messages(output: &str, document: &Document, input: &Input, retargeted: bool) -> Vec<Message> {
-    let is_fault = |complaint: &Complaint| {
-        !(NOT_THE_FILES_FAULT.is_match(complaint.text) || retargeted && OF_ANOTHER_TARGET.is_match(complaint.text))
-    };
     let place = |complaint: Complaint| {
         let named = || {
             let names = NAME.captures_iter(complaint.text);
@@ -61,7 +78,8 @@ pub fn messages(output: &str, document: &Document, input: &Input, retargeted: bo
         let statement = complaint.line.and_then(|line| input.statement_on(line)).or_else(named)?;
         Some(Message { statement, level: complaint.level, text: complaint.text.into() })
     };
-    let mut messages: Vec<_> = complaints(output).filter(is_fault).filter_map(place).collect();
+    let mut messages: Vec<_> =
+        complaints(output).filter(|it| it.is_files_fault(retargeted)).filter_map(place).collect();
     messages.retain(|message| !OPTIX_CALL.is_match(&document.statement(message.statement).text()));
     messages.dedup();
     messages.truncate(MAX_MESSAGES);

@@ -17,6 +17,15 @@ use crate::workspace::cleanup::TempFolder;
 const WHEEL_FOLDERS: [&str; 4] =
     ["nvidia/cu13/bin", "nvidia/cuda_nvcc/bin", "triton/backends/nvidia/bin", "triton/third_party/cuda/bin"];
 
+#[derive(Debug)]
+pub struct NoPtxas;
+
+impl std::fmt::Display for NoPtxas {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.write_str("no ptxas was found")
+    }
+}
+
 pub struct Tools {
     pub ptxas: PathBuf,
     pub nvdisasm: Option<PathBuf>,
@@ -33,7 +42,7 @@ impl Tools {
         let ptxas = match setting {
             Some(path) if path.is_dir() => find_in(&[path.into(), path.join("bin")], "ptxas"),
             Some(path) => path.is_file().then(|| path.into()),
-            None => Some(find_in(&folders, "ptxas").context("no ptxas was found")?),
+            None => Some(find_in(&folders, "ptxas").context(NoPtxas)?),
         };
         let ptxas =
             ptxas.with_context(|| format!("there is no ptxas at {}", setting.unwrap_or(Path::new("")).display()))?;
