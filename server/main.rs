@@ -6,7 +6,7 @@ mod cli;
 mod features;
 mod logging;
 mod lsp;
-mod memory;
+
 mod order;
 mod parallel;
 mod profile;

@@ -2,18 +2,18 @@
 
 use std::sync::Arc;
 
-use ls_types::Uri;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use tower_lsp_server::ls_types::Uri;
 
 use super::guard::guarded;
-use super::message::Result;
 use super::requests::{self, PATIENCE};
 use super::session::Session;
 use super::snapshot::Snapshot;
 use crate::features::advice::{Advice, Report};
 use crate::features::compiled;
 use crate::features::items::without_unknowns;
+use tower_lsp_server::jsonrpc::Result;
 
 #[derive(Deserialize)]
 pub struct AdviceParams {

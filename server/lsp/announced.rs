@@ -1,7 +1,7 @@
 //! Fits each answer to what the client announced that it understands.
 
-use ls_types::*;
 use serde_json::Value;
+use tower_lsp_server::ls_types::*;
 
 use super::plain_text;
 

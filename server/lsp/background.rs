@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use ls_types::MessageType;
 use tokio::task::spawn_blocking;
 use tokio::time::sleep;
+use tower_lsp_server::ls_types::MessageType;
 
 use super::session::Session;
 use super::snapshot::{PtxSnapshot, Snapshot};

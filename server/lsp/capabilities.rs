@@ -1,7 +1,7 @@
 //! What the client and the server tell each other that they can do.
 
-use ls_types::*;
 use serde_json::Value;
+use tower_lsp_server::ls_types::*;
 
 use super::announced::{Announced, lists};
 use super::positions::Encoding;

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Error, Result, ensure};
-use ls_types::{MessageType, Uri};
 use serde::Deserialize;
 use serde_json::{Value, json};
+use tower_lsp_server::ls_types::{MessageType, Uri};
 
 use super::requests::program_at;
 use super::snapshot::{PtxSnapshot, Snapshot};

@@ -4,11 +4,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, bail, ensure};
-use ls_types::{ExecuteCommandParams, Uri};
 use serde::Deserialize;
+use tower_lsp_server::ls_types::{ExecuteCommandParams, Uri};
 
 use super::guard::{failure, guarded};
-use super::message::Result;
 use super::session::Session;
 use super::snapshot::{PtxSnapshot, Snapshot};
 use super::{choices, jumps, machine_code, opcodes, requests};
@@ -16,6 +15,7 @@ use crate::analysis::measurement::Metric;
 use crate::analysis::selection::{Choice, ChosenLaunch};
 use crate::ptx::Line;
 use crate::workspace::files;
+use tower_lsp_server::jsonrpc::Result;
 
 type Handler = fn(&Session, Call) -> anyhow::Result<()>;
 

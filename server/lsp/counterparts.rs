@@ -4,8 +4,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
-use ls_types::{MessageType, Uri};
 use serde::{Deserialize, Serialize};
+use tower_lsp_server::ls_types::{MessageType, Uri};
 
 use super::places::{self, Place};
 use super::session::Session;

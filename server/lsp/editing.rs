@@ -1,7 +1,7 @@
 //! Rename, completion, signature help and semantic tokens in the protocol's types.
 
 use anyhow::{Error, Result};
-use ls_types::*;
+use tower_lsp_server::ls_types::*;
 
 use super::snapshot::PtxSnapshot;
 use super::to_proto::markdown;

@@ -1,24 +1,25 @@
-//! The requests behind what the two editor clients draw themselves. Their lines count from 1.
+//! The handlers of the requests that ptx-lsp adds to the protocol. Their lines count from 1.
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::anyhow;
-use ls_types::Uri;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use tower_lsp_server::ls_types::Uri;
 
+use super::advice::{self, AdviceParams};
 use super::choices::{self, BlockSizeParams};
 use super::counterparts::{self, LineParams};
 use super::guard::{failure, guarded};
-use super::message::Result;
-use super::requests::{PATIENCE, named};
+use super::requests::{self, FileParams, HotLinesParams, PATIENCE, named};
 use super::server::Server;
 use super::session::Session;
 use super::snapshot::Snapshot;
 use super::{measured, report_page};
 use crate::features::items::without_unknowns;
 use crate::ptx::Line;
+use tower_lsp_server::jsonrpc::Result;
 
 #[derive(Deserialize)]
 pub struct DocumentParams {
@@ -34,6 +35,22 @@ pub struct ReportParams {
 }
 
 impl Server {
+    pub async fn hot_lines(&self, params: HotLinesParams) -> Result<Value> {
+        requests::hot_lines(&self.session, params).await
+    }
+
+    pub async fn advice(&self, params: AdviceParams) -> Result<Value> {
+        advice::advice(&self.session, params).await
+    }
+
+    pub async fn kernels(&self, params: FileParams) -> Result<Value> {
+        requests::kernels(&self.session, params).await
+    }
+
+    pub async fn launches(&self, params: FileParams) -> Result<Value> {
+        requests::launches(&self.session, params).await
+    }
+
     /// It does not wait for profiles: the status that follows them is the sign to ask again.
     pub async fn typed_hints(&self, DocumentParams { uri, first, last }: DocumentParams) -> Result<Value> {
         let open = named(&self.session, &uri)?;

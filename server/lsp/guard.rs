@@ -1,42 +1,34 @@
 //! Every request computes in here: on another thread, until it is cancelled, and with a panic as an error.
 
-use std::any::Any;
+use tower_lsp_server::jsonrpc::{Error, ErrorCode, Result};
+use tower_lsp_server::ls_types::Uri;
 
-use ls_types::Uri;
-
-use super::message::{Code, Error, Result};
-use super::outbox::inert;
+use super::client::without_links;
 use super::uris::name_of;
 use crate::cancellation::{Guard, Stopped};
 
-/// Boxed, so that the machinery of a task is compiled once and not for every handler.
-type Work = Box<dyn FnOnce() -> anyhow::Result<Box<dyn Any + Send>> + Send>;
+const REQUEST_FAILED: ErrorCode = ErrorCode::ServerError(-32803);
 
 /// `$/cancelRequest` drops this future, and with it the guard.
 pub async fn guarded<T: Send + 'static>(
     uri: Option<&Uri>,
     work: impl FnOnce() -> anyhow::Result<T> + Send + 'static,
 ) -> Result<T> {
-    let result = run(uri, Box::new(move || Ok(Box::new(work()?)))).await?;
-    Ok(*result.downcast().expect("the work gives this type"))
-}
-
-pub fn failure(error: anyhow::Error) -> Error {
-    Error::new(Code::Failed, inert(&format!("{error:#}")))
-}
-
-async fn run(uri: Option<&Uri>, work: Work) -> Result<Box<dyn Any + Send>> {
     let guard = Guard::default();
     let token = guard.token();
     match tokio::task::spawn_blocking(move || token.run(work)).await.unwrap_or(Err(Stopped::Cancelled)) {
         Ok(result) => result.map_err(failure),
-        Err(Stopped::Cancelled) => Err(Error::cancelled()),
+        Err(Stopped::Cancelled) => Err(Error::request_cancelled()),
         Err(Stopped::Panicked(message)) => {
             let message = format!("ptx-lsp failed on {}: {message}", uri.map_or("a request".into(), name_of));
             tracing::error!("{message}");
             Err(failure(anyhow::anyhow!(message)))
         }
     }
+}
+
+pub fn failure(error: anyhow::Error) -> Error {
+    Error { code: REQUEST_FAILED, message: without_links(&format!("{error:#}")).into(), data: None }
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
-use ls_types::{MessageType, Position, Range, ShowDocumentParams, Uri};
+use tower_lsp_server::ls_types::{MessageType, Position, Range, ShowDocumentParams, Uri};
 
 use super::places::{self, Place};
 use super::positions::{line_of, line_start};

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
-use ls_types::MessageType;
 use ropey::Rope;
+use tower_lsp_server::ls_types::MessageType;
 
 use super::session::Session;
 use super::snapshot::Snapshot;

@@ -1,7 +1,7 @@
 //! The standard requests that show profiles: hints, their tooltips, hovers, lenses and code actions.
 
-use ls_types::*;
 use serde_json::json;
+use tower_lsp_server::ls_types::*;
 
 use super::positions::line_of;
 use super::snapshot::{Snapshot, SourceSnapshot};

@@ -4,14 +4,11 @@ use std::borrow::Cow;
 use std::str::FromStr;
 use std::sync::{Arc, LazyLock};
 
-use ls_types::Uri;
 use parking_lot::Mutex;
 use regex::{Captures, Regex};
 use rustc_hash::FxHashMap;
-use serde::de::DeserializeOwned;
-use serde_json::Value;
-
-use super::message::Message;
+use serde_json::{Value, json};
+use tower_lsp_server::ls_types::Uri;
 
 const URI_FIELDS: [&str; 5] = ["uri", "rootUri", "other", "baseline", "data"];
 
@@ -20,17 +17,12 @@ const URI_FIELDS: [&str; 5] = ["uri", "rootUri", "other", "baseline", "data"];
 pub struct Spellings(Arc<Mutex<FxHashMap<String, String>>>);
 
 impl Spellings {
-    pub fn mend(&self, mut message: Message) -> Message {
-        self.escape_uris(&mut message.params);
-        message
-    }
-
     /// A client knows its documents only by its own spelling.
     pub fn restore(&self, body: String) -> String {
         self.0.lock().iter().fold(body, |body, (escaped, own)| body.replace(escaped, own))
     }
 
-    fn escape_uris(&self, value: &mut Value) {
+    pub fn escape_uris(&self, value: &mut Value) {
         match value {
             Value::Array(items) => items.iter_mut().for_each(|item| self.escape_uris(item)),
             Value::Object(fields) => {
@@ -49,8 +41,34 @@ impl Spellings {
     }
 }
 
+/// The message in the form that the library's types take. `None` if it is no object.
+pub fn strict(mut message: Value) -> Option<Value> {
+    let fields = message.as_object_mut()?;
+    fields.retain(|_, field| !field.is_null());
+    fields.insert("jsonrpc".into(), "2.0".into());
+    match fields.get("method").and_then(Value::as_str) {
+        // Some clients give it empty parameters.
+        Some("shutdown") => _ = fields.remove("params"),
+        // The library would refuse the session over one capability of a later protocol. So all the parameters travel
+        // in the one field that it does not check, and `ClientCapabilities` reads what it needs from there.
+        Some("initialize") => {
+            let params = fields.remove("params");
+            fields.insert("params".into(), json!({"capabilities": {}, "initializationOptions": params}));
+        }
+        // A response needs an id, and a result unless it has an error.
+        None => {
+            fields.entry("id").or_insert(Value::Null);
+            if !fields.contains_key("error") {
+                fields.entry("result").or_insert(Value::Null);
+            }
+        }
+        Some(_) => {}
+    }
+    Some(message)
+}
+
 /// Neovim sends the bytes of a buffer as they are, whether they are UTF-8 or not.
-pub fn parse<T: DeserializeOwned>(json: &[u8]) -> serde_json::Result<T> {
+pub fn parse(json: &[u8]) -> serde_json::Result<Value> {
     let json = encoding_rs::UTF_8.decode_without_bom_handling(json).0;
     serde_json::from_str(&json).or_else(|_| serde_json::from_str(&without_lone_surrogates(&json)))
 }
@@ -73,8 +91,6 @@ fn escaped_uri(uri: &str) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     #[test]

@@ -5,13 +5,11 @@
 // The wire and its types.
 mod announced;
 mod capabilities;
-mod long_text;
+mod client;
+mod framing;
 mod mending;
-mod message;
-mod outbox;
 mod plain_text;
 mod positions;
-mod transport;
 mod uris;
 
 // State.
@@ -45,26 +43,36 @@ mod opcodes;
 mod places;
 mod report_page;
 mod requests;
-mod router;
 mod server;
+mod stdio;
 
 use std::process::ExitCode;
-use std::sync::Arc;
 
 use server::Server;
+use tower_lsp_server::LspService;
 
 pub fn serve(no_ptxas: bool) -> ExitCode {
-    crate::memory::keep_little();
     let runtime =
         tokio::runtime::Builder::new_current_thread().enable_time().build().expect("a runtime can be started");
     let is_orderly = runtime.block_on(async {
-        let (incoming, writer) = transport::connect();
-        let server = Arc::new(Server::new(writer, no_ptxas));
+        let (service, socket) = LspService::build(|client| Server::new(client, no_ptxas))
+            .custom_method("ptx-lsp/hotLines", Server::hot_lines)
+            .custom_method("ptx-lsp/advice", Server::advice)
+            .custom_method("ptx-lsp/kernels", Server::kernels)
+            .custom_method("ptx-lsp/launches", Server::launches)
+            .custom_method("ptx-lsp/hints", Server::typed_hints)
+            .custom_method("ptx-lsp/report", Server::report)
+            .custom_method("ptx-lsp/counterpart", Server::counterpart)
+            .custom_method("ptx-lsp/matchingLines", Server::matching_lines)
+            .custom_method("ptx-lsp/pairs", Server::pairs)
+            .custom_method("ptx-lsp/checkBlockSize", Server::check_block_size)
+            .finish();
+        let session = service.inner().session.clone();
         let is_orderly = tokio::select! {
-            has_shut_down = router::serve(server.clone(), incoming) => has_shut_down,
-            () = background::client_death(&server.session) => false,
+            () = stdio::serve(service, socket) => session.state.lock().has_shut_down,
+            () = background::client_death(&session) => false,
         };
-        server.session.end();
+        session.end();
         is_orderly
     });
     // Nobody waits for the work that is left.

@@ -1,6 +1,6 @@
 //! Definitions, references, symbols, calls and folds in the protocol's types.
 
-use ls_types::*;
+use tower_lsp_server::ls_types::*;
 
 use super::positions::line_start;
 use super::snapshot::PtxSnapshot;

@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use ls_types::*;
 use serde_json::Value;
+use tower_lsp_server::ls_types::*;
 
 use super::open_file::{Content, OpenFile};
 use super::session::{Session, Wake};

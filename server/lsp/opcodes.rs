@@ -1,8 +1,8 @@
 //! The quick fix for an opcode that a simulator's fork has added.
 
 use anyhow::Result;
-use ls_types::*;
 use serde_json::json;
+use tower_lsp_server::ls_types::*;
 
 use super::capabilities::SAVE_OPCODE;
 use super::notifications;

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use ls_types::TextDocumentContentChangeEvent;
 use ropey::Rope;
+use tower_lsp_server::ls_types::TextDocumentContentChangeEvent;
 
 use super::positions::Encoding;
 use crate::analysis::selection::{ChosenLaunch, Subject};

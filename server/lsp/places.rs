@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use ls_types::Uri;
 use ropey::Rope;
 use serde::Serialize;
+use tower_lsp_server::ls_types::Uri;
 
 use super::session::Session;
 use crate::analysis::catalog::folder_of;

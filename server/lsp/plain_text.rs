@@ -1,39 +1,39 @@
 //! Our own Markdown as plain text, for a client that shows no Markdown.
 
-use std::sync::LazyLock;
-
-use regex::{Captures, Regex};
+use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 
 /// Users' text is always in code blocks or code spans, and comes through as it is.
 pub fn of_markdown(markdown: &str) -> String {
-    let (mut fence, mut lines) = (None, Vec::new());
-    for line in markdown.lines() {
-        let backticks = line.len() - line.trim_start_matches('`').len();
-        match fence {
-            Some(length) if backticks == length && line.len() == length => fence = None,
-            Some(_) => lines.push(line.into()),
-            None if backticks >= 3 && !line[backticks..].contains('`') => fence = Some(backticks),
-            None if line == "---" => {}
-            None => lines.push(without_marks(line)),
+    let mut text = String::new();
+    let mut address = None;
+    for (event, range) in Parser::new(markdown).into_offset_iter() {
+        match event {
+            Event::Text(piece) | Event::Code(piece) | Event::Html(piece) | Event::InlineHtml(piece) => text += &piece,
+            Event::SoftBreak | Event::HardBreak => text.push('\n'),
+            Event::Start(Tag::Item) => {
+                let marker = markdown[range].split_whitespace().next().unwrap_or("-");
+                end_with_newlines(&mut text, 1);
+                text += &format!("{marker} ");
+            }
+            Event::Start(Tag::Link { dest_url, .. }) if dest_url.starts_with("https:") => address = Some(dest_url),
+            Event::End(TagEnd::Link) => {
+                if let Some(address) = address.take() {
+                    text += &format!(": {address}");
+                }
+            }
+            Event::End(TagEnd::Paragraph | TagEnd::Heading(_) | TagEnd::CodeBlock | TagEnd::List(_)) => {
+                end_with_newlines(&mut text, 2);
+            }
+            _ => {}
         }
     }
-    lines.dedup_by(|line, before| line.is_empty() && before.is_empty());
-    lines.join("\n")
+    text.trim_end().into()
 }
 
-fn without_marks(line: &str) -> String {
-    static MARK: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"``+ (?<padded>.*?) ``+|`(?<code>[^`]*)`|\[(?<title>[^\]`]*)\]\((?<address>[^)]*)\)|\*\*").unwrap()
-    });
-    let unmarked = |mark: &Captures| match (mark.name("padded").or(mark.name("code")), mark.name("address")) {
-        (Some(code), _) => code.as_str().into(),
-        (_, Some(address)) if address.as_str().starts_with("https:") => {
-            format!("{}: {}", &mark["title"], address.as_str())
-        }
-        (_, Some(_)) => mark["title"].into(),
-        _ => String::new(),
-    };
-    MARK.replace_all(line, unmarked).trim_end().into()
+fn end_with_newlines(text: &mut String, count: usize) {
+    while !text.is_empty() && !text.ends_with(&"\n".repeat(count)) {
+        text.push('\n');
+    }
 }
 
 #[cfg(test)]
@@ -47,6 +47,14 @@ mod tests {
         assert_eq!(
             of_markdown(markdown),
             "ld a, **b**;\n```\n\n27% on line 3, f(T**) and a`b\nManual: https://docs.nvidia.com"
+        );
+    }
+
+    #[test]
+    fn a_list_keeps_its_markers_and_its_lines() {
+        assert_eq!(
+            of_markdown("**Cost**\n\n- `a`\n- b\n\nThen\n\n1. c\n2. d"),
+            "Cost\n\n- a\n- b\n\nThen\n\n1. c\n2. d"
         );
     }
 }

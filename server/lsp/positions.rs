@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use ls_types::{self, Position};
 use ropey::Rope;
+use tower_lsp_server::ls_types::{self, Position};
 
 use crate::ptx::Line;
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use ls_types::{MessageType, Uri};
+use tower_lsp_server::ls_types::{MessageType, Uri};
 
 use super::open_file::{Content, OpenFile};
 use super::session::Session;

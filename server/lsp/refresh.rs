@@ -8,13 +8,13 @@ use std::sync::Arc;
 use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
-use ls_types::{MessageType, Uri};
 use rustc_hash::{FxHashMap, FxHashSet};
+use tower_lsp_server::ls_types::{MessageType, Uri};
 
+use super::client::Progress;
 use super::compiling::Compiler;
 use super::lending::Lender;
 use super::open_file::{Content, OpenFile};
-use super::outbox::Progress;
 use super::publishing::Shown;
 use super::session::{Session, Wake};
 use super::uris::name_of;
@@ -22,7 +22,7 @@ use crate::analysis::catalog::{Catalog, folder_of};
 use crate::analysis::selection::Choice;
 use crate::workspace::watch::{self, Watch};
 use crate::workspace::{Interest, Keeper};
-use crate::{cancellation, memory, ptx};
+use crate::{cancellation, ptx};
 
 /// Network drives and WSL may send no events, so the loop also polls.
 const POLL: Duration = Duration::from_secs(1);
@@ -114,7 +114,6 @@ impl Refresher {
             self.tidied_at = None;
         } else if self.tidied_at.replace(revision) != Some(revision) {
             ptx::forget_unused_syntax();
-            memory::give_back();
         }
     }
 

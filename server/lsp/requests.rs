@@ -5,12 +5,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Error, anyhow, bail};
-use ls_types::Uri;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use tower_lsp_server::ls_types::Uri;
 
 use super::guard::{failure, guarded};
-use super::message::Result;
 use super::session::Session;
 use super::snapshot::{PtxSnapshot, Snapshot};
 use super::uris::name_of;
@@ -21,6 +20,7 @@ use crate::features::items::{self, KernelItem, LineItem, without_unknowns};
 use crate::features::program::Program;
 use crate::features::{hottest, launches};
 use crate::order::Order;
+use tower_lsp_server::jsonrpc::Result;
 
 /// The user has asked for something that only a profile has.
 pub const PATIENCE: Duration = Duration::from_secs(30);

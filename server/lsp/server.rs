@@ -3,17 +3,17 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use ls_types::request::{GotoDeclarationParams, GotoDeclarationResponse};
-use ls_types::*;
-use serde_json::Value;
+use tower_lsp_server::ls_types::request::{GotoDeclarationParams, GotoDeclarationResponse};
+use tower_lsp_server::ls_types::*;
+use tower_lsp_server::{Client, LanguageServer};
 
 use super::announced::Announced;
-use super::capabilities::{self, ClientCapabilities};
+use super::capabilities;
 use super::guard::guarded;
-use super::message::Result;
 use super::session::Session;
 use super::snapshot::{PtxSnapshot, Snapshot};
-use super::transport::Writer;
+use tower_lsp_server::jsonrpc::Result;
+
 use super::uris::name_of;
 use super::{commands, editing, measured, navigation, notifications, opcodes, refresh};
 use crate::cancellation;
@@ -26,7 +26,7 @@ pub struct Server {
 }
 
 impl Server {
-    pub fn new(client: Writer, no_ptxas: bool) -> Self {
+    pub fn new(client: Client, no_ptxas: bool) -> Self {
         let (session, wakes) = Session::new(client, no_ptxas);
         refresh::start(session.clone(), wakes);
         Self { session }
@@ -75,16 +75,17 @@ impl Server {
     }
 }
 
-impl Server {
-    pub fn initialize(&self, params: &Value) -> InitializeResult {
-        self.session.client.greet(ClientCapabilities::new(params));
-        self.session.client.announce(Announced::new(params));
+impl LanguageServer for Server {
+    async fn initialize(&self, params: InitializeParams) -> Result<InitializeResult> {
+        // `mending::strict` has put the client's own parameters here.
+        let params = params.initialization_options.unwrap_or_default();
+        self.session.client.set_capabilities(&params);
         // Some clients send only `rootUri`.
         let folders = params["workspaceFolders"].as_array().into_iter().flatten().map(|folder| &folder["uri"]);
         let roots = folders.chain([&params["rootUri"]]).filter_map(|uri| uri.as_str()?.parse().ok());
         notifications::change_roots(&self.session, &roots.collect::<Vec<_>>(), &[]);
         notifications::configure(&self.session, &params["initializationOptions"]);
-        InitializeResult {
+        Ok(InitializeResult {
             capabilities: capabilities::of_server(
                 self.session.encoding(),
                 self.announced(),
@@ -93,60 +94,65 @@ impl Server {
             ),
             server_info: Some(ServerInfo { name: "ptx-lsp".into(), version: Some(env!("CARGO_PKG_VERSION").into()) }),
             ..Default::default()
-        }
+        })
     }
 
-    pub fn did_change_configuration(&self, params: DidChangeConfigurationParams) {
+    async fn shutdown(&self) -> Result<()> {
+        self.session.state.lock().has_shut_down = true;
+        Ok(())
+    }
+
+    async fn did_change_configuration(&self, params: DidChangeConfigurationParams) {
         // Clients also send the settings of other servers, or none at all.
         if params.settings.get("ptx-lsp").is_some() {
             notifications::configure(&self.session, &params.settings);
         }
     }
 
-    pub fn did_change_workspace_folders(&self, params: DidChangeWorkspaceFoldersParams) {
+    async fn did_change_workspace_folders(&self, params: DidChangeWorkspaceFoldersParams) {
         let uris = |folders: Vec<WorkspaceFolder>| folders.into_iter().map(|folder| folder.uri).collect::<Vec<_>>();
         notifications::change_roots(&self.session, &uris(params.event.added), &uris(params.event.removed));
     }
 
-    pub fn did_open(&self, params: DidOpenTextDocumentParams) {
+    async fn did_open(&self, params: DidOpenTextDocumentParams) {
         self.apply(&params.text_document.uri.clone(), |session| notifications::open(session, params.text_document));
     }
 
-    pub fn did_change(&self, params: DidChangeTextDocumentParams) {
+    async fn did_change(&self, params: DidChangeTextDocumentParams) {
         self.apply(&params.text_document.uri.clone(), |session| notifications::edit(session, params));
     }
 
-    pub fn did_save(&self, params: DidSaveTextDocumentParams) {
+    async fn did_save(&self, params: DidSaveTextDocumentParams) {
         self.apply(&params.text_document.uri, |session| notifications::save(session, &params.text_document.uri));
     }
 
-    pub fn did_close(&self, params: DidCloseTextDocumentParams) {
+    async fn did_close(&self, params: DidCloseTextDocumentParams) {
         notifications::close(&self.session, &params.text_document.uri);
     }
 
-    pub async fn inlay_hint(&self, params: InlayHintParams) -> Result<Option<Vec<InlayHint>>> {
+    async fn inlay_hint(&self, params: InlayHintParams) -> Result<Option<Vec<InlayHint>>> {
         self.on_profiled(&params.text_document.uri, move |open| Some(measured::hints(&open, params.range))).await
     }
 
-    pub async fn inlay_hint_resolve(&self, mut hint: InlayHint) -> Result<InlayHint> {
+    async fn inlay_hint_resolve(&self, mut hint: InlayHint) -> Result<InlayHint> {
         if let Some(uri) = hint.data.clone().and_then(|data| serde_json::from_value::<Uri>(data).ok()) {
             hint.tooltip = self.on_profiled(&uri, move |open| measured::tooltip(&open, hint.position)).await?;
         }
         Ok(hint)
     }
 
-    pub async fn hover(&self, params: HoverParams) -> Result<Option<Hover>> {
+    async fn hover(&self, params: HoverParams) -> Result<Option<Hover>> {
         let place = params.text_document_position_params;
         let hover =
             self.on_profiled(&place.text_document.uri, move |open| measured::hover(&open, place.position)).await?;
         Ok(hover.map(|hover| self.announced().hover(hover)))
     }
 
-    pub async fn code_lens(&self, params: CodeLensParams) -> Result<Option<Vec<CodeLens>>> {
+    async fn code_lens(&self, params: CodeLensParams) -> Result<Option<Vec<CodeLens>>> {
         self.on_profiled(&params.text_document.uri, |open| measured::lenses(&open)).await
     }
 
-    pub async fn code_action(&self, params: CodeActionParams) -> Result<Option<CodeActionResponse>> {
+    async fn code_action(&self, params: CodeActionParams) -> Result<Option<CodeActionResponse>> {
         let CodeActionContext { diagnostics, only, .. } = params.context;
         let actions = move |open| {
             Some([opcodes::fixes(&open, diagnostics), measured::actions(&open, params.range.start)].concat())
@@ -155,44 +161,45 @@ impl Server {
         Ok(actions.map(|actions| self.announced().actions(actions, only.as_deref())))
     }
 
-    pub async fn execute_command(&self, params: ExecuteCommandParams) -> Result<()> {
-        commands::execute(self.session.clone(), params).await
+    async fn execute_command(&self, params: ExecuteCommandParams) -> Result<Option<LSPAny>> {
+        commands::execute(self.session.clone(), params).await?;
+        Ok(None)
     }
 
-    pub async fn goto_definition(&self, params: GotoDefinitionParams) -> Result<Option<GotoDefinitionResponse>> {
+    async fn goto_definition(&self, params: GotoDefinitionParams) -> Result<Option<GotoDefinitionResponse>> {
         self.at_position(params.text_document_position_params, navigation::definition).await
     }
 
-    pub async fn goto_declaration(&self, params: GotoDeclarationParams) -> Result<Option<GotoDeclarationResponse>> {
+    async fn goto_declaration(&self, params: GotoDeclarationParams) -> Result<Option<GotoDeclarationResponse>> {
         self.at_position(params.text_document_position_params, navigation::declaration).await
     }
 
-    pub async fn references(&self, params: ReferenceParams) -> Result<Option<Vec<Location>>> {
+    async fn references(&self, params: ReferenceParams) -> Result<Option<Vec<Location>>> {
         let work = move |it: &PtxSnapshot, at| Some(navigation::references(it, at, params.context.include_declaration));
         self.at_position(params.text_document_position, work).await
     }
 
-    pub async fn document_highlight(&self, params: DocumentHighlightParams) -> Result<Option<Vec<DocumentHighlight>>> {
+    async fn document_highlight(&self, params: DocumentHighlightParams) -> Result<Option<Vec<DocumentHighlight>>> {
         self.at_position(params.text_document_position_params, |it, at| Some(navigation::highlights(it, at))).await
     }
 
-    pub async fn document_symbol(&self, params: DocumentSymbolParams) -> Result<Option<DocumentSymbolResponse>> {
+    async fn document_symbol(&self, params: DocumentSymbolParams) -> Result<Option<DocumentSymbolResponse>> {
         self.on_text(&params.text_document.uri, |it| Ok(Some(navigation::outline(it)))).await
     }
 
-    pub async fn symbol(&self, params: WorkspaceSymbolParams) -> Result<Option<WorkspaceSymbolResponse>> {
+    async fn symbol(&self, params: WorkspaceSymbolParams) -> Result<Option<WorkspaceSymbolResponse>> {
         let snapshots = PtxSnapshot::take_all(&self.session);
         guarded(None, move || Ok(Some(navigation::search(&snapshots, &params.query)))).await
     }
 
-    pub async fn prepare_call_hierarchy(
+    async fn prepare_call_hierarchy(
         &self,
         params: CallHierarchyPrepareParams,
     ) -> Result<Option<Vec<CallHierarchyItem>>> {
         self.at_position(params.text_document_position_params, navigation::function_at).await
     }
 
-    pub async fn incoming_calls(
+    async fn incoming_calls(
         &self,
         params: CallHierarchyIncomingCallsParams,
     ) -> Result<Option<Vec<CallHierarchyIncomingCall>>> {
@@ -200,7 +207,7 @@ impl Server {
         self.on_text(&params.item.uri, move |it| Ok(Some(navigation::incoming(it, it.offset(name))))).await
     }
 
-    pub async fn outgoing_calls(
+    async fn outgoing_calls(
         &self,
         params: CallHierarchyOutgoingCallsParams,
     ) -> Result<Option<Vec<CallHierarchyOutgoingCall>>> {
@@ -208,18 +215,18 @@ impl Server {
         self.on_text(&params.item.uri, move |it| Ok(Some(navigation::outgoing(it, it.offset(name))))).await
     }
 
-    pub async fn folding_range(&self, params: FoldingRangeParams) -> Result<Option<Vec<FoldingRange>>> {
+    async fn folding_range(&self, params: FoldingRangeParams) -> Result<Option<Vec<FoldingRange>>> {
         self.on_text(&params.text_document.uri, |it| {
             Ok(Some(it.session.client.announced().folds(navigation::folds(it))))
         })
         .await
     }
 
-    pub async fn prepare_rename(&self, params: TextDocumentPositionParams) -> Result<Option<PrepareRenameResponse>> {
+    async fn prepare_rename(&self, params: TextDocumentPositionParams) -> Result<Option<PrepareRenameResponse>> {
         self.on_text(&params.text_document.uri, move |it| editing::prepare_rename(it, params.position).map(Some)).await
     }
 
-    pub async fn rename(&self, params: RenameParams) -> Result<Option<WorkspaceEdit>> {
+    async fn rename(&self, params: RenameParams) -> Result<Option<WorkspaceEdit>> {
         let place = params.text_document_position;
         self.on_text(&place.text_document.uri, move |it| {
             editing::rename(it, place.position, &params.new_name).map(Some)
@@ -227,21 +234,21 @@ impl Server {
         .await
     }
 
-    pub async fn completion(&self, params: CompletionParams) -> Result<Option<CompletionResponse>> {
+    async fn completion(&self, params: CompletionParams) -> Result<Option<CompletionResponse>> {
         let found = self.at_position(params.text_document_position, editing::complete).await?;
         Ok(found.map(|found| self.announced().completion(found)))
     }
 
-    pub async fn signature_help(&self, params: SignatureHelpParams) -> Result<Option<SignatureHelp>> {
+    async fn signature_help(&self, params: SignatureHelpParams) -> Result<Option<SignatureHelp>> {
         let help = self.at_position(params.text_document_position_params, editing::signature_help).await?;
         Ok(help.map(|help| self.announced().signature_help(help)))
     }
 
-    pub async fn semantic_tokens_full(&self, params: SemanticTokensParams) -> Result<Option<SemanticTokensResult>> {
+    async fn semantic_tokens_full(&self, params: SemanticTokensParams) -> Result<Option<SemanticTokensResult>> {
         self.on_text(&params.text_document.uri, |it| Ok(editing::tokens(it, None).map(Into::into))).await
     }
 
-    pub async fn semantic_tokens_range(
+    async fn semantic_tokens_range(
         &self,
         params: SemanticTokensRangeParams,
     ) -> Result<Option<SemanticTokensRangeResult>> {

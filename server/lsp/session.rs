@@ -5,13 +5,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Weak};
 
-use ls_types::Uri;
 use parking_lot::{Mutex, MutexGuard};
+use tower_lsp_server::ls_types::Uri;
 
-use super::outbox::Outbox;
+use super::client::Client;
 use super::positions::Encoding;
 use super::state::State;
-use super::transport::Writer;
 use crate::analysis::selection::Choice;
 use crate::features::line_map::LineMap;
 use crate::features::{Settings, View};
@@ -20,7 +19,7 @@ use crate::workspace::scratch::Scratch;
 use crate::workspace::{Keeper, cleanup};
 
 pub struct Session {
-    pub client: Arc<Outbox>,
+    pub client: Arc<Client>,
     /// Never held across an `await`, or while the keeper is locked.
     pub state: Mutex<State>,
     pub keeper: Mutex<Keeper>,
@@ -76,12 +75,12 @@ impl Alarm {
 
 impl Session {
     /// The receiver is for the refresh loop.
-    pub fn new(client: Writer, no_ptxas: bool) -> (Arc<Self>, Receiver<Wake>) {
+    pub fn new(client: tower_lsp_server::Client, no_ptxas: bool) -> (Arc<Self>, Receiver<Wake>) {
         let (sender, receiver) = mpsc::channel();
         let alarm = Alarm { sender, is_ringing: Arc::default() };
         let on_build = alarm.clone();
         let session = Self {
-            client: Arc::new(Outbox::new(client)),
+            client: Arc::new(Client::new(client)),
             state: Mutex::default(),
             keeper: Mutex::default(),
             scratch: Scratch::default(),

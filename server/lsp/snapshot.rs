@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use ls_types::{self, Location, Position, Uri};
 use ropey::Rope;
+use tower_lsp_server::ls_types::{self, Location, Position, Uri};
 
 use super::open_file::Content;
 use super::session::Session;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use ls_types::Uri;
+use tower_lsp_server::ls_types::Uri;
 
 use super::open_file::OpenFile;
 use super::uris::{self, path_of, spelled_path};
@@ -31,6 +31,7 @@ pub struct State {
     pub launches_to_open: BTreeMap<PathBuf, ChosenLaunch>,
     /// The latest one.
     pub catalog: Arc<Catalog>,
+    pub has_shut_down: bool,
 }
 
 /// A workspace folder. The client may know it through a symbolic link.

@@ -1,7 +1,7 @@
 //! Hints, lenses, the status, commands and diagnostics in the protocol's types. Nothing here has an effect.
 
-use ls_types::*;
 use serde_json::{Value, json};
+use tower_lsp_server::ls_types::*;
 
 use super::capabilities::{ASK_BLOCK_SIZE, ASK_PAIR, ASK_RECORD};
 use super::positions::line_start;

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use ls_types::Uri;
+use tower_lsp_server::ls_types::Uri;
 
 use crate::workspace::files;
 

@@ -9,8 +9,8 @@ use std::process::{Child, ChildStdin, Command, Stdio};
 use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
-use ls_types::Uri;
 use serde_json::{Value, json};
+use tower_lsp_server::ls_types::Uri;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_ptx-lsp");
 /// Only a failure waits this long.

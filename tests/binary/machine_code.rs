@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use expect_test::expect;
-use ls_types::Uri;
 use serde_json::{Value, json};
+use tower_lsp_server::ls_types::Uri;
 
 use crate::client::{Client, line_of, uri};
 use crate::folder::*;

@@ -1,8 +1,8 @@
 //! Nsight Compute reports. They are synthetic: real cubins of the tour with made-up figures.
 
 use expect_test::expect;
-use ls_types::Uri;
 use serde_json::json;
+use tower_lsp_server::ls_types::Uri;
 
 use crate::client::{Client, line_of, lines, uri};
 use crate::folder::*;
