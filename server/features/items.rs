@@ -8,8 +8,8 @@ use ropey::Rope;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::advice::Kind;
 use super::advice::limit::{self, Busiest};
+use super::advice::{Coverage, Kind};
 use super::findings::Grade;
 use super::hints::{self, Earlier, Hint, Part};
 use super::predictions::{self, Predicted, PredictedLine};
@@ -68,6 +68,9 @@ pub struct KernelItem {
     pub bank_conflicts: Option<u64>,
     pub cost: Option<u64>,
     pub unattributed_cost: Option<u64>,
+    /// Its instructions that go to global or shared memory, and those with a measurement or a prediction.
+    pub accesses: Option<usize>,
+    pub judged_accesses: Option<usize>,
     /// The time was measured, or the code compiled, before the kernel may have changed.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub stale: bool,
@@ -275,6 +278,11 @@ impl KernelItem {
         self
     }
 
+    pub fn set_coverage(&mut self, coverage: Option<&Coverage>) {
+        self.accesses = coverage.map(|coverage| coverage.accesses);
+        self.judged_accesses = coverage.map(|coverage| coverage.judged);
+    }
+
     pub fn of_entry(view: &View, entry: &Function) -> Self {
         let cost = view.kernel_cost(entry);
         Self {
@@ -317,6 +325,8 @@ impl KernelItem {
             bank_conflicts: facts.bank_conflicts,
             cost: None,
             unattributed_cost: None,
+            accesses: None,
+            judged_accesses: None,
             stale: kernel.is_time_stale,
             sources: kernel
                 .provenance

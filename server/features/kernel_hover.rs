@@ -94,6 +94,7 @@ pub fn summary(kernel: &Kernel) -> String {
     });
     let time = facts.total_time_ns.map(words::duration).or(facts.cycles.map(|cycles| counted(cycles, "cycle")));
     let parts = [
+        kernel.refusal.as_ref().map(|_| "cannot be launched".into()),
         limit::label(kernel),
         facts.registers.map(|registers| counted(registers.into(), "register")),
         facts.spill_store_bytes.filter(|&spilled| spilled > 0).map(|spilled| format!("spills {}", bytes(spilled))),
@@ -133,7 +134,7 @@ pub fn facts(kernel: &Kernel) -> Vec<String> {
 pub fn notes(kernel: &Kernel) -> Vec<String> {
     let facts = &kernel.facts;
     let missing = match (&kernel.arch, &kernel.machine) {
-        _ if facts.occupancy.is_some() || facts.failed_to_build => None,
+        _ if facts.occupancy.is_some() || kernel.refusal.is_some() => None,
         // Its record has a note of its own, and no ptxas would help.
         _ if facts.registers.is_none() && kernel.is_beyond_ptxas => None,
         _ if facts.registers.is_none() => {
@@ -152,7 +153,15 @@ pub fn notes(kernel: &Kernel) -> Vec<String> {
     });
     let differ = facts.launches_differ.then(|| "Its launches differ in shape; the longest one's is shown.".into());
     let losses = kernel.passed_over.iter().filter_map(provenance::surprising_loss).take(2);
-    losses.chain(missing).chain(kernel.notes.iter().cloned()).chain(differ).chain(others).collect()
+    let refusal = advice::refusal(kernel);
+    refusal
+        .into_iter()
+        .chain(losses)
+        .chain(missing)
+        .chain(kernel.notes.iter().cloned())
+        .chain(differ)
+        .chain(others)
+        .collect()
 }
 
 /// Nsight Compute's own findings, whole.

@@ -89,7 +89,7 @@ fn verdict(prediction: &Prediction, figure: f64) -> String {
     };
     match (prediction.subject, prediction.count.exact()) {
         (Event::Branch, _) if figure > 0.0 && prediction.is_cheap_split => {
-            "the lanes split here, which costs little: only one lane goes apart, or only one warp splits".into()
+            "the lanes split here, which costs little: only a leader goes apart, or only one warp splits".into()
         }
         (Event::Branch, _) if figure > 0.0 => "the lanes of a warp split here".into(),
         (Event::Branch, _) => "all lanes of a warp go the same way".into(),

@@ -11,7 +11,7 @@ use crate::analysis::flow::MAX_STATEMENTS;
 use crate::analysis::predict::{Event, KnownLaunch, Memory, Prediction, Predictions};
 use crate::profile::CostUnit;
 use crate::profile::listing::is_listing;
-use crate::ptx::{Function, Line};
+use crate::ptx::{Function, Line, is_inlined_library};
 
 /// For one request of hints. The cache must hold them all, or a refresh would ask for them again without end.
 const MAX_STATEMENTS_IN_RANGE: usize = 100_000;
@@ -124,7 +124,7 @@ impl Predicted {
     }
 }
 
-fn known_launch(view: &View, entry: &Function) -> KnownLaunch {
+pub fn known_launch(view: &View, entry: &Function) -> KnownLaunch {
     let facts = view.kernel(entry).facts;
     let (block, grid) = if facts.launches_differ { (None, None) } else { (facts.block_shape, facts.grid_shape) };
     let is_simulated = view.joins.iter().any(|join| join.run.profile.cost_unit == CostUnit::Cycles);
@@ -150,7 +150,11 @@ fn unmeasured(
         let is_shown = !view.has_current_measurement(line);
         let name = prediction.stride.as_ref().and_then(|stride| launch_choice::source_name(view, entry, stride));
         let stride = name.map(Arc::from).or_else(|| prediction.stride.clone());
-        let prediction = Prediction { stride, ..prediction.clone() };
+        let mut prediction = Prediction { stride, ..prediction.clone() };
+        // How `cg::reduce` and its like split their lanes is not the user's to mend.
+        if prediction.subject == Event::Branch && prediction.count.least > 0.0 {
+            prediction.is_cheap_split |= is_inlined_library(&view.document.statement(statement).source());
+        }
         is_shown.then(|| PredictedLine { line, statement, kernel: entry.name.clone(), prediction })
     };
     all.in_function(function).filter(|(statement, _)| within.contains(statement)).filter_map(line).collect()

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::{Result, anyhow};
 use rustc_hash::FxHashMap;
 
+use super::advice::Case;
 use super::compare::Version;
 use super::items::{self, KernelItem, LineItem, ProfileItem};
 use super::{Settings, View, hottest};
@@ -106,7 +107,8 @@ impl Program {
             Loose(&'a Kernel),
         }
         let is_wanted = |own: &str| name.is_none_or(|name| name == own);
-        let mut all: Vec<_> = self.in_texts(&is_wanted).into_iter().map(|it| Found::InText(it.item.into())).collect();
+        let mut all: Vec<_> =
+            self.in_texts(&is_wanted).into_iter().map(|it| Found::InText(judged(it).into())).collect();
         all.extend(self.loose_kernels.iter().filter(|it| is_wanted(&it.name)).map(|it| Found::Loose(it)));
         all.order_by_key(|found| match found {
             Found::InText(item) => item.rank(),
@@ -117,7 +119,7 @@ impl Program {
             Found::InText(item) => *item,
             Found::Loose(kernel) => {
                 let shown = names.entry(&kernel.name).or_insert_with(|| items::shown_names(&kernel.name));
-                KernelItem::named(shown.clone(), kernel.clone())
+                judged(Version { item: KernelItem::named(shown.clone(), kernel.clone()), code: None })
             }
         })
     }
@@ -169,6 +171,17 @@ impl Text {
     fn shows(&self, entry: &Function) -> bool {
         self.module.is_none() && self.compiled.is_none() || self.view.evidence.kernels.contains_key(&entry.name)
     }
+}
+
+/// With the count of its accesses. Judging all kernels of a very large text would take seconds.
+fn judged(Version { mut item, code }: Version) -> KernelItem {
+    const MAX_STATEMENTS: usize = 100_000;
+    let code = code.as_ref().map(|(view, entry)| (&**view, entry));
+    let is_quick = code.is_some_and(|(view, _)| view.document.statement_count() <= MAX_STATEMENTS);
+    if is_quick || item.kernel.machine_code.is_some() {
+        item.set_coverage(Case::new(item.kernel.clone(), code).coverage.as_ref());
+    }
+    item
 }
 
 /// With no kernels known, a row's share is of the whole run.

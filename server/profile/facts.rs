@@ -62,7 +62,7 @@ pub struct Facts {
     pub rule_results: Vec<RuleResult>,
 
     pub utilisation: Option<Utilisation>,
-    /// The share of the kernel's time in which the average SM had a warp.
+    /// How long the average SM had a warp, as a share of how long any had one.
     pub sm_active_percent: Option<f64>,
     pub warp_instructions: Option<u64>,
     /// What [`super::Pipe::L1Wavefronts`] measures, of which each bank pass is one.

@@ -35,7 +35,7 @@ pub use excerpt::Excerpt;
 pub use facts::{CompilerWarning, Facts, Limiter, Occupancy, RuleResult, Speedup, SpeedupScope, WarningKind};
 pub use gaps::{CodeGap, CountGap, Gaps};
 pub use gpgpu_sim::SimulatedGpu;
-pub use libraries::is_library_kernel;
+pub use libraries::{is_library_kernel, library_of};
 pub use lines::{Accesses, CostUnit, Detail, Measurements, Module, ReferenceText, Row, SourceFile, SourceLine};
 pub use machine_code::{Counter, Counters, HelperJob, MachineCode, Unattributed};
 pub use module_names::safe_stem;

@@ -48,9 +48,10 @@ pub struct Utilisation {
 impl Utilisation {
     /// From the metrics of Nsight Compute's breakdown of throughput. `None` unless they cover two units.
     pub fn from_metrics<'a>(metrics: impl Iterator<Item = (&'a str, f64)>) -> Option<Self> {
+        let metrics: Vec<_> = metrics.collect();
         let mut all = Self::default();
-        for (name, percent) in metrics {
-            let load = all.entry(unit_of(name), pipe_of(name));
+        for &(name, percent) in &metrics {
+            let load = all.entry(unit_among(name, &metrics), pipe_of(name));
             load.percent = load.percent.max(percent);
         }
         (all.pipes.first()?.unit != all.pipes.last()?.unit).then_some(all)
@@ -97,10 +98,26 @@ impl Utilisation {
     }
 }
 
+/// Two metrics serve several units. Each counts for the one whose own metrics are highest.
+fn unit_among(metric: &str, all: &[(&str, f64)]) -> Unit {
+    let candidates: &[(&str, Unit)] = if metric.contains("pipe_shared") {
+        &[("fp64", Unit::Fp64), ("tensor", Unit::Tensor), ("pipe_tc", Unit::Tensor), ("fp16", Unit::Compute)]
+    } else if metric.contains("memory_access_throughput_internal_activity") {
+        &[("l1tex__", Unit::L1), ("lts__", Unit::L2)]
+    } else {
+        return unit_of(metric);
+    };
+    let highest = |word: &str| {
+        all.iter().filter(|(name, _)| name.contains(word)).map(|&(_, percent)| percent).fold(0.0, f64::max)
+    };
+    let first_of_the_highest = candidates.iter().rev().max_by(|a, b| highest(a.0).total_cmp(&highest(b.0)));
+    first_of_the_highest.map_or(Unit::Compute, |&(_, unit)| unit)
+}
+
 fn unit_of(metric: &str) -> Unit {
     const WORDS: [(&[&str], Unit); 5] = [
         (&["fp64"], Unit::Fp64),
-        (&["tensor", "pipe_shared"], Unit::Tensor),
+        (&["tensor", "pipe_tc"], Unit::Tensor),
         (&["dram", "fbpa"], Unit::Dram),
         (&["lts__", "ltc__"], Unit::L2),
         (&["l1tex__", "pipe_lsu", "idc__", "mio", "memory_throughput"], Unit::L1),
@@ -147,7 +164,7 @@ mod tests {
 
     #[test]
     fn fp64_wins_a_tie_with_the_pipe_that_it_shares() {
-        let tie = of(&[("sm__pipe_shared_cycles_active", 70.0), ("sm__pipe_fp64_cycles_active", 70.0)]);
+        let tie = of(&[("sm__pipe_shared_cycles_active", 70.0), ("sm__pipe_fp64_cycles_active", 70.0), ("dram", 9.0)]);
         assert_eq!(tie.unwrap().busiest().unwrap().unit, Unit::Fp64);
     }
 
@@ -162,5 +179,17 @@ mod tests {
         let launch = |percent| of(&[("lts__t_sectors", percent), ("dram__cycles", 1.0)]).unwrap();
         let mean = Utilisation::mean([(&launch(80.0), 3.0), (&launch(40.0), 1.0)].into_iter());
         assert_eq!(mean.unwrap().of_unit(Unit::L2), 70.0);
+    }
+
+    #[test]
+    fn a_metric_of_several_units_counts_for_the_busiest_of_them() {
+        let busiest = |metrics: &[(&str, f64)]| {
+            Utilisation::from_metrics(metrics.iter().copied()).unwrap().busiest().unwrap().unit
+        };
+        let shared = |own| busiest(&[("sm__pipe_shared_cycles_active", 80.0), (own, 70.0), ("dram", 9.0)]);
+        let units = ["sm__inst_executed_pipe_fp16", "sm__pipe_fp64", "sm__pipe_tensor", "sm__pipe_tc"].map(shared);
+        assert_eq!(units, [Unit::Compute, Unit::Fp64, Unit::Tensor, Unit::Tensor]);
+        let activity = ("gpu__compute_memory_access_throughput_internal_activity", 80.0);
+        assert_eq!(busiest(&[activity, ("l1tex__x", 20.0), ("lts__x", 30.0)]), Unit::L2);
     }
 }

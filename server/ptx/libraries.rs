@@ -29,6 +29,11 @@ pub fn lacks_caller(chain: &SourceChain) -> bool {
     chain.last().is_some_and(|(file, _)| file.path.ends_with(".py") && file.owner() == Owner::Toolkit)
 }
 
+/// Whether a statement was inlined from code that the kernel's author cannot change.
+pub fn is_inlined_library(chain: &SourceChain) -> bool {
+    own_frame(chain).is_some_and(|own| !std::ptr::eq(own, &chain[0]))
+}
+
 impl SourceFile {
     fn owner(&self) -> Owner {
         let path = self.path.replace('\\', "/").to_ascii_lowercase();

@@ -20,7 +20,7 @@ mod words;
 
 pub use chunk::StatementKind;
 pub use document::{Document, Statement};
-pub use libraries::{lacks_caller, own_frame};
+pub use libraries::{is_inlined_library, lacks_caller, own_frame};
 pub use line::Line;
 pub use lower::integer_literal;
 pub use mnemonic::{Mnemonic, Space, type_bytes};

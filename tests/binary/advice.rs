@@ -85,3 +85,85 @@ fn every_format_keeps_to_the_limit() {
     let (unfolded, folded) = page.split_once("<details").unwrap();
     assert!(unfolded.contains(&first) && !unfolded.contains(&second) && folded.contains(&second));
 }
+
+/// NVIDIA's textbook transpose in small: a column of a tile, in a block of unknown shape.
+const TILE: &str = ".version 8.0\n.target sm_86\n.address_size 64\n.entry turn(.param .u32 n) BOUND {\n\
+    .shared .align 4 .b8 t[4096]; mov.u32 b, t; mov.u32 x, %tid.x; mov.u32 y, %tid.y;\n\
+    mad.lo.u32 r, x, 128, b; mad.lo.u32 a, y, 4, r; ld.shared.f32 v, [a];\n\
+    ld.shared.f32 w, [b];\n}\n";
+
+fn on_one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+#[test]
+fn what_was_not_judged_is_counted_with_the_one_thing_that_would_help() {
+    let folder = Folder::new();
+    folder.write("k.ptx", TILE.replace("BOUND", ""));
+    let said = on_one_line(&folder.run("advise k.ptx").output);
+    assert_has(&said, "only 1 of 2 memory accesses could be judged");
+    assert_has(&said, "the block size is unknown");
+    assert!(!said.contains("ncu"), "{said}");
+    let counts = |options: &str| {
+        let kernel = folder.json(format!("kernels k.ptx {options}").trim())["kernels"][0].take();
+        [kernel["accesses"].clone(), kernel["judged_accesses"].clone()]
+    };
+    assert_eq!([counts(""), counts("--block-size 32x8")], [[2, 1], [2, 2]]);
+
+    folder.write(
+        "k.ptx",
+        TILE.replace("BOUND", ".reqntid 32").replace("mad.lo.u32 r, x, 128", "ld.param.u32 s, [n]; mad.lo.u32 r, x, s"),
+    );
+    assert_has(on_one_line(&folder.run("advise k.ptx").output), "depend on the kernel's arguments");
+}
+
+#[test]
+fn a_mended_kernel_does_not_lack_data() {
+    let said = Folder::tour().run(&format!("advise {MENDED}")).output;
+    assert_has(&said, "No fault was found. All ");
+    assert!(!said.contains("too little data") && !said.contains("costs 2%"), "{said}");
+}
+
+#[test]
+fn a_launch_that_cannot_happen_is_the_first_item_and_has_no_occupancy() {
+    let folder = Folder::new();
+    let first = |options: &str| {
+        let mut answer = folder.json(format!("advise k.ptx {options}").trim());
+        assert!(answer["kernels"][0]["occupancy"]["percent"].as_f64().is_none_or(|percent| percent == 0.0));
+        let item = answer["advice"][0].take();
+        assert_eq!(item["kind"], "launch");
+        item["message"].clone()
+    };
+    folder.write("k.ptx", TILE.replace("BOUND", ""));
+    assert_has(
+        first("--block-size 32x8 --dynamic-shared 196608"),
+        "192 KiB of shared memory, and sm_86 gives at most 99 KiB",
+    );
+    folder.write("k.ptx", TILE.replace("BOUND", ".maxntid 128").replace(".entry", "// ptx-lsp: block=32x8\n.entry"));
+    assert_has(first(""), "256 threads, and its launch bound allows 128");
+}
+
+#[test]
+fn a_fault_that_several_builds_of_a_kernel_have_is_one_item() {
+    let folder = Folder::new();
+    let build = |(name, arch): (&str, &str)| {
+        format!(
+            "ptxas info    : Compiling entry function '{name}' for '{arch}'\n\
+             ptxas info    : Function properties for {name}\n    \
+             64 bytes stack frame, 64 bytes spill stores, 64 bytes spill loads\nptxas info    : Used 64 registers\n"
+        )
+    };
+    let builds = [("_Z1kILi1EEvv", "sm_80"), ("_Z1kILi2EEvv", "sm_80"), ("_Z1kILi1EEvv", "sm_86"), ("other", "sm_80")];
+    folder.write("build.log", builds.map(build).concat());
+    let advice = folder.json("advise build.log")["advice"].take();
+    assert_eq!(advice.as_array().unwrap().len(), 2);
+    assert_has(advice, "3 builds of this kernel have this fault");
+}
+
+#[test]
+fn a_heading_has_the_time_of_one_launch() {
+    let folder = Folder::new();
+    let launch = |time| SyntheticLaunch::new("ratio", [32, 1, 1], time);
+    folder.write("two.ncu-rep", SyntheticReport::new(CALLS_CUBIN, vec![launch(1000), launch(3000)]).bytes());
+    assert_has(folder.run("advise two.ncu-rep --format html").output, "2 µs, the mean of 2 launches");
+}

@@ -54,6 +54,7 @@ fn json_leaves_out_what_is_unknown() {
         {
           "kernels": [
             {
+              "accesses": 4,
               "arch": "sm_70",
               "block_size": 1024,
               "calls": 1,
@@ -61,6 +62,7 @@ fn json_leaves_out_what_is_unknown() {
               "cycles": 7468,
               "display_name": "transpose(float*, float const*, int)",
               "dram_bytes": 262144,
+              "judged_accesses": 4,
               "line": 18,
               "name": "_Z9transposePfPKfi",
               "notes": [],

@@ -9,7 +9,7 @@ use crate::profile::Facts;
 use crate::ptx::syntax::Syntax;
 use crate::ptx::{Document, Function};
 
-const MAX_BLOCK_DEPTH: u64 = 64;
+pub(super) const MAX_BLOCK_DEPTH: u64 = 64;
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Assumptions {

@@ -2,11 +2,13 @@
 //! log, a local ptxas.
 
 mod assumptions;
+mod refusal;
 
 use std::path::Path;
 use std::sync::Arc;
 
 pub use assumptions::{Assumptions, BlockShape, OwnLaunch};
+pub use refusal::Refusal;
 
 use self::assumptions::BlockLimits;
 use super::evidence::{Attribution, Doubt, PassedOver};
@@ -34,6 +36,7 @@ pub struct Kernel {
     pub is_from_triton: bool,
     /// What occupancy depends on, once registers and shared memory are known. An unknown block size is 0.
     pub launch: Option<LaunchShape>,
+    pub refusal: Option<Refusal>,
     /// The block size is `.maxntid`, which a launch need not reach.
     pub block_size_is_bound: bool,
     /// The other architectures that a profile has facts for.
@@ -134,8 +137,21 @@ impl Kernel {
                 && assumed_shared_bytes.is_none_or(|bytes| facts.dynamic_shared_bytes == Some(bytes))
                 && (assumed.arch.is_none() || !source.is_simulated)
         };
-        kernel.settle_occupancy(measured.filter(is_as_measured));
+        let measured = measured.filter(is_as_measured);
+        kernel.settle_occupancy(measured);
+        if measured.is_none() {
+            let asked = assumed.own.iter().find_map(|own| own.launch.block).map(BlockShape::threads);
+            if let Some(refusal) = Refusal::of(&kernel, asked) {
+                kernel.refuse(refusal);
+            }
+        }
         kernel
+    }
+
+    /// No block of such a launch runs, whatever would fit an SM.
+    pub fn refuse(&mut self, refusal: Refusal) {
+        self.refusal = Some(refusal);
+        self.facts.occupancy.take_if(|occupancy| occupancy.blocks_per_sm > 0);
     }
 
     /// Notes that a fact is from a source.

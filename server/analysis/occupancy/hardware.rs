@@ -80,6 +80,10 @@ impl Architecture {
         ARCHITECTURES.iter().map(|known| format!("sm_{}", known.0))
     }
 
+    pub fn shared_bytes_per_block(&self) -> u64 {
+        if self.version >= 70 { self.shared_bytes - self.reserved_shared_bytes } else { OLD_BLOCK_SHARED_BYTES }
+    }
+
     /// With the largest shared-memory carve-out.
     pub fn occupancy(&self, launch: LaunchShape) -> Option<Occupancy> {
         let warps = u64::from(launch.block_size.div_ceil(32));

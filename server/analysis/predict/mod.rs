@@ -8,6 +8,7 @@
 
 mod access;
 mod arithmetic;
+mod arrays;
 mod assumed;
 mod cache;
 mod calls;
@@ -17,6 +18,7 @@ mod decode;
 mod evaluate;
 mod integer;
 mod lanes;
+mod leaders;
 mod linear;
 mod loops;
 mod memory;
@@ -44,6 +46,7 @@ use std::hash::{BuildHasher, Hash};
 use std::ops::Range;
 use std::sync::Arc;
 
+pub use arrays::Array;
 pub use assumed::{Argument, AssumedLaunch};
 pub use cache::Cache;
 pub use lanes::lanes_of;
@@ -185,11 +188,18 @@ fn run(reader: Reader, kernel: &Function, limits: &Limits, launch: &KnownLaunch)
     parameters::name_parameters(&mut program);
     merging::merge_neighbours(&mut program, launch);
     signs::mark_sign_tests(&mut program);
+    let arrays = arrays::of_accesses(&program);
+    let leaders = leaders::branches(&program);
     program.trim();
 
     let known = limits.settle(launch.block);
     let shapes = known.map_or_else(|| limits.usual_shapes(last_dimension, program.steps().count()), |it| vec![it]);
     let Some(mut all) = run_shapes(&program, calls.statement_count, &shapes, launch) else { return predictions };
+    for (statement, prediction) in &mut all {
+        prediction.array = arrays.get(statement).copied();
+        prediction.is_leaders_store = leaders.contains(statement);
+        prediction.is_cheap_split |= prediction.is_leaders_store && prediction.count.least > 0.0;
+    }
     predictions.in_callees = all.split_off(&(kernel.statements.len() as u32));
     predictions = Predictions { shapes, is_shape_known: known.is_some(), by_statement: all, ..predictions };
     predictions.name_strides(module.document, kernel);

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::arrays::Array;
 use super::memory::{Memory, Pattern};
 
 #[derive(Debug, Clone)]
@@ -23,8 +24,11 @@ pub struct Prediction {
     pub merged_bytes: Option<u32>,
     /// The sum of the different powers of two that lie between its first two lanes, in bytes, over all executions.
     pub lane_gaps: u64,
-    /// The branch sets a single lane apart, or splits only one warp of the block.
+    /// The branch sets one lane of each row or group apart, or splits only one warp of the block.
     pub is_cheap_split: bool,
+    /// The branch only lets some lanes store a result that they hold.
+    pub is_leaders_store: bool,
+    pub array: Option<Array>,
     pub example: Option<Example>,
     /// For a `cp.async`, of its write. The rest is of its read.
     pub shared_side: Option<Box<Prediction>>,
@@ -70,6 +74,8 @@ pub struct Example {
     pub shape: [u32; 3],
     pub number: u32,
     pub warp: Warp,
+    /// For an access, the known part of its first lane's address.
+    pub start: i64,
 }
 
 #[derive(Debug, Clone)]

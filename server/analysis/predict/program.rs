@@ -198,7 +198,7 @@ impl MemoryUse {
 }
 
 impl Block {
-    fn successors(&self) -> impl Iterator<Item = usize> {
+    pub fn successors(&self) -> impl Iterator<Item = usize> {
         let can_go_on = self.jump.as_ref().is_none_or(|jump| jump.guard.is_some());
         self.targets.iter().copied().chain(can_go_on.then_some(self.next))
     }

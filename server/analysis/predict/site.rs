@@ -33,7 +33,7 @@ pub struct Site {
 
     /// As a mask.
     pub splitting_warps: u32,
-    /// Some split has more than one lane on each side.
+    /// Some split has more than one lane of a row on each side.
     pub parts_many_lanes: bool,
 }
 
@@ -111,6 +111,8 @@ impl Site {
             merged_bytes: self.merged_bytes,
             lane_gaps: self.lane_gaps,
             is_cheap_split: self.splitting_warps != 0 && (is_at_one_edge || !self.parts_many_lanes),
+            is_leaders_store: false,
+            array: None,
             example: self.example.filter(|_| !self.is_unbounded).map(|example| example.1),
             shared_side: None,
         })

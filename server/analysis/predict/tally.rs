@@ -118,7 +118,12 @@ impl Tally {
             site.if_unrolled = self.costs.if_unrolled(access, &address, start, lanes).or(site.if_unrolled);
         }
         let (shape, number) = (self.shape, evaluator.warp);
-        site.add(whole.context, sums, || Example { shape, number, warp: Warp::Access(Box::new(pattern)) });
+        site.add(whole.context, sums, || Example {
+            shape,
+            number,
+            warp: Warp::Access(Box::new(pattern)),
+            start: address.offsets.first(lanes),
+        });
     }
 
     /// The sets are the lanes that come to the branch, that take it and that do not.
@@ -132,13 +137,15 @@ impl Tally {
         if splits {
             site.assumes_whole_warps |= usual != lanes || active.spread == Spread::AtBound;
             site.splitting_warps |= 1 << evaluator.warp;
-            site.parts_many_lanes |= taken.lanes.count_ones().min(rest.lanes.count_ones()) > 1;
+            // In a narrow block, `threadIdx.x == 0` holds for one lane of each row.
+            let rows = 32_u32.div_ceil(self.shape[0].max(4));
+            site.parts_many_lanes |= taken.lanes.count_ones().min(rest.lanes.count_ones()) > rows;
         } else if can_split {
             site.doubt = site.doubt.or(sets.doubt(predicate)).or(Some(Doubt::Lanes));
         }
         let count = [splits, can_split].map(u32::from);
         let warp = Warp::Branch { taken: taken.lanes, rest: rest.lanes };
-        let example = || Example { shape: self.shape, number: evaluator.warp, warp };
+        let example = || Example { shape: self.shape, number: evaluator.warp, warp, start: 0 };
         site.add(active.context, Sums { executions: 1, count, weighed: count, fewest: 1 }, example);
     }
 }

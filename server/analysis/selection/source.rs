@@ -17,9 +17,8 @@ pub fn select(catalog: &Catalog, path: &Path, text: &Rope, choice: &Choice) -> S
     let runs = candidates.iter().filter(|candidate| candidate.recording.profile.has_lines()).cloned();
     let mut covering: Vec<_> = runs.filter_map(|run| Some((compiled_as(&run.recording, path, text)?, run))).collect();
     let is_current = covering.iter().any(|(found, _)| found.is_current);
-    // Runs of an earlier text are only there to explain why nothing is shown.
+    // Runs of an earlier text count only where there is none of the present one.
     covering.retain(|(found, _)| found.is_current == is_current);
-    covering.truncate(if is_current { usize::MAX } else { 1 });
 
     let mut selection = Selection { problems, ..Selection::default() };
     let (mut recorded, mut taken) = (Vec::new(), FxHashSet::default());

@@ -2,11 +2,14 @@
 
 use rustc_hash::FxHashMap;
 
+use super::coverage::Coverage;
+use super::doubles::Doubles;
 use super::instructions::Instructions;
 use super::item::{Advice, Basis, Kind};
+use super::libdevice;
 use super::site::Site;
 use crate::analysis::kernel::Kernel;
-use crate::analysis::predict::Warp;
+use crate::analysis::predict::{Event, Memory, Warp};
 use crate::analysis::run::total;
 use crate::features::findings::{Fault, Grade};
 use crate::features::items::SourcePlace;
@@ -14,23 +17,14 @@ use crate::features::{View, predictions};
 use crate::order::Order;
 use crate::profile::cubin::Operation;
 use crate::profile::listing::is_listing;
-use crate::profile::{CostUnit, HelperJob, MachineCode, StallReason, Unattributed, is_library_kernel};
-use crate::ptx::{Function, Line, SourceChain, own_frame};
+use crate::profile::{CostUnit, HelperJob, MachineCode, StallReason, Unattributed, is_library_kernel, library_of};
+use crate::ptx::syntax::Syntax;
+use crate::ptx::{Function, Line, SourceChain, is_inlined_library, own_frame};
 
 /// With fewer, a share of samples is mostly chance.
 const MIN_SAMPLES: u64 = 200;
-
-const NO_PROFILE: &str = "Nothing is measured, so no saving can be estimated. Record a report with ncu --set full.";
-const NO_LINES: &str =
-    "There are no figures for lines, so faults in them go unseen. Build with -lineinfo and record with ncu --set full.";
-const NO_UNITS: &str =
-    "The report does not say how busy the units are, so no saving can be estimated. Use ncu --set full.";
-const NO_SAMPLES: &str =
-    "There are too few samples to tell where warps wait. Profile a longer launch with ncu --set full.";
-const NO_LAUNCH_LATENCY: &str = "A saving needs the run's cycles and its -gpgpu_kernel_launch_latency. Save the simulator's whole output beside the stats.";
-const ONLY_OFFSETS: &str =
-    "Places are offsets in the machine code, which annotate --sass lists. Build with -lineinfo to get source lines.";
-const STALE: &str = "The run is stale, so the advice is predicted. Profile this build for savings.";
+/// A site is held against this many of a fault's, which keeps a long unrolled kernel linear.
+const MAX_COMPARED: usize = 16;
 
 pub struct Case {
     pub kernel: Kernel,
@@ -49,15 +43,29 @@ pub struct Case {
     pub source: Option<SourcePlace>,
     /// Its author cannot place threads or pad arrays.
     pub is_triton: bool,
-    has_stale_lines: bool,
+    pub has_stale_lines: bool,
+    /// `None` where its instructions are not known.
+    pub coverage: Option<Coverage>,
 }
 
 impl Case {
     pub fn new(kernel: Kernel, code: Option<(&View, &Function)>) -> Self {
         let (sites, cost_unit, cost, helpers, launch_cycles, line, source) = Default::default();
         let (is_triton, has_stale_lines) = (kernel.is_from_triton, false);
-        let mut case =
-            Self { kernel, sites, cost_unit, cost, helpers, launch_cycles, line, source, is_triton, has_stale_lines };
+        let coverage = None;
+        let mut case = Self {
+            kernel,
+            sites,
+            cost_unit,
+            cost,
+            helpers,
+            launch_cycles,
+            line,
+            source,
+            is_triton,
+            has_stale_lines,
+            coverage,
+        };
         match (code.filter(|(view, _)| !is_listing(&view.document)), case.kernel.machine_code.clone()) {
             (Some((view, entry)), _) => case.add_ptx(view, entry),
             (None, Some(code)) => case.add_machine_code(&code),
@@ -74,6 +82,7 @@ impl Case {
             basis,
             file: None,
             text: None,
+            build: 0,
             line: self.line,
             source: self.source.clone(),
             offset: None,
@@ -98,18 +107,24 @@ impl Case {
     /// The sites that `weight` gives one, gathered by fault. The heaviest is first, in each and among them. Of equals,
     /// as all predicted sites are, it is the worst, which is the one that the line's hint names.
     pub fn faults(&self, weight: impl Fn(&Site) -> Option<u64>) -> Vec<Vec<&Site>> {
-        let mut sites: Vec<_> = self.sites.iter().filter_map(|site| Some((site, weight(site)?))).collect();
+        let mut sites: Vec<_> = self.own_sites().filter_map(|site| Some((site, weight(site)?))).collect();
         sites.order_by(|(a, own), (b, other)| {
             other.cmp(own).then_with(|| b.worst_factor().total_cmp(&a.worst_factor()))
         });
         let mut faults = Vec::<Vec<&Site>>::new();
         for (site, _) in sites {
-            match faults.iter_mut().find(|fault| fault[0].is_same_fault(site)) {
+            match faults.iter_mut().find(|fault| fault.iter().take(MAX_COMPARED).any(|known| known.is_same_fault(site)))
+            {
                 Some(fault) => fault.push(site),
                 None => faults.push(vec![site]),
             }
         }
         faults
+    }
+
+    /// Without those of CUDA's math library.
+    pub fn own_sites(&self) -> impl Iterator<Item = &Site> {
+        self.sites.iter().filter(|site| !site.is_libdevice)
     }
 
     pub fn sum(&self, count: impl Fn(&Site) -> u64) -> u64 {
@@ -128,34 +143,16 @@ impl Case {
         self.sum(|site| site.stalled(reason))
     }
 
+    /// The library that it came with, as a binary that its user cannot change.
+    pub fn library(&self) -> Option<&'static str> {
+        let is_as_shipped = self.source.is_none() && (self.kernel.timed_by.is_some() || self.kernel.is_beyond_ptxas);
+        library_of(&self.kernel.name).filter(|_| is_as_shipped && is_library_kernel(&self.kernel.name))
+    }
+
     /// Where some warps feed others, waiting and low occupancy are the design.
     pub fn is_pipelined(&self) -> bool {
         let is_asynchronous = |site: &Site| matches!(site.operation, Operation::Mbarrier | Operation::Warpgroup);
         self.kernel.bounds.is_warp_specialised || self.sites.iter().any(is_asynchronous)
-    }
-
-    /// A report without counts knows best what it lacks.
-    pub fn missing(&self) -> Option<String> {
-        let uncounted = self.kernel.gaps.as_ref().filter(|gaps| gaps.counts.is_some() && !self.has_samples());
-        uncounted.and_then(|gaps| gaps.note(&self.kernel.name)).or_else(|| self.missing_figures().map(String::from))
-    }
-
-    fn missing_figures(&self) -> Option<&'static str> {
-        let facts = &self.kernel.facts;
-        match self.cost_unit {
-            None if self.has_stale_lines => Some(STALE),
-            None if facts.total_time_ns.or(facts.cycles).is_none() && facts.achieved_occupancy_percent.is_none() => {
-                Some(NO_PROFILE)
-            }
-            None => Some(NO_LINES),
-            Some(CostUnit::Cycles) => self.launch_cycles.and(facts.cycles).is_none().then_some(NO_LAUNCH_LATENCY),
-            Some(CostUnit::Samples) if facts.utilisation.is_none() => Some(NO_UNITS),
-            Some(CostUnit::Samples) if !self.has_samples() => Some(NO_SAMPLES),
-            Some(CostUnit::Samples) => {
-                let has_only_offsets = self.kernel.machine_code.is_some() && self.source.is_none();
-                (has_only_offsets && !is_library_kernel(&self.kernel.name)).then_some(ONLY_OFFSETS)
-            }
-        }
     }
 
     fn add_machine_code(&mut self, code: &MachineCode) {
@@ -166,6 +163,8 @@ impl Case {
             self.place(&mut site, &code.cubin.source_at(place));
             self.sites.push(site);
         }
+        libdevice::mark_argument_reductions(&mut self.sites);
+        self.coverage = Some(Coverage::of_machine_code(&self.sites));
     }
 
     fn add_ptx(&mut self, view: &View, entry: &Function) {
@@ -199,12 +198,38 @@ impl Case {
             if may_be_shown || site.moves_registers || self.source.is_none() {
                 let chain = found.map_or_else(|| statement.source(), |found| view.source_of(found));
                 self.place(&mut site, &chain);
+                site.is_meant_to_split = is_inlined_library(&chain);
             }
             self.sites.push(site);
             statements.push(statement.index);
         }
         self.line = Some(document.line_at(entry.name_range.start));
-        self.add_spacing(view, entry, &statements);
+        self.add_doubles(view, &statements);
+        self.add_predicted_causes(view, entry, &statements);
+        self.coverage = Some(Coverage::of_ptx(view, entry, self.sites.iter().zip(statements)));
+    }
+
+    /// All of the math library that could pass for a fault computes in doubles.
+    fn add_doubles(&mut self, view: &View, statements: &[usize]) {
+        if self.sites.iter().all(|site| site.operation != Operation::Fp64) {
+            return;
+        }
+        let syntax: Vec<_> = statements.iter().map(|&index| view.document.statement(index).syntax()).collect();
+        let instructions = syntax.iter().map(|syntax| match &**syntax {
+            Syntax::Instruction(instruction) => Some(instruction),
+            _ => None,
+        });
+        let doubles = Doubles::new(&instructions.clone().flatten().collect::<Vec<_>>());
+        let mut tables = libdevice::Tables::default();
+        for ((site, instruction), &statement) in self.sites.iter_mut().zip(instructions).zip(statements) {
+            let Some(instruction) = instruction else { continue };
+            let function = view.document.function_at(statement);
+            site.is_libdevice = tables.visit(instruction)
+                || libdevice::scales_reduced_argument(instruction)
+                || function.is_some_and(|function| libdevice::is_library_function(&function.name));
+            site.moves_doubles = site.is_access() && doubles.are_moved_by(instruction);
+        }
+        libdevice::mark_argument_reductions(&mut self.sites);
     }
 
     /// The kernel itself is placed at the first line that it has.
@@ -216,21 +241,31 @@ impl Case {
         }
     }
 
-    /// A measurement tells that an access is bad, and the analysis of its address tells how.
-    fn add_spacing(&mut self, view: &View, entry: &Function, statements: &[usize]) {
-        let is_faulty = |site: &Site| site.finding(Fault::BankConflict).or(site.finding(Fault::Uncoalesced)).is_some();
+    /// A measurement tells that a line is bad, and the analysis of its code tells how.
+    fn add_predicted_causes(&mut self, view: &View, entry: &Function, statements: &[usize]) {
+        let is_faulty = |site: &Site| Fault::ALL.into_iter().any(|fault| site.finding(fault).is_some());
         if !self.sites.iter().any(is_faulty) {
             return;
         }
         let all = predictions::of_kernel(view, entry);
-        for (site, statement) in self.sites.iter_mut().zip(statements).filter(|(site, _)| is_faulty(site)) {
-            let prediction =
-                statement.checked_sub(entry.statements.start).and_then(|at| all.by_statement.get(&(at as u32)));
-            site.lane_gaps = prediction.map_or(0, |it| it.lane_gaps);
-            let example = prediction.filter(|it| it.figure().is_some()).and_then(|it| it.example.as_ref());
-            if let Some(Warp::Access(pattern)) = example.map(|example| &example.warp) {
-                site.bytes = prediction.and_then(|it| it.merged_bytes).or(site.bytes);
+        for (site, statement) in self.sites.iter_mut().zip(statements) {
+            let number = statement.checked_sub(entry.statements.start);
+            let Some(whole) = number.and_then(|number| all.by_statement.get(&(number as u32))) else { continue };
+            site.is_meant_to_split |= whole.is_leaders_store;
+            site.lane_gaps = whole.lane_gaps;
+            site.array = whole.array;
+            // The array of a `cp.async` is the shared one.
+            let shared = whole.parts().find(|part| part.subject == Event::Access(Memory::Shared));
+            let part = shared.filter(|_| site.finding(Fault::Uncoalesced).is_none()).unwrap_or(whole);
+            let example = part.example.as_ref().filter(|_| part.figure().is_some());
+            if let Some(example) = example
+                && let Warp::Access(pattern) = &example.warp
+            {
+                if is_faulty(site) {
+                    site.bytes = part.merged_bytes.or(site.bytes);
+                }
                 site.pattern = Some(pattern.clone());
+                site.start = example.start;
             }
         }
     }

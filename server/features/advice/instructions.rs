@@ -76,7 +76,8 @@ fn site(cubin: &Cubin, place: Place, instruction: Instruction) -> Site {
     let slow_math = helper.and_then(slow_math);
     let is_double_math = slow_math.is_some() && helper.is_some_and(|helper| helper.own_name().contains("f64"));
     let operation = if is_double_math { Operation::Fp64 } else { operation };
-    Site { bytes, moves_rows, moves_doubles: may_be_double, slow_math, ..Site::new(operation) }
+    let is_copy_by_lanes = instruction.mnemonic() == Some("LDGSTS");
+    Site { bytes, moves_rows, is_copy_by_lanes, moves_doubles: may_be_double, slow_math, ..Site::new(operation) }
 }
 
 fn slow_math(helper: &Function) -> Option<SlowMath> {

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use crate::features::findings::Fault;
 use crate::features::items::SourcePlace;
 use crate::features::words;
 use crate::order::Order;
-use crate::ptx::Line;
+use crate::ptx::{Line, names};
 
 /// A smaller saving is lost in the spread between runs.
 pub const MIN_SAVING: f64 = 0.02;
@@ -30,6 +31,9 @@ pub struct Advice {
     /// Index into the program's texts.
     #[serde(skip)]
     pub text: Option<usize>,
+    /// Tells apart the kernels of one report, also those of one name.
+    #[serde(skip)]
+    pub build: usize,
     /// Every PTX line of the fault.
     #[serde(skip)]
     pub lines: Vec<Line>,
@@ -44,6 +48,7 @@ pub struct Advice {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(into = "&str")]
 pub enum Kind {
+    Launch,
     DebugBuild,
     BankConflicts,
     Coalescing,
@@ -100,9 +105,9 @@ impl Advice {
     }
 
     /// Higher is better. A kernel that was never timed comes after all that were.
-    fn worth(&self) -> (bool, bool, bool, f64) {
+    fn worth(&self) -> (bool, bool, bool, bool, f64) {
         let gain = self.saving.unwrap_or(self.urgency) * self.time.unwrap_or(1) as f64;
-        (self.kind == Kind::DebugBuild, !self.is_negligible(), self.time.is_some(), gain)
+        (self.kind == Kind::Launch, self.kind == Kind::DebugBuild, !self.is_negligible(), self.time.is_some(), gain)
     }
 }
 
@@ -118,6 +123,7 @@ impl Kind {
     /// As the JSON output has it.
     pub fn name(self) -> &'static str {
         match self {
+            Self::Launch => "launch",
             Self::DebugBuild => "debug-build",
             Self::BankConflicts => "bank-conflicts",
             Self::Coalescing => "coalescing",
@@ -143,7 +149,36 @@ impl From<Kind> for &str {
     }
 }
 
-/// By the time saved. A debug build is said first, and once.
+/// Keeps the first of the items that several builds of a kernel have for one fault: its template instances,
+/// architectures or configurations.
+pub fn merge_builds(ranked: Vec<Advice>) -> Vec<Advice> {
+    let mut merged = Vec::<(Advice, Vec<usize>)>::new();
+    let mut by_fault = FxHashMap::<_, Vec<usize>>::default();
+    for item in ranked {
+        // Without a place, only equal words show that two instances have the same fault.
+        let place = item.source.as_ref().map(|place| (place.file.clone(), place.line));
+        let name = names::without_template_arguments(&names::qualified_name(&item.kernel));
+        let words = if place.is_none() && item.kind != Kind::Spills { item.message.clone() } else { String::new() };
+        let alike = by_fault.entry((item.kind.name(), name, place, words)).or_default();
+        match alike.iter().find(|&&index| !merged[index].1.contains(&item.build)) {
+            Some(&index) => merged[index].1.push(item.build),
+            None => {
+                alike.push(merged.len());
+                let builds = vec![item.build];
+                merged.push((item, builds));
+            }
+        }
+    }
+    let with_count = |(mut item, builds): (Advice, Vec<usize>)| {
+        if builds.len() > 1 {
+            item.message += &format!(" {} builds of this kernel have this fault.", builds.len());
+        }
+        item
+    };
+    merged.into_iter().map(with_count).collect()
+}
+
+/// By the time saved. A launch that fails is said first, then a debug build, and that once.
 pub fn rank(advice: &mut Vec<Advice>) {
     advice.order_by(|a, b| b.worth().partial_cmp(&a.worth()).unwrap_or(std::cmp::Ordering::Equal));
     advice.dedup_by(|later, first| later.kind == Kind::DebugBuild && first.kind == Kind::DebugBuild);

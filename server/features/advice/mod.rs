@@ -3,23 +3,30 @@
 //! A kernel becomes a [`Case`]: its facts, and a [`Site`] for each instruction. Each rule reads the case and gives items.
 
 mod case;
+mod coverage;
+mod doubles;
 #[cfg(test)]
 mod fixture;
 mod instructions;
 mod item;
+mod libdevice;
 pub mod limit;
+mod padding;
 mod rules;
 mod saving;
 mod site;
 mod spacing;
+mod verdict;
 
 use std::sync::Arc;
 
 use ropey::Rope;
 
 pub use case::Case;
+pub use coverage::Coverage;
 pub use item::{Advice, Basis, Kind};
-pub use rules::{occupancy_cure, spill_cure};
+pub use rules::{occupancy_cure, refusal, spill_cure};
+pub use verdict::Verdict;
 
 use super::compare::Version;
 use super::items::KernelItem;
@@ -35,6 +42,9 @@ pub const DEFAULT_ITEMS: usize = 10;
 /// A longer kernel is too much to advise on while the mouse rests on a line.
 const MAX_STATEMENTS_FOR_HOVER: usize = 20_000;
 
+const EARLIER_TEXT: &str = "The file has changed since it was profiled, so all this is about its earlier text, and the \
+    present one was not judged. Profile it again, or turn on build.enabled (--build).";
+
 /// The advice for some kernels.
 #[derive(Default)]
 pub struct Report {
@@ -42,22 +52,17 @@ pub struct Report {
     pub kernels: Vec<Verdict>,
     /// The most worthwhile first.
     pub advice: Vec<Advice>,
-}
-
-/// What can be said of a kernel as a whole.
-pub struct Verdict {
-    pub name: Arc<str>,
-    pub time: Option<String>,
-    /// One sentence on what limits it.
-    pub limit: Option<String>,
-    /// What would let more be said, and how to get it.
-    pub missing: Option<String>,
+    /// The source file has changed since all of its runs.
+    is_of_earlier_text: bool,
 }
 
 impl Report {
     /// For all kernels, or for the one with this symbol.
     pub fn of_program(program: &Program, kernel: Option<&str>) -> Self {
-        Self::new(program.versions(|name| kernel.is_none_or(|kernel| kernel == name)), &program.texts)
+        let report = Self::new(program.versions(|name| kernel.is_none_or(|kernel| kernel == name)), &program.texts);
+        let has_only_runs = program.texts.iter().all(|text| text.compiled.is_none());
+        let is_of_earlier_text = has_only_runs && program.source.as_ref().is_some_and(|found| !found.is_current);
+        Self { is_of_earlier_text, ..report }
     }
 
     pub fn of_view(view: &View) -> Self {
@@ -89,55 +94,45 @@ impl Report {
             let embedded = index.map(|index| &texts[index]).filter(|text| text.module.is_some());
             let file = embedded.map(|text| text.name.display().to_string());
             let case = Case::new(item.kernel, code.as_ref().map(|(view, entry)| (&**view, entry)));
-            report.kernels.push(Verdict::new(&case));
-            report.advice.extend(rules::apply(&case).into_iter().map(|item| Advice {
+            let advice = rules::apply(&case);
+            let coverage = case.coverage.as_ref().zip(code.as_ref());
+            let obstacle = coverage.and_then(|(coverage, (view, entry))| coverage.obstacle(view, entry));
+            let build = report.kernels.len();
+            report.kernels.push(Verdict::new(&case, &advice, obstacle));
+            report.advice.extend(advice.into_iter().map(|item| Advice {
                 text: index,
                 file: file.clone(),
+                build,
                 ..item
             }));
         }
         item::rank(&mut report.advice);
+        report.advice = item::merge_builds(report.advice);
         report
     }
 
-    /// What to say after `shown` items: that there is nothing to fix, or more, and what would let more be said.
+    /// What to say after `shown` items: that none was found, or more, and what would let more be said.
     pub fn closing(&self, shown: usize) -> Vec<String> {
-        let mut missing: Vec<_> =
-            self.kernels.iter().filter_map(|kernel| Some((kernel.missing.as_deref()?, &kernel.name))).collect();
-        let mut lines = vec![match self.advice.len() {
-            _ if self.kernels.is_empty() => "There is no kernel in it.".into(),
-            0 if missing.is_empty() => {
-                "There is nothing to fix: no fault that ptx-lsp knows costs 2% of the time.".into()
-            }
-            0 => "No fault was found, but there is too little data to be sure.".into(),
-            all if all > shown => {
-                format!("{} not shown. Use -n {all} for all.", words::counted((all - shown) as u64, "item"))
-            }
-            _ => String::new(),
-        }];
+        if self.kernels.is_empty() {
+            return vec!["There is no kernel in it.".into()];
+        }
+        let mut lines = Vec::new();
+        if self.advice.len() > shown {
+            let all = self.advice.len();
+            lines.push(format!("{} not shown. Use -n {all} for all.", words::counted((all - shown) as u64, "item")));
+        }
         if self.advice.iter().take(shown).any(|item| item.saving.is_some()) {
             lines.push("Each saving is an estimate, as a share of its kernel's time. Savings do not add up.".into());
         }
-        missing.order_by_key(|(gap, _)| *gap);
-        for same in missing.chunk_by(|a, b| a.0 == b.0) {
-            let subject = match same {
-                _ if same.len() == self.kernels.len() => String::new(),
-                [(_, name)] => format!("{}: ", words::kernel_name(name, 40)),
-                _ => format!("{} kernels: ", same.len()),
-            };
-            lines.push(subject + same[0].0);
+        if self.is_of_earlier_text {
+            lines.push(EARLIER_TEXT.into());
+            return lines;
         }
-        lines.retain(|line| !line.is_empty());
+        if self.advice.is_empty() {
+            lines.extend(verdict::all_clear(&self.kernels));
+        }
+        lines.extend(verdict::remarks(&self.kernels));
         lines
-    }
-}
-
-impl Verdict {
-    fn new(case: &Case) -> Self {
-        let facts = &case.kernel.facts;
-        let time =
-            facts.total_time_ns.map(words::duration).or(facts.cycles.map(|cycles| words::counted(cycles, "cycle")));
-        Self { name: case.kernel.name.clone(), time, limit: limit::of_case(case), missing: case.missing() }
     }
 }
 

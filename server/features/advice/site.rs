@@ -1,7 +1,7 @@
 //! One instruction as the rules see it: what it does, what was counted or predicted on it, and where to point.
 
-use super::spacing::{self, TilePadding};
-use crate::analysis::predict::Pattern;
+use super::spacing;
+use crate::analysis::predict::{Array, Pattern};
 use crate::features::findings::{Fault, Grade};
 use crate::features::items::SourcePlace;
 use crate::profile::cubin::{Memory, Operation};
@@ -15,10 +15,16 @@ pub struct Site {
     pub bytes: Option<u32>,
     /// Whether it moves rows of a tile, which must stay aligned to 16 bytes.
     pub moves_rows: bool,
+    /// Whether it is a `cp.async` in which each lane gives its own addresses.
+    pub is_copy_by_lanes: bool,
     /// Whether it is a `setmaxnreg`.
     pub moves_registers: bool,
     /// Whether the data that it moves is of a 64-bit floating type.
     pub moves_doubles: bool,
+    /// Whether it belongs to CUDA's math library, and so is not the user's to mend.
+    pub is_libdevice: bool,
+    /// Whether it is a branch at which lanes are meant to split: a leader's, or one in a library's header.
+    pub is_meant_to_split: bool,
     /// Whether it turns a float into a double.
     pub widens_float: bool,
     /// For arithmetic that becomes a long sequence or a call.
@@ -33,8 +39,11 @@ pub struct Site {
     pub caused: u64,
     /// Measured or else predicted.
     pub grades: Vec<Grade>,
-    /// The addresses of the worst warp at a bad access, where the code tells.
+    /// The addresses of the worst warp, where the code tells and the kernel has a bad access.
     pub pattern: Option<Box<Pattern>>,
+    /// The known part of that warp's first address.
+    pub start: i64,
+    pub array: Option<Array>,
     /// As a prediction has them.
     pub lane_gaps: u64,
     pub line: Option<Line>,
@@ -59,7 +68,12 @@ impl Site {
             moves_doubles,
             widens_float,
             is_spill: false,
+            is_libdevice: false,
+            is_meant_to_split: false,
+            start: 0,
+            array: None,
             moves_rows: false,
+            is_copy_by_lanes: false,
             moves_registers: false,
             slow_math,
             cost,
@@ -77,13 +91,12 @@ impl Site {
 
     pub fn of_ptx(instruction: &str) -> Self {
         let mnemonic = Mnemonic::of(instruction);
-        let is_in_memory = mnemonic.space().is_some_and(|space| !matches!(space, Space::Parameter | Space::Local));
         let moves_rows = matches!(mnemonic.opcode(), "ldmatrix" | "stmatrix" | "wmma" | "cp");
         Self {
             moves_rows,
+            is_copy_by_lanes: mnemonic.opcode() == "cp" && (mnemonic.has("ca") || mnemonic.has("cg")),
             moves_registers: mnemonic.opcode() == "setmaxnreg",
             bytes: if moves_rows { Some(16) } else { mnemonic.access_bytes() },
-            moves_doubles: is_in_memory && mnemonic.has("f64"),
             widens_float: mnemonic.opcode() == "cvt" && mnemonic.0.ends_with(".f64.f32"),
             slow_math: slow_math(mnemonic, instruction),
             ..Self::new(operation(mnemonic))
@@ -112,8 +125,12 @@ impl Site {
         spacing::lane_stride(self.pattern.as_ref()?)
     }
 
-    pub fn tile_padding(&self) -> Option<TilePadding> {
-        spacing::tile_padding(self.pattern.as_ref()?)
+    /// Whether it goes to global or shared memory, or may.
+    pub fn is_access(&self) -> bool {
+        let (Operation::Load(memory) | Operation::Store(memory) | Operation::Atomic(memory)) = self.operation else {
+            return false;
+        };
+        matches!(memory, Memory::Global | Memory::Shared | Memory::Generic)
     }
 
     pub fn stalled(&self, reason: &StallReason) -> u64 {
@@ -134,12 +151,18 @@ impl Site {
         }
     }
 
-    /// Equal for the copies of one line that unrolling and inlining make.
+    /// True for the copies of one line that unrolling and inlining make, and for lines that use one array alike.
     pub fn is_same_fault(&self, other: &Self) -> bool {
-        match (&self.source, &other.source) {
-            (None, None) => self.operation == other.operation && self.bytes == other.bytes,
-            (own, theirs) => own == theirs,
-        }
+        let is_same_kind = self.operation == other.operation && self.bytes == other.bytes;
+        let (Some(own), Some(theirs)) = (&self.source, &other.source) else {
+            return is_same_kind && self.source == other.source;
+        };
+        let is_same_array = match self.array.zip(other.array) {
+            Some((own, theirs)) => own == theirs && self.lane_stride() == other.lane_stride(),
+            None => own.file == theirs.file && own.line.index().abs_diff(theirs.line.index()) == 1,
+        };
+        let is_as_bad = self.worst_factor() > 1.0 && self.worst_factor() == other.worst_factor();
+        own == theirs || is_same_kind && is_as_bad && is_same_array
     }
 }
 

@@ -5,13 +5,11 @@ use crate::analysis::predict::{Memory, Pattern};
 /// Addresses this far apart are in the same bank.
 pub const ROW_OF_BANKS_BYTES: u64 = 128;
 
-/// The padding for a warp that covers rows and columns of a tile, as in a block that is less than 32 threads wide.
+/// The rows of a tile that a warp covers, as in a block that is less than 32 threads wide.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct TilePadding {
-    /// The bytes between the rows that the warp touches. They need not be neighbours in the array.
-    pub distance: i64,
-    /// The least from there on with which the access has no conflict.
-    pub clean_distance: i64,
+pub struct TileRows {
+    /// The bytes between them. They need not be neighbours in the array.
+    pub distance: u64,
     /// Whether neighbouring lanes stay in one row.
     pub runs_along_rows: bool,
 }
@@ -23,19 +21,10 @@ pub fn lane_stride(pattern: &Pattern) -> Option<u64> {
     is_even.then(|| second.abs_diff(first)).filter(|&stride| stride > 0)
 }
 
-/// Each padding is tried on the access itself.
-pub fn tile_padding(pattern: &Pattern) -> Option<TilePadding> {
+pub fn tile_rows(pattern: &Pattern) -> Option<TileRows> {
     let is_whole_warp_in_shared = pattern.memory == Memory::Shared && pattern.lanes == u32::MAX;
     let grid = Grid::of(&pattern.offsets).filter(|_| is_whole_warp_in_shared)?;
-    let runs_along_rows = grid.inner < grid.outer;
-    let is_clean = |&padding: &i64| {
-        let (inner, outer) = if runs_along_rows { (0, padding) } else { (padding, 0) };
-        let padded = Grid { inner: grid.inner + inner, outer: grid.outer + outer, ..grid };
-        Pattern { offsets: padded.offsets(), ..*pattern }.cost().is_some_and(|cost| cost.most == cost.fewest)
-    };
-    let padding = (0..ROW_OF_BANKS_BYTES as i64).step_by(pattern.bytes.max(4) as usize).find(is_clean)?;
-    let distance = grid.inner.max(grid.outer);
-    (padding > 0).then_some(TilePadding { distance, clean_distance: distance + padding, runs_along_rows })
+    Some(TileRows { distance: grid.inner.max(grid.outer) as u64, runs_along_rows: grid.inner < grid.outer })
 }
 
 /// Groups of `width` lanes that are `outer` bytes apart, with `inner` bytes between the lanes of a group.

@@ -65,6 +65,20 @@ pub fn predicted(instance: &Instance, index: usize) -> Vec<Found> {
     found
 }
 
+/// The statements that the code alone does not decide, each with the kind of finding that it could be.
+pub fn unjudged(instance: &Instance) -> Vec<(usize, Kind)> {
+    let view = &instance.view;
+    let mut open = Vec::new();
+    for function in predictions::functions_of(view, &instance.entry) {
+        for line in predictions::shown(view, &function) {
+            let sides =
+                line.prediction.parts().filter(|side| side.figure().is_none() && Grade::of_part(side).is_none());
+            open.extend(sides.map(|side| (line.statement, Kind::Predicted(Fault::of(side.subject)))));
+        }
+    }
+    open
+}
+
 /// The sum for each source line, at the first statement of it that spills or reloads.
 pub fn spills(instance: &Instance, index: usize) -> Vec<(Line, Found)> {
     let mut sums = BTreeMap::<Line, Pressure>::new();

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use ropey::Rope;
 
-use super::found::{Found, Kind, keep_worst, predicted, spills};
+use super::found::{Found, Kind, keep_worst, predicted, spills, unjudged};
 use super::{Instance, caveat, mark, status};
 use crate::analysis::compilation::Currency;
 use crate::features::diagnostics::{Diagnostic, MAX_DIAGNOSTICS};
@@ -37,10 +37,19 @@ impl CompiledLines {
                     keep_worst(lines.entry(line).or_default(), found.clone());
                 }
             }
+            // A clean access does not speak for one on its line that could be anything.
+            for (statement, kind) in unjudged(instance) {
+                for line in instance.lines_of(statement) {
+                    if let Some(found) = lines.get_mut(&line) {
+                        found.retain(|it| it.is_finding() || it.instance != index || it.kind != kind);
+                    }
+                }
+            }
         }
         for (index, instance) in instances.iter().enumerate() {
             spills(instance, index).into_iter().for_each(|(line, found)| lines.entry(line).or_default().push(found));
         }
+        lines.retain(|_, found| !found.is_empty());
         Self { instances, lines }
     }
 

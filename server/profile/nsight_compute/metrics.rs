@@ -108,9 +108,13 @@ impl Metrics {
         }
     }
 
+    /// Against the SM that was active longest. Few reports have that, but all have the kernel's whole time.
     fn sm_active_percent(&self) -> Option<f64> {
-        let cycles = self.number(Total::Cycles).filter(|&cycles| cycles > 0.0)?;
-        Some((100.0 * self.number(Total::ActiveCycles)? / cycles).min(100.0))
+        /// Of a kernel's time, about this much passes before its first warp and after its last.
+        const LAUNCH_NS: f64 = 2000.0;
+        let without_launch = || Some(self.number(Total::Cycles)? * (1.0 - LAUNCH_NS / self.number(Total::Duration)?));
+        let longest = self.number(Total::MostActiveCycles).or_else(without_launch).filter(|&cycles| cycles > 0.0)?;
+        Some((100.0 * self.number(Total::ActiveCycles)? / longest).min(100.0))
     }
 
     /// Reports hold only the percent. From sm_70 to sm_90 its peak was one wavefront for each SM and cycle.
@@ -209,6 +213,7 @@ enum Total {
     Duration,
     Cycles,
     ActiveCycles,
+    MostActiveCycles,
     WarpInstructions,
     L2Sectors,
     Sms,
@@ -247,6 +252,7 @@ fn total(name: &str) -> Option<Total> {
         "gpu__time_duration.sum" => Total::Duration,
         "gpc__cycles_elapsed.max" => Total::Cycles,
         "sm__cycles_active.avg" => Total::ActiveCycles,
+        "sm__cycles_active.max" => Total::MostActiveCycles,
         "smsp__inst_executed.sum" => Total::WarpInstructions,
         "lts__t_sectors.sum" => Total::L2Sectors,
         "device__attribute_multiprocessor_count" => Total::Sms,

@@ -6,8 +6,6 @@ use super::constant::{Evaluator, Expression, size_of_type, template_number};
 use super::{Condition, LaunchSite, Outline, macro_value};
 use crate::ptx::{Line, names};
 
-const MAX_BLOCK_THREADS: i64 = 1024;
-
 /// A file that is compiled, with the project's headers that it includes.
 pub struct Unit {
     pub outlines: Vec<Arc<Outline>>,
@@ -104,10 +102,11 @@ fn split_instance(instance: &str) -> (&str, Vec<&str>) {
     (name, list.split(is_separator).map(str::trim).collect())
 }
 
+/// A block that is too large stays, so that the launch can be reported.
 fn valid_block(shape: [i64; 3]) -> Option<[u32; 3]> {
-    let is_valid = shape.iter().all(|size| (1..=MAX_BLOCK_THREADS).contains(size))
-        && shape.iter().product::<i64>() <= MAX_BLOCK_THREADS;
-    is_valid.then(|| shape.map(|size| size as u32))
+    let [x, y, z] = shape.map(|size| u32::try_from(size).ok().filter(|&size| size > 0));
+    x?.checked_mul(y?)?.checked_mul(z?)?;
+    Some([x?, y?, z?])
 }
 
 fn agreed<T: Copy + PartialEq>(values: &[Option<T>]) -> Option<T> {

@@ -5,12 +5,15 @@
 use super::traffic::{self, Waste};
 use crate::features::advice::case::Case;
 use crate::features::advice::item::{Advice, Kind};
+use crate::features::advice::padding::{self, Padding};
 use crate::features::advice::saving::{self, part_left};
 use crate::features::advice::site::Site;
-use crate::features::advice::spacing::{ROW_OF_BANKS_BYTES, TilePadding};
+use crate::features::advice::spacing::{self, ROW_OF_BANKS_BYTES};
 use crate::features::findings::Fault;
 use crate::features::words;
 use crate::profile::Pipe;
+
+const SWIZZLE: &str = "swizzle it: XOR the column with the row, in units of its widest access.";
 
 pub fn find(case: &Case) -> Vec<Advice> {
     let weight = |site: &Site| site.finding(Fault::BankConflict).map(|_| traffic::excess(site.counts.shared));
@@ -50,44 +53,53 @@ fn cure(case: &Case, sites: &[&Site], ways: f64) -> String {
             .into();
     }
     let site = sites[0];
-    if let Some(tile) = site.tile_padding().filter(|_| !site.moves_rows) {
-        return cure_of_tile(tile);
-    }
     let width = u64::from(site.bytes.unwrap_or(4).max(4));
-    match site.lane_stride() {
-        Some(stride) if site.moves_rows && stride % (2 * width) == 0 => {
-            format!(
-                "Rows are {stride} bytes apart, so they share banks. Pad each by {width} bytes, to {}.",
-                stride + width
-            )
+    let tile = site.pattern.as_deref().and_then(spacing::tile_rows).filter(|_| !site.moves_rows);
+    let (cause, distance, other_cure) = match (tile, site.lane_stride()) {
+        (Some(tile), _) => (
+            format!("A warp covers rows that are {} bytes apart, and their banks overlap.", tile.distance),
+            tile.distance,
+            tile.runs_along_rows.then_some("Let it take 32 elements of one row, as in a block that is 32 threads wide"),
+        ),
+        (_, Some(stride)) if site.moves_rows && stride % (2 * width) == 0 => {
+            (format!("Rows are {stride} bytes apart, so they share banks."), stride, None)
         }
-        Some(stride) if stride % ROW_OF_BANKS_BYTES == 0 => format!(
-            "Lanes are {stride} bytes apart, so they share their banks. Pad each row of the array by {width} bytes, to {}.",
-            stride + width
+        (_, Some(stride)) if stride % ROW_OF_BANKS_BYTES == 0 => {
+            (format!("Lanes are {stride} bytes apart, so they share their banks."), stride, None)
+        }
+        (_, Some(stride)) if ways_of_stride(stride, width) == ways.round() as u64 => (
+            format!("Lanes are {stride} bytes apart."),
+            stride,
+            Some("Let neighbouring lanes take neighbouring elements"),
         ),
-        Some(stride) if ways_of_stride(stride, width) == ways.round() as u64 => format!(
-            "Lanes are {stride} bytes apart. Let neighbouring lanes take neighbouring elements, or pad the stride to {} bytes.",
-            stride + width
-        ),
-        _ => format!(
-            "Let neighbouring lanes take neighbouring elements. Where they must take a column of a tile, pad each row by \
-             {width} bytes, or swizzle it: XOR the column with the row."
-        ),
+        _ => {
+            return format!(
+                "Let neighbouring lanes take neighbouring elements. Where they must take a column of a tile, pad each \
+                 row by {} bytes, or swizzle it: XOR the column with the row.",
+                padding::alignment(case, site)
+            );
+        }
+    };
+    match (other_cure, padding::best(case, sites, distance)) {
+        (Some(other), Some(padding)) if padding.conflict_left.is_none() => {
+            format!("{cause} {other}, or pad {}.", rows(padding))
+        }
+        (Some(other), _) => format!("{cause} {other}."),
+        (None, Some(padding)) => match padding.conflict_left {
+            None => format!("{cause} Pad {}.", rows(padding)),
+            Some(left) => format!(
+                "{cause} Pad {}. No padding suits every access of the array, and this one leaves {}-way conflict. To \
+                 end that too, {SWIZZLE}",
+                rows(padding),
+                words::with_article(&words::short(left))
+            ),
+        },
+        (None, None) => format!("{cause} No padding suits every access of the array, so {SWIZZLE}"),
     }
 }
 
-fn cure_of_tile(TilePadding { distance, clean_distance, runs_along_rows }: TilePadding) -> String {
-    let cause = format!("A warp covers rows that are {distance} bytes apart, and their banks overlap.");
-    let padding = format!("the rows so that this distance is {clean_distance} bytes");
-    if runs_along_rows {
-        // So much padding would put a column into few banks.
-        format!(
-            "{cause} Let it take 32 elements of one row, as in a block that is 32 threads wide. If nothing reads the \
-             array by columns, you can also pad {padding}."
-        )
-    } else {
-        format!("{cause} Pad {padding}.")
-    }
+fn rows(Padding { row_bytes, bytes, .. }: Padding) -> String {
+    format!("each row of the array by {bytes} bytes, to {}", row_bytes + bytes)
 }
 
 /// At least twice, as in the rounds of a tree, where no one padding of a stride helps.
@@ -106,7 +118,7 @@ mod tests {
     use expect_test::expect;
 
     use super::*;
-    use crate::features::advice::fixture::{bare, shown};
+    use crate::features::advice::fixture::{bare, shown, with_header};
 
     const COLUMN_READ: &str =
         "mov.u32 a, %tid.x; shl.b32 a, a, 7;\n.loc 1 7 1\nld.shared.f32 b, [a];\nld.shared.f32 c, [a+4];";
@@ -153,10 +165,10 @@ mod tests {
         expect![[r#"
             line 3, Predicted, no saving
             This load has a 2-way bank conflict.
-            A warp covers rows that are 72 bytes apart, and their banks overlap. Let it take 32 elements of one row, as in a block that is 32 threads wide. If nothing reads the array by columns, you can also pad the rows so that this distance is 192 bytes.
+            A warp covers rows that are 72 bytes apart, and their banks overlap. Let it take 32 elements of one row, as in a block that is 32 threads wide, or pad each row of the array by 120 bytes, to 192.
             line 3, Predicted, no saving
             This load has an 8-way bank conflict.
-            A warp covers rows that are 64 bytes apart, and their banks overlap. Pad the rows so that this distance is 72 bytes.
+            A warp covers rows that are 64 bytes apart, and their banks overlap. Pad each row of the array by 8 bytes, to 72.
         "#]]
         .assert_eq(&[tile_read(16, 4, 72), tile_read(16, 64, 4)].map(|case| shown(find(&case))).concat());
     }
@@ -166,11 +178,36 @@ mod tests {
         for (width, distance) in [(16, 68), (16, 128), (16, 260), (8, 36), (8, 64), (4, 128), (2, 2048)] {
             for runs_along_rows in [true, false] {
                 let read = |far| if runs_along_rows { tile_read(width, 4, far) } else { tile_read(width, far, 4) };
-                let tile = read(distance).sites.iter().find_map(|site| site.tile_padding()).unwrap();
-                assert_eq!((tile.distance, tile.runs_along_rows), (distance, runs_along_rows));
-                assert_eq!(shown(find(&read(tile.clean_distance))), "", "{tile:?}");
+                let case = read(distance);
+                let site = case.sites.iter().find(|site| site.pattern.is_some()).unwrap();
+                let padding = padding::best(&case, &[site], distance as u64).unwrap();
+                assert_eq!(shown(find(&read(distance + padding.bytes as i64))), "", "{padding:?}");
             }
         }
+    }
+
+    /// Four lines store a column of `s[16][128]`, whose rows are read back as `float4`.
+    const TRANSPOSING_STORE: &str = ".shared .align 16 .b8 s[8192]; mov.u32 b, s; mov.u32 t, %tid.x;\n\
+        and.b32 x, t, 3; shr.u32 y, t, 2; mad.lo.u32 a, x, 2048, b; mad.lo.u32 c, y, 4, a;\n\
+        .loc 1 9 1\nst.shared.f32 [c], v;\n.loc 1 10 1\nst.shared.f32 [c+512], v;\n\
+        .loc 1 12 1\nst.shared.f32 [c+1024], v;\n.loc 1 14 1\nst.shared.f32 [c+1536], v;\n\
+        .loc 1 16 1\nmad.lo.u32 r, t, 16, b; ld.shared.v4.f32 {e, f, g, h}, [r];";
+
+    #[test]
+    fn lines_that_use_an_array_alike_are_one_item_whose_padding_keeps_other_accesses_aligned() {
+        expect![[r#"
+            line 5, Predicted, no saving
+            This line, like 3 others, has a 4-way bank conflict.
+            A warp covers rows that are 2048 bytes apart, and their banks overlap. Pad each row of the array by 16 bytes, to 528. No padding suits every access of the array, and this one leaves a 2-way conflict. To end that too, swizzle it: XOR the column with the row, in units of its widest access.
+        "#]].assert_eq(&shown(find(&with_header(".reqntid 32", TRANSPOSING_STORE))));
+    }
+
+    #[test]
+    fn a_wide_access_of_another_array_does_not_decide_the_padding() {
+        let arrays = ".shared .align 16 .b8 s[4096]; .shared .align 16 .b8 w[512]; mov.u32 t, %tid.x;\n\
+            mov.u32 b, s; mad.lo.u32 a, t, 128, b; ld.shared.f32 v, [a];\n\
+            mov.u32 c, w; mad.lo.u32 r, t, 16, c; ld.shared.v4.f32 {e, f, g, h}, [r];";
+        assert!(find(&with_header(".reqntid 32", arrays))[0].cure.ends_with("by 4 bytes, to 132."));
     }
 
     #[test]
@@ -180,7 +217,7 @@ mod tests {
         expect![[r#"
             line 3, Predicted, no saving
             This load has a 2-way bank conflict.
-            Lanes are 32 bytes apart. Let neighbouring lanes take neighbouring elements, or pad the stride to 48 bytes.
+            Lanes are 32 bytes apart. Let neighbouring lanes take neighbouring elements, or pad each row of the array by 16 bytes, to 48.
         "#]]
         .assert_eq(&shown(find(&bare(&format!("{address}\n{loads}")))));
     }

@@ -40,7 +40,10 @@ pub fn find(case: &Case) -> Vec<Advice> {
 
 fn splits_often(site: &Site) -> bool {
     let is_finding = site.operation == Operation::Branch && site.finding(Fault::Divergence).is_some();
-    is_finding && split_rate(site).is_none_or(|rate| rate >= MIN_SPLIT_RATE)
+    is_finding
+        && !site.is_meant_to_split
+        && !site.is_libdevice
+        && split_rate(site).is_none_or(|rate| rate >= MIN_SPLIT_RATE)
 }
 
 fn split_rate(branch: &Site) -> Option<f64> {
@@ -78,7 +81,7 @@ mod tests {
     use expect_test::expect;
 
     use super::*;
-    use crate::features::advice::fixture::{bare, shown};
+    use crate::features::advice::fixture::{bare, shown, with_header};
     use crate::features::findings::Grade;
 
     fn measured(splits: u64, lanes_inside: u64) -> Case {
@@ -102,5 +105,35 @@ mod tests {
     fn a_bounds_check_is_no_fault_and_one_elected_lane_saves_nothing() {
         assert!(find(&measured(2, 31)).is_empty());
         assert!(find(&measured(100, 1))[0].is_negligible());
+    }
+
+    fn guarded(condition: &str, body: &str) -> usize {
+        let code = format!(
+            "mov.u32 t, %tid.x; mul.wide.u32 q, t, 4; ld.global.f32 v, [q]; {condition} @p bra L;\n{body}\nL: bar.sync 0;"
+        );
+        find(&with_header(".reqntid 16, 16", &code)).len()
+    }
+
+    #[test]
+    fn a_leader_that_stores_its_result_and_the_first_thread_of_a_row_are_no_fault() {
+        let every_eighth = "and.b32 m, t, 7; setp.ne.u32 p, m, 0;";
+        let round_of_a_tree = "ld.shared.f32 a, [t]; add.f32 b, a, a; st.shared.f32 [t], b;";
+        assert_eq!(guarded(every_eighth, round_of_a_tree), 1);
+        assert_eq!(guarded(every_eighth, "st.global.f32 [q], v;"), 0);
+        assert_eq!(guarded(every_eighth, "ld.global.f32 a, [q]; add.f32 b, a, v; st.global.f32 [q], b;"), 0);
+        assert_eq!(guarded("setp.ne.u32 p, t, 0;", round_of_a_tree), 0);
+    }
+
+    #[test]
+    fn a_split_inside_a_toolkits_header_is_not_the_users() {
+        let items = |path: &str| {
+            let body = format!(
+                "mov.u32 t, %tid.x; and.b32 m, t, 1; setp.eq.u32 p, m, 0;\n.loc 1 5 1\n\
+                 .loc 2 9 1, function_name f, inlined_at 1 5 1\n@p bra L; add.f32 a, a, a;\nL: ret; }}\n\
+                 .file 2 \"{path}\"\n.func unused() {{"
+            );
+            find(&bare(&body)).len()
+        };
+        assert_eq!([items("own.cuh"), items("/usr/local/cuda/include/cooperative_groups/details/reduce.h")], [1, 0]);
     }
 }

@@ -12,6 +12,8 @@ const MOST_WAVES: f64 = 8.0;
 /// A shorter kernel is mostly its launch and its first loads, however many blocks it has.
 const SHORTEST_NS: u64 = 5000;
 const MIN_TAIL: f64 = 0.1;
+/// As a share of the grid.
+const MIN_BLOCKS_IN_TAIL: f64 = 0.02;
 
 pub fn find(case: &Case) -> Vec<Advice> {
     let facts = &case.kernel.facts;
@@ -39,6 +41,11 @@ fn tail(case: &Case) -> Option<Advice> {
     let waves = facts.waves_per_sm.filter(|waves| (1.0..MOST_WAVES).contains(waves))?;
     let idle = (1.0 - waves / waves.ceil()).min(1.0 - facts.sm_active_percent? / 100.0);
     let wave = u64::from(facts.sm_count?) * u64::from(facts.occupancy.as_ref()?.blocks_per_sm);
+    // A few blocks that are left over have their SMs to themselves, and are soon done.
+    let left_over = facts.grid_blocks?.checked_rem(wave)?;
+    if (left_over as f64) < MIN_BLOCKS_IN_TAIL * facts.grid_blocks? as f64 {
+        return None;
+    }
     let message =
         format!("The grid is {waves:.1} waves of {wave} blocks, and part of the GPU is idle during the last.");
     let cure = format!("Launch a multiple of {wave} blocks that loop over the work, or make the blocks smaller.");
@@ -89,5 +96,10 @@ mod tests {
     #[test]
     fn a_brief_kernel_and_a_tail_that_left_no_sm_idle_are_left_alone() {
         assert_eq!([advice(25, 2000, 25.0), advice(220, 90_000, 97.0)], ["", ""]);
+    }
+
+    #[test]
+    fn four_blocks_of_a_thousand_are_no_tail() {
+        assert_eq!(advice(1004, 90_000, 80.0), "");
     }
 }

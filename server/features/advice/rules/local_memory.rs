@@ -18,13 +18,13 @@ pub fn find(case: &Case) -> Vec<Advice> {
     let facts = &case.kernel.facts;
     // The arguments of printf are stored there too, and never loaded.
     let is_array_read = |site: &&Site| site.operation == Operation::Load(Memory::Local) && !site.is_spill;
-    let mut reads: Vec<_> = case.sites.iter().filter(is_array_read).collect();
+    let mut reads: Vec<_> = case.own_sites().filter(is_array_read).collect();
     reads.order_by_key(|site| std::cmp::Reverse(site.counts.local_sectors));
     let was_never_read = case.cost_unit.is_some() && reads.iter().all(|site| site.executions == 0);
     if reads.is_empty() || was_never_read || facts.stack_bytes == Some(0) {
         return Vec::new();
     }
-    let sectors = case.sum(|site| if site.is_spill { 0 } else { site.counts.local_sectors });
+    let sectors = case.sum(|site| if site.is_spill || site.is_libdevice { 0 } else { site.counts.local_sectors });
     let message = match (sectors, facts.stack_bytes) {
         (1.., _) => {
             format!("This array is in local memory, with {} of traffic.", words::bytes(sectors.saturating_mul(32)))

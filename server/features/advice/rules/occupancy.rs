@@ -57,7 +57,8 @@ fn step(kernel: &Kernel, is_triton: bool) -> Option<(String, f64)> {
     let (machine, launch, now) = (kernel.machine.as_ref()?, kernel.launch?, kernel.facts.occupancy.as_ref()?);
     // A measured launch may have run with a smaller carve-out than the calculator assumes.
     let is_understood = machine.occupancy(launch)?.blocks_per_sm == now.blocks_per_sm;
-    if now.percent >= ADVICE_PERCENT || !is_understood || kernel.bounds.is_warp_specialised {
+    if now.percent >= ADVICE_PERCENT || kernel.refusal.is_some() || !is_understood || kernel.bounds.is_warp_specialised
+    {
         return None;
     }
     let (change, reached) = machine.next_step(launch, |change| is_allowed(kernel, change))?;
