@@ -167,3 +167,24 @@ fn a_heading_has_the_time_of_one_launch() {
     folder.write("two.ncu-rep", SyntheticReport::new(CALLS_CUBIN, vec![launch(1000), launch(3000)]).bytes());
     assert_has(folder.run("advise two.ncu-rep --format html").output, "2 µs, the mean of 2 launches");
 }
+
+#[test]
+#[ignore = "needs ptxas"]
+fn a_kernel_that_does_not_assemble_is_not_called_faultless() {
+    let folder = Folder::new();
+    folder.write("k.ptx", TILE.replace("BOUND", ""));
+    assert_has(folder.run_with_ptxas("advise k.ptx").output, "It cannot be launched: it does not assemble");
+}
+
+#[test]
+#[ignore = "needs nvcc"]
+fn a_clean_load_does_not_speak_for_a_store_on_its_line_and_a_source_launch_can_be_refused() {
+    let folder = Folder::new();
+    let source = "__global__ void k(float *o, const float *in, const int *to) {\n\
+        o[to[threadIdx.x]] = in[threadIdx.x];\n}\nvoid go(float *o, int *to) { k<<<1, THREADS>>>(o, o, to); }";
+    folder.write("k.cu", source.replace("THREADS", "256"));
+    let lines = folder.run_with_ptxas("annotate k.cu --build --format json").output;
+    assert!(lines.contains("registers") && !lines.contains("coalescing_factor"), "{lines}");
+    folder.write("k.cu", source.replace("THREADS", "2048"));
+    assert_has(folder.run_with_ptxas("advise k.cu --build").output, "its block has 2,048 threads");
+}

@@ -7,7 +7,7 @@ use crate::profile::Limiter;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Refusal {
-    /// With ptxas's first error.
+    /// With the cause as a sentence, where that is known.
     NoCode(Option<String>),
     TooManyThreads(u32),
     TooDeep(u32),

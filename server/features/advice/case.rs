@@ -8,9 +8,10 @@ use super::instructions::Instructions;
 use super::item::{Advice, Basis, Kind};
 use super::libdevice;
 use super::site::Site;
-use crate::analysis::kernel::Kernel;
+use crate::analysis::kernel::{Kernel, Refusal};
 use crate::analysis::predict::{Event, Memory, Warp};
 use crate::analysis::run::total;
+use crate::features::compare::assembly_failure;
 use crate::features::findings::{Fault, Grade};
 use crate::features::items::SourcePlace;
 use crate::features::{View, predictions};
@@ -46,6 +47,8 @@ pub struct Case {
     pub has_stale_lines: bool,
     /// `None` where its instructions are not known.
     pub coverage: Option<Coverage>,
+    /// Why a ptxas that should have built it did not.
+    pub breakdown: Option<String>,
 }
 
 impl Case {
@@ -53,6 +56,7 @@ impl Case {
         let (sites, cost_unit, cost, helpers, launch_cycles, line, source) = Default::default();
         let (is_triton, has_stale_lines) = (kernel.is_from_triton, false);
         let coverage = None;
+        let breakdown = code.and_then(|(view, _)| view.builds.breakdown());
         let mut case = Self {
             kernel,
             sites,
@@ -65,7 +69,11 @@ impl Case {
             is_triton,
             has_stale_lines,
             coverage,
+            breakdown,
         };
+        if let Some(cause) = assembly_failure(&case.kernel, code) {
+            case.kernel.refuse(Refusal::NoCode(Some(cause)));
+        }
         match (code.filter(|(view, _)| !is_listing(&view.document)), case.kernel.machine_code.clone()) {
             (Some((view, entry)), _) => case.add_ptx(view, entry),
             (None, Some(code)) => case.add_machine_code(&code),

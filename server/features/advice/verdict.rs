@@ -114,6 +114,9 @@ fn remark(case: &Case, advice: &[Advice], obstacle: Option<Obstacle>) -> Option<
     if case.kernel.refusal.is_some() {
         return None;
     }
+    if let Some(breakdown) = &case.breakdown {
+        return Some(Remark::Lacking(format!("{}. So its registers were not judged.", breakdown.trim_end_matches('.'))));
+    }
     let unjudged = obstacle.zip(case.coverage.as_ref()).map(|(obstacle, coverage)| unjudged(obstacle, coverage));
     if let Some(lack) = unjudged.or_else(|| lack(case)) {
         return Some(Remark::Lacking(lack));
@@ -143,7 +146,7 @@ fn unjudged(obstacle: Obstacle, coverage: &Coverage) -> String {
         Obstacle::NotFollowed => "the kernel is too long or involved to follow. Record a report with ncu --set full",
     };
     let Coverage { accesses, judged, .. } = coverage;
-    format!("{} of {accesses} memory accesses were not judged: {reason}.", accesses - judged)
+    format!("Not judged: {} of {accesses} memory accesses, since {reason}.", accesses - judged)
 }
 
 fn lack(case: &Case) -> Option<String> {

@@ -15,7 +15,7 @@ use std::collections::BTreeMap;
 use std::hash::Hasher;
 use std::sync::Arc;
 
-pub use assembly::rejection;
+pub use assembly::{failure as assembly_failure, rejection};
 pub use baseline::{Baseline, Comparison};
 pub use faults::FaultChange;
 pub use namesakes::with_all_copies;

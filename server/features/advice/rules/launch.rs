@@ -19,7 +19,10 @@ fn describe(kernel: &Kernel) -> Option<(String, String)> {
     let arch = kernel.arch.as_deref().unwrap_or("this GPU");
     Some(match *kernel.refusal.as_ref()? {
         Refusal::NoCode(ref error) => (
-            format!("it does not assemble{}", error.as_ref().map(|error| format!(" ({error})")).unwrap_or_default()),
+            match error {
+                Some(error) => format!("it does not assemble. {}", error.trim_end_matches('.')),
+                None => "it does not assemble".into(),
+            },
             "Mend the error that ptxas gives. `ptx-lsp check` lists all of them.".into(),
         ),
         Refusal::TooManyThreads(threads) => (
