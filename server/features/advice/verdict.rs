@@ -115,7 +115,10 @@ fn remark(case: &Case, advice: &[Advice], obstacle: Option<Obstacle>) -> Option<
         return None;
     }
     if let Some(breakdown) = &case.breakdown {
-        return Some(Remark::Lacking(format!("{}. So its registers were not judged.", breakdown.trim_end_matches('.'))));
+        return Some(Remark::Lacking(format!(
+            "{}. So its registers were not judged.",
+            breakdown.trim_end_matches('.')
+        )));
     }
     let unjudged = obstacle.zip(case.coverage.as_ref()).map(|(obstacle, coverage)| unjudged(obstacle, coverage));
     if let Some(lack) = unjudged.or_else(|| lack(case)) {
