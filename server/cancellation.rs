@@ -84,7 +84,9 @@ mod tests {
 
     #[test]
     fn work_on_a_document_stops_once_its_guard_is_dropped() {
-        let (document, guard, mut read) = (Document::new("a; b; c;"), Guard::default(), Vec::new());
+        let document = Document::new("a; b; c;");
+        let guard = Guard::default();
+        let mut read = Vec::new();
         let result = guard.token().run(|| {
             read.push(document.statement(0).text());
             drop(guard);

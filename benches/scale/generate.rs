@@ -24,7 +24,8 @@ pub struct Run {
 
 pub fn run(folder: &Path, shape: Shape, bytes: usize) -> Run {
     let text = text(shape, bytes);
-    let (ptx, stats) = (folder.join("large.sm_70.ptx"), folder.join("gpgpu_inst_stats.txt"));
+    let ptx = folder.join("large.sm_70.ptx");
+    let stats = folder.join("gpgpu_inst_stats.txt");
     let mut rows = "kernel line : count latency dram_traffic smem_bk_conflicts smem_warp gmem_access_generated \
         gmem_warp exposed_latency warp_divergence\n"
         .to_string();

@@ -60,7 +60,8 @@ fn main() {
 fn editing(shape: Shape, megabytes: usize) {
     let folder = tempfile::tempdir().unwrap();
     let run = generate::run(folder.path(), shape, megabytes * 1_000_000);
-    let (Run { ptx, line, .. }, message) = (&run, opening(&run.ptx, &run.text));
+    let Run { ptx, line, .. } = &run;
+    let message = opening(&run.ptx, &run.text);
     let floor = (0..STARTS).map(|_| time_floor(&message, &run.stats)).fold(f64::INFINITY, f64::min);
     let peer = is_installed("ptxlint")
         .then(|| least(if megabytes > 1 { 1 } else { STARTS }, || quietly(Command::new("ptxlint").arg(ptx))));
@@ -94,7 +95,8 @@ fn editing(shape: Shape, megabytes: usize) {
     client.take("textDocument/publishDiagnostics", |found| found["diagnostics"] == json!([]));
     let input = run.text.len() as u64 + run.stats.metadata().unwrap().len();
     let peak = client.memory("VmHWM").map_or("-".into(), |peak| format!("{:.1}", peak as f64 / input as f64));
-    let (ratio, peer) = (first_hint / floor, peer.map_or("-".into(), |time| format!("{time:.0}")));
+    let ratio = first_hint / floor;
+    let peer = peer.map_or("-".into(), |time| format!("{time:.0}"));
     println!(
         "| {shape:?} | {megabytes} | {floor:.1} | {first_hint:.0} | {ratio:.1} | {check:.0} | {peer} | {edits} | {hover:.1} | {hottest:.1} | {peak} |"
     );
@@ -123,7 +125,8 @@ fn floor(stats: &Path) {
 
 /// In a new process, as the server is timed: fresh memory costs more than the copying does.
 fn time_floor(message: &[u8], stats: &Path) -> f64 {
-    let (mut command, started) = (Command::new(std::env::current_exe().unwrap()), Instant::now());
+    let mut command = Command::new(std::env::current_exe().unwrap());
+    let started = Instant::now();
     let mut floor = command.env(FLOOR, stats).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     floor.stdin.take().unwrap().write_all(message).unwrap();
     floor.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
@@ -138,8 +141,8 @@ fn reports() {
         std::env::var_os("NCU_SAMPLES").map(|folder| PathBuf::from(folder).join("instructionMix/sobelDouble.ncu-rep"));
     if let Some(sample) = sample.filter(|_| is_installed("ncu")) {
         let source_page = ["--page", "source", "--print-source", "sass", "--csv"];
-        let (own, ncu) =
-            (hot(&sample), least(STARTS, || quietly(Command::new("ncu").arg("-i").arg(&sample).args(source_page))));
+        let own = hot(&sample);
+        let ncu = least(STARTS, || quietly(Command::new("ncu").arg("-i").arg(&sample).args(source_page)));
         println!(
             "| `hot` on NVIDIA's sobelDouble report, and ncu's source page | {own:.1} and {ncu:.0}: {:.0} times faster |",
             ncu / own
@@ -157,7 +160,8 @@ fn reports() {
 /// A hover waits for the analysis, and each edit changes the kernel.
 fn predictions() {
     let folder = tempfile::tempdir().unwrap();
-    let (ptx, text) = (folder.path().join("k.ptx"), generate::kernel(5_000));
+    let ptx = folder.path().join("k.ptx");
+    let text = generate::kernel(5_000);
     let line = text.lines().position(|line| line.starts_with("ld.global")).unwrap() + 1;
     for (case, settings) in [("blocks of 256", json!({"blockSize": 256})), ("no block size", json!({}))] {
         let mut client = Client::start(folder.path(), settings);

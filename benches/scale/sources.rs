@@ -23,7 +23,8 @@ pub fn run() {
 
 /// The worst case: every entry has the function's name, so each must be opened.
 fn triton_cache() {
-    let (project, cache) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let project = tempfile::tempdir().unwrap();
+    let cache = tempfile::tempdir().unwrap();
     let module = project.path().join("k.py");
     std::fs::write(&module, MODULE).unwrap();
     let debug_sections = format!(".section .debug_info {{\n{}}}\n", ".b8 0\n".repeat(1500));

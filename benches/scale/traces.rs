@@ -29,7 +29,8 @@ pub fn run() {
             assert!(started.elapsed() < Duration::from_secs(60), "{name} gives no time");
             std::thread::sleep(Duration::from_millis(200));
         }
-        let (time, megabytes) = (crate::milliseconds(started), client.memory("VmHWM").unwrap_or(0) / 1_000_000);
+        let time = crate::milliseconds(started);
+        let megabytes = client.memory("VmHWM").unwrap_or(0) / 1_000_000;
         println!(
             "| 1 GB as `{name}`: until a kernel shows its time, and the server's peak | {time:.0} and {megabytes} MB |"
         );
@@ -54,10 +55,13 @@ fn packed(path: &Path) {
 
 /// Each launch has its operator, its call and its flow event, laid out as Kineto does.
 fn events(file: impl Write) {
-    let (mut file, mut bytes, mut launch) = (BufWriter::new(file), 0, 0);
+    let mut file = BufWriter::new(file);
+    let mut bytes = 0;
+    let mut launch = 0;
     file.write_all(br#"{"deviceProperties": [], "traceEvents": ["#).unwrap();
     while bytes < BYTES {
-        let (name, time) = (kernel_name(launch), 1_000_000_000 + 50 * launch);
+        let name = kernel_name(launch);
+        let time = 1_000_000_000 + 50 * launch;
         let events = format!(
             r#"
   {{
@@ -88,7 +92,8 @@ fn events(file: impl Write) {
   }},"#
         );
         file.write_all(events.as_bytes()).unwrap();
-        (bytes, launch) = (bytes + events.len(), launch + 1);
+        bytes += events.len();
+        launch += 1;
     }
     file.write_all(b"{}]}").unwrap();
 }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use tower_lsp_server::ls_types::Uri;
 
 use super::guard::guarded;
-use super::requests::{self, PATIENCE};
+use super::requests::{self, PROFILE_TIMEOUT};
 use super::session::Session;
 use super::snapshot::Snapshot;
 use crate::features::advice::{Advice, Report};
@@ -30,7 +30,7 @@ struct Item<'a> {
 }
 
 pub async fn advice(session: &Arc<Session>, AdviceParams { uri }: AdviceParams) -> Result<Value> {
-    let open = requests::named(session, &uri)?.after_commands(PATIENCE).await;
+    let open = requests::named(session, &uri)?.after_commands(PROFILE_TIMEOUT).await;
     guarded(Some(&uri), move || {
         let mut report = match &open {
             Snapshot::Ptx(snapshot) => Report::of_view(&snapshot.view),

@@ -49,11 +49,13 @@ impl Announced {
         let takes_offsets = known["parameterInformation"]["labelOffsetSupport"] == true;
         for signature in &mut help.signatures {
             fit_documentation(&mut signature.documentation, formats);
-            signature.active_parameter.take_if(|_| known["activeParameterSupport"] != true);
+            if known["activeParameterSupport"] != true {
+                signature.active_parameter = None;
+            }
             let units: Vec<_> = signature.label.encode_utf16().collect();
             for parameter in signature.parameters.iter_mut().flatten() {
                 fit_documentation(&mut parameter.documentation, formats);
-                if let (ParameterLabel::LabelOffsets([start, end]), false) = (&parameter.label, takes_offsets) {
+                if !takes_offsets && let ParameterLabel::LabelOffsets([start, end]) = &parameter.label {
                     parameter.label =
                         ParameterLabel::Simple(String::from_utf16_lossy(&units[*start as usize..*end as usize]));
                 }
@@ -62,7 +64,7 @@ impl Announced {
         help
     }
 
-    /// Those of the kinds asked for. An action that only runs a command is that command to an old client.
+    /// Those of the kinds asked for. A client that takes no action literals gets their commands.
     pub fn actions(&self, actions: Vec<CodeAction>, only: Option<&[CodeActionKind]>) -> CodeActionResponse {
         let takes_literals = self.0["codeAction"]["codeActionLiteralSupport"].is_object();
         let fit =
@@ -75,7 +77,9 @@ impl Announced {
     }
 
     pub fn folds(&self, mut folds: Vec<FoldingRange>) -> Vec<FoldingRange> {
-        folds.truncate(self.0["foldingRange"]["rangeLimit"].as_u64().map_or(usize::MAX, |limit| limit as usize));
+        if let Some(limit) = self.0["foldingRange"]["rangeLimit"].as_u64() {
+            folds.truncate(limit as usize);
+        }
         folds
     }
 

@@ -19,13 +19,16 @@ use crate::ptx::Function;
 use crate::workspace;
 use crate::workspace::cuda::{MAX_STATEMENTS_OF_FUNCTION, Options};
 
-/// Diagnostics give way to the hints that the client is about to ask for.
-const HINTS_FIRST: Duration = Duration::from_millis(50);
+/// Diagnostics wait this long, so that the hints that the client is about to ask for come first.
+const DIAGNOSTICS_DELAY: Duration = Duration::from_millis(50);
 
 /// Publishes the snapshot's diagnostics, unless the guard is dropped first.
 pub fn check(open: Snapshot, version: i32) -> Guard {
-    let (guard, session, uri) = (Guard::default(), open.session().clone(), open.uri().clone());
-    let (token, client) = (guard.token(), session.client.clone());
+    let guard = Guard::default();
+    let session = open.session().clone();
+    let uri = open.uri().clone();
+    let token = guard.token();
+    let client = session.client.clone();
     let work = move || {
         let found = match &open {
             Snapshot::Ptx(snapshot) => diagnose(&snapshot.view),
@@ -33,10 +36,11 @@ pub fn check(open: Snapshot, version: i32) -> Guard {
         };
         let found: Vec<_> = found.into_iter().map(|it| to_proto::diagnostic(&open, it)).collect();
         cancellation::checkpoint();
-        open.ptx().is_none_or(|snapshot| !snapshot.is_outdated()).then_some(found)
+        let is_outdated = open.ptx().is_some_and(|snapshot| snapshot.is_outdated());
+        if is_outdated { None } else { Some(found) }
     };
     session.client.runtime.spawn(async move {
-        sleep(HINTS_FIRST).await;
+        sleep(DIAGNOSTICS_DELAY).await;
         match spawn_blocking(move || token.run(work)).await {
             Ok(Ok(Some(found))) => client.publish_diagnostics(&uri, found, Some(version)),
             Ok(Err(Stopped::Panicked(cause))) => {
@@ -56,14 +60,16 @@ pub fn predict(snapshot: &PtxSnapshot, kernels: Vec<Function>) {
     }
     let snapshot = snapshot.clone();
     let work = move || {
-        let (_turn, view) = (snapshot.session.prediction_turn.lock(), &snapshot.view);
+        let _lock = snapshot.session.prediction_lock.lock();
+        let view = &snapshot.view;
         let lines = kernels.iter().take_while(|_| !snapshot.is_outdated()).flat_map(|it| predictions::shown(view, it));
-        // A clean prediction is news where it replaces a past finding.
-        let is_news = |line: &predictions::PredictedLine| {
+        // A prediction with no finding still changes a hint where it replaces an outdated measurement.
+        let changes_hint = |line: &predictions::PredictedLine| {
             Grade::predicted(&line.prediction).is_some_and(|it| it.is_finding())
                 || view.measured_on(line.line).is_some()
         };
-        if lines.filter(is_news).count() > 0 || view.comparison.is_some() {
+        // `count` and not `any`: every kernel's predictions must be worked out.
+        if lines.filter(changes_hint).count() > 0 || view.comparison.is_some() {
             snapshot.session.client.refresh();
         }
     };
@@ -75,13 +81,14 @@ pub fn build_function(PtxSnapshot { session, uri, view, .. }: &PtxSnapshot, offs
     let function = view.document.statement_at(offset).and_then(|it| view.document.function_at(it.index));
     let function = function.filter(|function| view.settings.ptxas.enabled && function.is_closed);
     let is_too_large = function.as_ref().is_some_and(|it| it.statements.len() > MAX_STATEMENTS_OF_FUNCTION);
-    if let Some(function) = function.filter(|_| !is_too_large) {
+    if !is_too_large && let Some(function) = function {
         session.assembler.build_function(uri, &view.document, function, &Options::new(&view.settings));
     }
     view.with_builds(LocalBuilds { is_too_large, ..session.assembler.builds(uri) })
 }
 
-/// Standard input stays open where the client's other children have inherited it.
+/// Returns once the client's process has ended. The end of the input does not always tell:
+/// standard input stays open where the client's other children have inherited it.
 pub async fn client_death(session: &Session) {
     while session.client.capabilities().process.is_none_or(workspace::is_running) {
         sleep(Duration::from_secs(1)).await;

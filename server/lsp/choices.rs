@@ -38,14 +38,15 @@ pub fn select_launch(PtxSnapshot { session, uri, view, .. }: &PtxSnapshot, numbe
     session.change(|state| {
         if let Some(file) = state.files.get_mut(uri) {
             file.launch = number.map(|number| ChosenLaunch { number, report });
-            file.asked += 1;
+            file.requested_updates += 1;
         }
     });
     Ok(())
 }
 
 pub fn set_baseline(open: &Snapshot, path: Option<&Path>) -> Result<()> {
-    let (session, Some(path)) = (open.session(), path) else {
+    let session = open.session();
+    let Some(path) = path else {
         apply_baseline(open, None);
         return Ok(());
     };
@@ -53,7 +54,7 @@ pub fn set_baseline(open: &Snapshot, path: Option<&Path>) -> Result<()> {
     let choice = if session.scratch.holds(path) { session.choice(Some(path)) } else { choice };
     let mut program = program_at(session, path, &choice)?;
     cuda::complete(&mut program, |_| true, Effort::IfQuick);
-    let baseline = Arc::new(Baseline::new(name_beside(path, open), program.versions(|_| true)));
+    let baseline = Arc::new(Baseline::new(baseline_name(path, open), program.versions(|_| true)));
 
     let has_pair = |view: &&View| {
         let view = view.with_baseline(Some(baseline.clone()));
@@ -79,7 +80,9 @@ pub fn pair_kernel(open: &Snapshot, kernel: &str, earlier: Option<&str>) -> Resu
         let names = || baseline.versions.iter().map(|version| &*version.item.name);
         let name = hottest::find_kernel(names(), earlier).map_err(Error::msg)?;
         let version = names().position(|known| known == name);
-        baseline.picked.extend(version.map(|version| (entry.name.clone(), version)));
+        if let Some(version) = version {
+            baseline.picked.insert(entry.name.clone(), version);
+        }
     }
     apply_baseline(open, Some(Arc::new(baseline)));
     Ok(())
@@ -87,7 +90,8 @@ pub fn pair_kernel(open: &Snapshot, kernel: &str, earlier: Option<&str>) -> Resu
 
 /// The file's kernels, the slowest first and each with the name of its counterpart, and those of the baseline.
 pub fn pairs(open: &Snapshot) -> Result<Value> {
-    let (baseline, mut kernels) = (baseline_of(open)?, Vec::new());
+    let baseline = baseline_of(open)?;
+    let mut kernels = Vec::new();
     let mut own: Vec<_> =
         open.entries().into_iter().map(|(view, entry)| (KernelItem::of_entry(view, entry), view, entry)).collect();
     own.order_by_key(|(item, ..)| item.rank());
@@ -106,9 +110,11 @@ pub fn set_block_size(open: &Snapshot, kernel: &str, size: Option<&str>) -> Resu
     let block = size.map(|size| checked_block(size, Some((open, kernel)))).transpose()?;
     open.session().change(|state| {
         let blocks = &mut Arc::make_mut(&mut state.settings).kernel_blocks;
-        blocks.remove(&name);
-        blocks.extend(block.map(|block| (name, block)));
-        state.ask_all();
+        match block {
+            Some(block) => blocks.insert(name, block),
+            None => blocks.remove(&name),
+        };
+        state.request_update_of_all();
     });
     Ok(())
 }
@@ -117,7 +123,10 @@ pub fn checked_block(size: &str, kernel: Option<(&Snapshot, &str)>) -> Result<Bl
     let block = size.parse().map_err(|cause| Error::msg(format!("{size} is no block size: {cause}")))?;
     let Some((open, kernel)) = kernel else { return Ok(block) };
     let (view, entry) = find_entry(open, kernel)?;
-    modes::block_problem(view, entry, block).map_or(Ok(block), |problem| Err(Error::msg(problem)))
+    match modes::block_problem(view, entry, block) {
+        Some(problem) => Err(Error::msg(problem)),
+        None => Ok(block),
+    }
 }
 
 fn find_entry<'a>(open: &'a Snapshot, wanted: &str) -> Result<(&'a View, &'a Function)> {
@@ -131,21 +140,24 @@ fn baseline_of(open: &Snapshot) -> Result<Arc<Baseline>> {
 }
 
 fn apply_baseline(open: &Snapshot, baseline: Option<Arc<Baseline>>) {
-    let (session, uri) = (open.session(), open.uri());
+    let session = open.session();
+    let uri = open.uri();
     session.change(|state| {
-        state.baselines.remove(uri);
-        state.baselines.extend(baseline.clone().map(|baseline| (uri.clone(), baseline)));
+        match &baseline {
+            Some(baseline) => state.baselines.insert(uri.clone(), baseline.clone()),
+            None => state.baselines.remove(uri),
+        };
         if let Some(file) = state.files.get_mut(uri) {
             file.update_view(|view| view.with_baseline(baseline));
-            file.asked += 1;
+            file.requested_updates += 1;
         }
     });
     session.client.refresh();
 }
 
-/// With its folder, where it has the open file's own name.
-fn name_beside(path: &Path, open: &Snapshot) -> String {
-    let is_namesake = path.file_name().is_some_and(|name| name == file_name(&name_of(open.uri())));
-    let hidden = path.iter().count().saturating_sub(if is_namesake { 2 } else { 1 });
+/// The baseline's file name. If the open file has the same name, the folder is added.
+fn baseline_name(path: &Path, open: &Snapshot) -> String {
+    let has_same_name = path.file_name().is_some_and(|name| name == file_name(&name_of(open.uri())));
+    let hidden = path.iter().count().saturating_sub(if has_same_name { 2 } else { 1 });
     path.iter().skip(hidden).collect::<PathBuf>().display().to_string()
 }

@@ -23,9 +23,9 @@ const COMMANDS: [(&str, Handler); 16] = [
     ("gotoHottest", |_, call| jumps::hottest(call.open()?, call.by(), call.kernel.as_deref(), call.rank.unwrap_or(1))),
     ("gotoNextHot", |_, call| jumps::step(call.open()?, call.by(), call.line, true)),
     ("gotoPreviousHot", |_, call| jumps::step(call.open()?, call.by(), call.line, false)),
-    ("gotoLine", |_, call| call.line().and_then(|line| call.open().map(|open| jumps::to_line(open, line)))),
+    ("gotoLine", go_to_line),
     ("gotoPtx", |_, call| jumps::to_counterpart(call.source()?, call.line()?, call.instance)),
-    ("gotoSource", |_, call| call.ptx().and_then(|_| jumps::to_counterpart(call.open()?, call.line()?, None))),
+    ("gotoSource", go_to_source),
     ("loadProfile", |session, call| load_profile(session, call.path()?)),
     ("clearProfiles", clear_profiles),
     ("selectLaunch", |_, call| choices::select_launch(call.ptx()?, call.launch)),
@@ -72,9 +72,9 @@ pub async fn execute(session: Arc<Session>, params: ExecuteCommandParams) -> Res
         params.arguments.into_iter().find(|it| !it.is_null() && it.as_array().is_none_or(|it| !it.is_empty()));
     let call: Option<Call> = argument.map(serde_json::from_value).transpose().context(name).map_err(failure)?;
     let mut call = call.unwrap_or_default();
-    let _turn = session.command_turn.lock().await;
+    let _lock = session.command_lock.lock().await;
     if let Some(uri) = &call.uri {
-        call.open = Some(requests::named(&session, uri)?.with_profiles(requests::PATIENCE).await);
+        call.open = Some(requests::named(&session, uri)?.with_profiles(requests::PROFILE_TIMEOUT).await);
     }
     call.path = call.path.map(|path| files::normal(&session.state.lock().absolute(&path, None)));
     let session = session.clone();
@@ -115,12 +115,23 @@ impl Call {
     }
 }
 
+fn go_to_line(_: &Session, call: Call) -> anyhow::Result<()> {
+    let line = call.line()?;
+    jumps::to_line(call.open()?, line);
+    Ok(())
+}
+
+fn go_to_source(_: &Session, call: Call) -> anyhow::Result<()> {
+    call.ptx()?;
+    jumps::to_counterpart(call.open()?, call.line()?, None)
+}
+
 fn load_profile(session: &Session, path: &Path) -> anyhow::Result<()> {
     session.borrow_keeper().check_pattern(path)?;
     session.change(|state| {
         state.loaded_profiles.retain(|known| known != path);
         state.loaded_profiles.insert(0, path.into());
-        state.ask_all();
+        state.request_update_of_all();
     });
     Ok(())
 }
@@ -133,7 +144,7 @@ fn clear_profiles(session: &Session, _: Call) -> anyhow::Result<()> {
             file.launch = None;
             file.update_view(|view| view.with_baseline(None));
         }
-        state.ask_all();
+        state.request_update_of_all();
     });
     session.client.refresh();
     Ok(())

@@ -30,13 +30,15 @@ impl Compiler {
         outcome
     }
 
-    /// The first job is the most urgent. ptxas gives way to the compiler, whose hints the user waits for.
+    /// The first job is the most urgent. A compile stops a running ptxas, since the user waits for the compile's hints.
     pub fn want(&mut self, session: &Arc<Session>, jobs: &[Job]) {
         let has_compile = matches!(jobs.first(), Some(Job::Compile(_)));
         match (&self.running, jobs.first()) {
             (Some(running), _) => {
-                let gives_way = has_compile && matches!(running.job, Job::Assemble(..));
-                running.cancelled.fetch_or(gives_way || !jobs.contains(&running.job), Ordering::Relaxed);
+                let is_preempted = has_compile && matches!(running.job, Job::Assemble(..));
+                if is_preempted || !jobs.contains(&running.job) {
+                    running.cancelled.store(true, Ordering::Relaxed);
+                }
             }
             (None, Some(job)) => self.running = Some(start(session.clone(), job.clone())),
             (None, None) => {}
@@ -54,7 +56,7 @@ fn start(session: Arc<Session>, job: Job) -> Running {
         let outcome =
             cancellation::surviving("compiling", || job.run(&cancelled)).unwrap_or_else(|cause| job.failure(cause));
         let _ = sender.send((!cancelled.load(Ordering::Relaxed)).then_some(outcome));
-        session.alarm.ring(Wake::Asked);
+        session.signal.send(Wake::Requested);
     });
     running
 }

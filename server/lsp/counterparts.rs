@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 use tower_lsp_server::ls_types::{MessageType, Uri};
 
-use super::places::{self, Place};
+use super::places::{self, FileLine};
 use super::session::Session;
 use super::snapshot::{PtxSnapshot, Snapshot, SourceSnapshot};
 use super::uris::name_of;
@@ -38,7 +38,7 @@ pub struct MatchingLines {
 }
 
 /// `instance` is the compiled kernel that a lens stands for.
-pub fn counterpart(open: &Snapshot, line: Line, instance: Option<usize>) -> Result<Place> {
+pub fn counterpart(open: &Snapshot, line: Line, instance: Option<usize>) -> Result<FileLine> {
     match open {
         Snapshot::Ptx(ptx) => source_of(ptx, line),
         Snapshot::Source(source) => ptx_of(source, line, instance),
@@ -58,21 +58,22 @@ pub fn matching_lines(open: &Snapshot, line: Line, other: &Snapshot) -> Matching
         (Snapshot::Source(source), Snapshot::Ptx(ptx)) => {
             let map = whole_map(&ptx.session, &ptx.view);
             let other = map.ptx_of(&recorded_as(source, &map, &ptx.view, ptx.path.as_deref()), line);
-            MatchingLines { own: Vec::from_iter((!other.is_empty()).then_some(line)), other }
+            let own = if other.is_empty() { Vec::new() } else { vec![line] };
+            MatchingLines { own, other }
         }
         _ => MatchingLines::default(),
     }
 }
 
 /// The line that the user wrote, where the code was inlined; failing that, the outermost that can be opened.
-fn source_of(PtxSnapshot { session, uri, path, view }: &PtxSnapshot, line: Line) -> Result<Place> {
+fn source_of(PtxSnapshot { session, uri, path, view }: &PtxSnapshot, line: Line) -> Result<FileLine> {
     let map = map_around(view, line).with_context(|| format!("line {line} of {} is in no function", name_of(uri)))?;
     let chain = map.source_near(line).with_context(|| format!("this PTX does not name its source. {ADD_LINE_INFO}"))?;
     let mut attempts =
         chain.iter().rev().map(|(file, line)| Ok((places::find_source(session, view, path.as_deref(), file)?, *line)));
     let outermost: Result<_> = attempts.next().context(ADD_LINE_INFO)?;
     let (found, line) = outermost.or_else(|problem| attempts.flatten().next().ok_or(problem))?;
-    let place = Place::new(session, &found.path, line)?;
+    let place = FileLine::new(session, &found.path, line)?;
     if !found.is_as_compiled {
         let message =
             format!("{} has changed since it was compiled, so line {line} may have moved.", name_of(&place.uri));
@@ -82,11 +83,11 @@ fn source_of(PtxSnapshot { session, uri, path, view }: &PtxSnapshot, line: Line)
 }
 
 /// A measured line leads to its costliest instruction, and any other to the first of the next line that has code.
-fn ptx_of(source: &SourceSnapshot, line: Line, instance: Option<usize>) -> Result<Place> {
+fn ptx_of(source: &SourceSnapshot, line: Line, instance: Option<usize>) -> Result<FileLine> {
     let session = &source.session;
     let texts = source.view.iter().flat_map(|view| &view.program.texts).collect::<Vec<_>>();
     if let Some((text, line)) = source.lines().and_then(|lines| lines.on(line)).map(|found| found.ptx) {
-        let place = Place::new(session, &places::ptx_path(session, texts[text])?, line)?;
+        let place = FileLine::new(session, &places::ptx_path(session, texts[text])?, line)?;
         return Ok(in_open_file(session, &texts[text].view, place));
     }
     let compiled = source.compiled();
@@ -100,32 +101,33 @@ fn ptx_of(source: &SourceSnapshot, line: Line, instance: Option<usize>) -> Resul
     };
     for open in PtxSnapshot::take_all(session) {
         if let Some(line) = first_instruction(&open.view, open.path.as_deref()) {
-            return Ok(Place { uri: open.uri, line });
+            return Ok(FileLine { uri: open.uri, line });
         }
     }
     for text in texts.into_iter().filter(|text| text.compiled.is_none()) {
         if let Some(line) = first_instruction(&text.view, text.module.is_none().then_some(&text.name)) {
-            return Place::new(session, &places::ptx_path(session, text)?, line);
+            return FileLine::new(session, &places::ptx_path(session, text)?, line);
         }
     }
     bail!("no PTX is known of {} as it is now. {ADD_LINE_INFO}, and open the PTX or profile it", name_of(&source.uri))
 }
 
 /// A build's PTX is written out for this.
-fn compiled_place(session: &Session, instance: &Instance, line: Line) -> Result<Place> {
+fn compiled_place(session: &Session, instance: &Instance, line: Line) -> Result<FileLine> {
     let compilation = &instance.compiled.compilation;
     if !compilation.is_built() {
-        return Place::new(session, &compilation.path, line);
+        return FileLine::new(session, &compilation.path, line);
     }
     let (text, line) = export::with_launches(&instance.view, line);
     let origin = &compilation.sources[0].file.path;
-    Place::new(session, &session.scratch.read_only(origin, &compilation.path.to_string_lossy(), &text)?, line)
+    FileLine::new(session, &session.scratch.read_only(origin, &compilation.path.to_string_lossy(), &text)?, line)
 }
 
 /// The same instruction in a PTX file that is open: the measured one with edits above that line, or another build.
-fn in_open_file(session: &Arc<Session>, measured: &View, place: Place) -> Place {
+fn in_open_file(session: &Arc<Session>, measured: &View, place: FileLine) -> FileLine {
     let Some(wanted) = measured.measured_on(place.line) else { return place };
-    let (run, row) = (&wanted.measurement.context.path, wanted.measurement.raw.line);
+    let run = &wanted.measurement.context.path;
+    let row = wanted.measurement.raw.line;
     let is_same = |found: &MeasuredLine| {
         found.measurement.context.path == *run && found.measurement.raw.line == row && found.kernel == wanted.kernel
     };
@@ -133,7 +135,7 @@ fn in_open_file(session: &Arc<Session>, measured: &View, place: Place) -> Place 
     open.retain(|file| file.view.evidence.runs().any(|own| own.path == *run));
     open.order_by_key(|file| file.uri != place.uri);
     let find = |file: PtxSnapshot| {
-        Some(Place { line: file.view.hottest(Metric::Cost, None, 1, is_same).pop()?.line, uri: file.uri })
+        Some(FileLine { line: file.view.hottest(Metric::Cost, None, 1, is_same).pop()?.line, uri: file.uri })
     };
     open.into_iter().find_map(find).unwrap_or(place)
 }
@@ -146,11 +148,17 @@ fn map_around(view: &View, line: Line) -> Option<LineMap> {
 /// It is asked for at each move of the cursor, so the last one is kept.
 fn whole_map(session: &Session, view: &Arc<View>) -> Arc<LineMap> {
     let mut kept = session.line_map.lock();
-    kept.take_if(|(of, _)| !std::ptr::eq(of.as_ptr(), Arc::as_ptr(view)));
-    kept.get_or_insert_with(|| (Arc::downgrade(view), Arc::new(LineMap::of_text(view)))).1.clone()
+    if let Some((kept_view, map)) = &*kept
+        && std::ptr::eq(kept_view.as_ptr(), Arc::as_ptr(view))
+    {
+        return map.clone();
+    }
+    let map = Arc::new(LineMap::of_text(view));
+    *kept = Some((Arc::downgrade(view), map.clone()));
+    map
 }
 
-/// The files of the map that are this very text.
+/// The files of the map that were compiled from exactly this text.
 fn recorded_as(source: &SourceSnapshot, map: &LineMap, view: &View, ptx: Option<&Path>) -> Vec<Arc<SourceFile>> {
     let path = name_of(&source.uri);
     let has_text = |file: &SourceFile| {

@@ -94,7 +94,10 @@ pub fn legend() -> SemanticTokensLegend {
 pub fn tokens(snapshot: &PtxSnapshot, range: Option<Range>) -> Option<SemanticTokens> {
     let rope = snapshot.document().rope();
     let bytes = range.map_or(0..rope.len_bytes(), |range| snapshot.offset(range.start)..snapshot.offset(range.end));
-    let tokens = (bytes.len() <= MAX_WHOLE_BYTES).then(|| tokens::tokens(snapshot.document(), bytes))?;
+    if bytes.len() > MAX_WHOLE_BYTES {
+        return None;
+    }
+    let tokens = tokens::tokens(snapshot.document(), bytes);
     let mut previous = Position::default();
     let encode = |token: tokens::Token| {
         let Range { start, end } = snapshot.range(token.range);

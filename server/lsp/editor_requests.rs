@@ -12,7 +12,7 @@ use super::advice::{self, AdviceParams};
 use super::choices::{self, BlockSizeParams};
 use super::counterparts::{self, LineParams};
 use super::guard::{failure, guarded};
-use super::requests::{self, FileParams, HotLinesParams, PATIENCE, named};
+use super::requests::{self, FileParams, HotLinesParams, PROFILE_TIMEOUT, named};
 use super::server::Server;
 use super::session::Session;
 use super::snapshot::Snapshot;
@@ -72,8 +72,10 @@ impl Server {
 
     pub async fn matching_lines(&self, LineParams { uri, line, other }: LineParams) -> Result<Value> {
         let other = other.ok_or_else(|| failure(anyhow!("ptx-lsp/matchingLines needs the other document")))?;
-        let (open, other) = (named(&self.session, &uri)?, named(&self.session, &other)?);
-        let (open, other) = (open.with_profiles(PATIENCE).await, other.with_profiles(PATIENCE).await);
+        let open = named(&self.session, &uri)?;
+        let other = named(&self.session, &other)?;
+        let open = open.with_profiles(PROFILE_TIMEOUT).await;
+        let other = other.with_profiles(PROFILE_TIMEOUT).await;
         answer(&uri, move || Ok(json!(counterparts::matching_lines(&open, line, &other)))).await
     }
 
@@ -93,7 +95,7 @@ impl Server {
 }
 
 async fn with_profiles(session: &Arc<Session>, uri: &Uri) -> Result<Snapshot> {
-    Ok(named(session, uri)?.after_commands(PATIENCE).await)
+    Ok(named(session, uri)?.after_commands(PROFILE_TIMEOUT).await)
 }
 
 async fn answer(uri: &Uri, work: impl FnOnce() -> anyhow::Result<Value> + Send + 'static) -> Result<Value> {

@@ -46,7 +46,8 @@ mod tests {
 
     #[tokio::test]
     async fn a_request_that_is_dropped_stops_its_work() {
-        let ((started, has_started), (dropped, is_dropped)) = (oneshot::channel(), oneshot::channel::<()>());
+        let (started, has_started) = oneshot::channel();
+        let (dropped, is_dropped) = oneshot::channel::<()>();
         let (went_on, has_gone_on) = oneshot::channel();
         let request = guarded(None, move || {
             started.send(()).unwrap();

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Result, bail, ensure};
 use tower_lsp_server::ls_types::{MessageType, Position, Range, ShowDocumentParams, Uri};
 
-use super::places::{self, Place};
+use super::places::{self, FileLine};
 use super::positions::{line_of, line_start};
 use super::requests::{hot_items, program_at};
 use super::session::Session;
@@ -22,7 +22,7 @@ use crate::ptx::Line;
 /// Next and previous step through this many of the hottest lines.
 const MAX_STEPS: usize = 1000;
 
-/// `rank` counts from 1. With no measured line, the slowest kernel stands in.
+/// `rank` counts from 1. With no measured line, it goes to the kernel of that rank by time.
 pub fn hottest(open: &Snapshot, metric: Metric, kernel: Option<&str>, rank: usize) -> Result<()> {
     let lines = hot_items(open, metric, kernel, rank)?;
     if let Some(line) = lines.get(rank.wrapping_sub(1)) {
@@ -48,10 +48,18 @@ pub fn hottest(open: &Snapshot, metric: Metric, kernel: Option<&str>, rank: usiz
 
 /// To the line of the next rank, around the end. From a line with no rank, to the hottest.
 pub fn step(open: &Snapshot, metric: Metric, from: Option<Line>, is_forward: bool) -> Result<()> {
-    let (mut lines, mut seen) = (hot_items(open, metric, None, MAX_STEPS)?, rustc_hash::FxHashSet::default());
-    lines.retain(|item| seen.insert(item.line));
+    let mut lines: Vec<LineItem> = Vec::new();
+    for item in hot_items(open, metric, None, MAX_STEPS)? {
+        if lines.iter().all(|known| known.line != item.line) {
+            lines.push(item);
+        }
+    }
     let rank = lines.iter().position(|item| Some(item.line) == from);
-    let next = rank.map_or(0, |rank| (rank + if is_forward { 1 } else { lines.len() - 1 }) % lines.len());
+    let next = match rank {
+        Some(rank) if is_forward => (rank + 1) % lines.len(),
+        Some(rank) => (rank + lines.len() - 1) % lines.len(),
+        None => 0,
+    };
     match lines.get(next) {
         Some(line) => to_item(open, line),
         None => explain_no_lines(open),
@@ -68,13 +76,13 @@ pub fn to_line(open: &Snapshot, line: Line) {
 
 /// From PTX to its source, or the other way.
 pub fn to_counterpart(open: &Snapshot, line: Line, instance: Option<usize>) -> Result<()> {
-    let Place { uri, line } = counterparts::counterpart(open, line, instance)?;
+    let FileLine { uri, line } = counterparts::counterpart(open, line, instance)?;
     show(open.session(), uri, line_start(line));
     Ok(())
 }
 
-/// Shows the hottest line of one kernel or of the slowest, in all launches or in one. Of a report without PTX it tells
-/// what there is.
+/// Shows the hottest line of one kernel or of the slowest, in all launches or in one. A report without PTX shows
+/// its machine code, or else a summary.
 pub fn to_report(session: &Session, report: &Path, kernel: Option<&str>, launch: Option<usize>) -> Result<()> {
     let launch = launch.map(|number| ChosenLaunch { number, report: None });
     let program = program_at(session, report, &Choice { launch: launch.clone(), ..Choice::default() })?;

@@ -27,7 +27,8 @@ pub fn of_open_file(open: &Snapshot, kernel: Option<&str>, line: Option<Line>) -
     let session = open.session();
     match open {
         Snapshot::Ptx(snapshot) => {
-            let (view, program) = (&snapshot.view, Program::of_view(snapshot.view.clone()));
+            let view = &snapshot.view;
+            let program = Program::of_view(snapshot.view.clone());
             let statements = line.map(|line| view.document.statements_on(line.alone())).unwrap_or_default();
             let at_line = view.document.functions_in(statements).find(|function| function.is_entry);
             let kernel = listed(session, &program, kernel.or(at_line.as_ref().map(|entry| &*entry.name)))?;

@@ -83,12 +83,15 @@ pub fn lenses(open: &Snapshot) -> Option<Vec<CodeLens>> {
 }
 
 pub fn actions(open: &Snapshot, position: Position) -> Vec<CodeAction> {
-    let (uri, line, mut commands) = (open.uri(), line_of(position), Vec::new());
+    let uri = open.uri();
+    let line = line_of(position);
+    let mut commands = Vec::new();
     let to_ptx = || to_proto::command("Go to this line's PTX".into(), "gotoPtx", json!({"uri": uri, "line": line}));
     let hottest = || to_proto::command("Go to the hottest line".into(), "gotoHottest", json!({"uri": uri}));
     match open {
         Snapshot::Ptx(snapshot) => {
-            let (view, statements) = (&snapshot.view, snapshot.document().statements_on(line..line.down(1)));
+            let view = &snapshot.view;
+            let statements = snapshot.document().statements_on(line..line.down(1));
             let has_lines = |entry| !view.hottest(Metric::Cost, entry, 1, |_| true).is_empty();
             let entry = view.document.function_at(statements.start).filter(|function| function.is_entry);
             for load in view.measured_on(line).iter().flat_map(|found| &found.measurement.waits_for).take(4) {
@@ -100,8 +103,12 @@ pub fn actions(open: &Snapshot, position: Position) -> Vec<CodeAction> {
             let to_source = || {
                 to_proto::command("Go to this line's source".into(), "gotoSource", json!({"uri": uri, "line": line}))
             };
-            commands.extend(has_source.then(to_source));
-            commands.extend(has_lines(None).then(hottest));
+            if has_source {
+                commands.push(to_source());
+            }
+            if has_lines(None) {
+                commands.push(hottest());
+            }
             if let Some(entry) = entry.as_ref().filter(|&entry| has_lines(Some(entry))) {
                 let name = words::printable(&words::shortened(&names::qualified_name(&entry.name), 60));
                 let argument = json!({"uri": uri, "kernel": entry.name});
@@ -112,7 +119,8 @@ pub fn actions(open: &Snapshot, position: Position) -> Vec<CodeAction> {
             commands.push(to_ptx());
             commands.push(hottest());
         }
-        Snapshot::Source(snapshot) => commands.extend(snapshot.compiled().explain(line).map(|_| to_ptx())),
+        Snapshot::Source(snapshot) if snapshot.compiled().explain(line).is_some() => commands.push(to_ptx()),
+        Snapshot::Source(_) => {}
     }
     let action =
         |command: Command| CodeAction { title: command.title.clone(), command: Some(command), ..Default::default() };

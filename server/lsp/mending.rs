@@ -1,4 +1,4 @@
-//! What real clients send and the protocol's types refuse. Each would cost a document or the session.
+//! Repairs what real clients send and the protocol's types refuse, which would lose a document or end the session.
 
 use std::borrow::Cow;
 use std::str::FromStr;
@@ -24,15 +24,20 @@ impl Spellings {
 
     pub fn escape_uris(&self, value: &mut Value) {
         match value {
-            Value::Array(items) => items.iter_mut().for_each(|item| self.escape_uris(item)),
+            Value::Array(items) => {
+                for item in items {
+                    self.escape_uris(item);
+                }
+            }
             Value::Object(fields) => {
                 for (name, field) in fields {
-                    match field.as_str().filter(|_| URI_FIELDS.contains(&name.as_str())).and_then(escaped_uri) {
-                        Some(escaped) => {
-                            let own = std::mem::replace(field, escaped.into());
-                            self.0.lock().insert(field.to_string(), own.to_string());
-                        }
-                        None => self.escape_uris(field),
+                    if URI_FIELDS.contains(&name.as_str())
+                        && let Some(escaped) = field.as_str().and_then(escaped_uri)
+                    {
+                        let own = std::mem::replace(field, escaped.into());
+                        self.0.lock().insert(field.to_string(), own.to_string());
+                    } else {
+                        self.escape_uris(field);
                     }
                 }
             }
@@ -85,8 +90,12 @@ fn without_lone_surrogates(json: &str) -> Cow<'_, str> {
 fn escaped_uri(uri: &str) -> Option<String> {
     let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"-._~:/?#@!$&'()*+,;=%".contains(&byte);
     let escape = |byte: u8| if is_allowed(byte) { char::from(byte).to_string() } else { format!("%{byte:02X}") };
-    let escaped = Uri::from_str(uri).is_err().then(|| uri.bytes().map(escape).collect::<String>())?;
-    escaped.contains(":/").then_some(escaped).filter(|escaped| Uri::from_str(escaped).is_ok())
+    if Uri::from_str(uri).is_ok() {
+        return None;
+    }
+    let escaped: String = uri.bytes().map(escape).collect();
+    let is_uri = escaped.contains(":/") && Uri::from_str(&escaped).is_ok();
+    is_uri.then_some(escaped)
 }
 
 #[cfg(test)]

@@ -23,11 +23,11 @@ mod to_proto;
 mod background;
 mod compiling;
 mod guard;
-mod lending;
+mod line_info;
 mod publishing;
 mod refresh;
 
-// Handlers.
+// Handlers, and the loop that feeds them.
 mod advice;
 mod choices;
 mod commands;

@@ -15,19 +15,24 @@ pub fn definition(snapshot: &PtxSnapshot, offset: usize) -> Option<GotoDefinitio
     let Some((_, chain)) = definition::source_lines(snapshot.document(), offset) else {
         let mut found = definition::definition(snapshot.document(), offset);
         // This is how an editor follows a hint's link to a load.
-        let linked =
-            snapshot.document().statement_at(offset).filter(|it| it.is_instruction() && it.range().start == offset);
-        found.extend(linked.filter(|_| found.is_empty()).map(|_| offset..offset));
+        let statement = snapshot.document().statement_at(offset);
+        if found.is_empty() && statement.is_some_and(|it| it.is_instruction() && it.range().start == offset) {
+            found.push(offset..offset);
+        }
         return Some(found.into_iter().map(|range| snapshot.location(range)).collect::<Vec<_>>().into());
     };
-    let (session, near) = (&snapshot.session, folder_of(snapshot.path.as_ref()?));
+    let session = &snapshot.session;
+    let near = folder_of(snapshot.path.as_ref()?);
     let catalog = session.state.lock().catalog.clone();
     let location = |(file, line): &(std::sync::Arc<ptx::SourceFile>, ptx::Line)| {
-        let (path, start) = (sources::find(&file.path, near, &catalog)?, line_start(*line));
+        let path = sources::find(&file.path, near, &catalog)?;
+        let start = line_start(*line);
         Some(Location::new(session.state.lock().uri_of(&path).ok()?, Range::new(start, start)))
     };
     let found: Vec<_> = chain.iter().filter_map(location).collect();
-    if let Some((file, _)) = chain.first().filter(|_| found.is_empty()) {
+    if found.is_empty()
+        && let Some((file, _)) = chain.first()
+    {
         // Editors ask for definitions as the mouse moves, so this is no pop-up.
         let message = format!("{} is neither beside the PTX nor in the workspace", file.path);
         session.client.log(message);
@@ -58,9 +63,10 @@ pub fn highlights(snapshot: &PtxSnapshot, offset: usize) -> Vec<DocumentHighligh
 
 pub fn outline(snapshot: &PtxSnapshot) -> DocumentSymbolResponse {
     let items = outline::outline(snapshot.document()).into_iter();
-    match snapshot.session.client.capabilities().nests_symbols {
-        true => DocumentSymbolResponse::Nested(items.map(|item| nested(snapshot, item)).collect()),
-        false => DocumentSymbolResponse::Flat(items.map(|item| flat(snapshot, item)).collect()),
+    if snapshot.session.client.capabilities().nests_symbols {
+        DocumentSymbolResponse::Nested(items.map(|item| nested(snapshot, item)).collect())
+    } else {
+        DocumentSymbolResponse::Flat(items.map(|item| flat(snapshot, item)).collect())
     }
 }
 
@@ -109,8 +115,8 @@ fn nested(snapshot: &PtxSnapshot, item: Item) -> DocumentSymbol {
 
 #[expect(deprecated, reason = "the field must be given")]
 fn flat(snapshot: &PtxSnapshot, item: Item) -> SymbolInformation {
-    let (kind, location) =
-        (snapshot.session.client.announced().symbol_kind(kind(item.kind)), snapshot.location(item.name_range));
+    let kind = snapshot.session.client.announced().symbol_kind(kind(item.kind));
+    let location = snapshot.location(item.name_range);
     SymbolInformation { name: item.name, kind, tags: None, deprecated: None, location, container_name: None }
 }
 

@@ -22,7 +22,7 @@ pub fn configure(session: &Session, value: &Value) {
             settings.ptxas.path.map(|path| state.absolute(Path::new(&path), None).display().to_string());
         if settings != *state.settings {
             state.settings = Arc::new(settings);
-            state.ask_all();
+            state.request_update_of_all();
         }
         mistakes
     });
@@ -36,7 +36,9 @@ pub fn change_roots(session: &Session, added: &[Uri], removed: &[Uri]) {
     session.change(|state| {
         state.roots.retain(|root| !removed.contains(&root.spelled));
         for root in added.iter().filter_map(Root::new) {
-            state.roots.extend(state.roots.iter().all(|known| known.real != root.real).then_some(root));
+            if state.roots.iter().all(|known| known.real != root.real) {
+                state.roots.push(root);
+            }
         }
     });
 }
@@ -46,7 +48,9 @@ pub fn open(session: &Session, TextDocumentItem { uri, language_id, version, tex
     let path = path_of(&uri);
     let content = if language_id == "ptx" || path.as_deref().is_some_and(files::has_ptx_name) {
         // Profiles are read on one core while the text is scanned on the other.
-        path.iter().for_each(|path| session.alarm.ring(Wake::Opening(path.clone())));
+        if let Some(path) = &path {
+            session.signal.send(Wake::Opening(path.clone()));
+        }
         session.client.status(&uri, serde_json::json!(Status::loading()));
         let baseline = session.state.lock().baselines.get(&uri).cloned();
         Content::Ptx(Arc::new(View::of_text(&text, session.settings()).with_baseline(baseline)))
@@ -65,8 +69,11 @@ pub fn open(session: &Session, TextDocumentItem { uri, language_id, version, tex
 /// Has a PTX file's profiles read while its text is still coming.
 pub fn expect(session: &Session, uri: &Uri) {
     let is_open = session.state.lock().files.contains_key(uri);
-    if let Some(path) = path_of(uri).filter(|path| !is_open && files::has_ptx_name(path)) {
-        session.alarm.ring(Wake::Opening(path));
+    if !is_open
+        && let Some(path) = path_of(uri)
+        && files::has_ptx_name(&path)
+    {
+        session.signal.send(Wake::Opening(path));
     }
 }
 
@@ -74,24 +81,28 @@ pub fn edit(
     session: &Session,
     DidChangeTextDocumentParams { text_document, content_changes }: DidChangeTextDocumentParams,
 ) {
-    let result = session
-        .state
-        .lock()
-        .files
-        .get_mut(&text_document.uri)
-        .map(|file| file.edit(&content_changes, session.encoding()).map(|()| file.version = text_document.version));
-    session.alarm.ring(Wake::Edited);
-    if let Some(Err(cause)) = result {
+    let mut state = session.state.lock();
+    let Some(file) = state.files.get_mut(&text_document.uri) else { return };
+    let result = file.edit(&content_changes, session.encoding());
+    if result.is_ok() {
+        file.version = text_document.version;
+    }
+    drop(state);
+    session.signal.send(Wake::Edited);
+    if let Err(cause) = result {
         let name = name_of(&text_document.uri);
         session.client.show(MessageType::WARNING, format!("An edit of {name} was ignored: {cause}. Reopen the file."));
     }
 }
 
 pub fn save(session: &Session, uri: &Uri) {
-    path_of(uri).into_iter().for_each(|path| session.alarm.ring(Wake::Saved(path)));
+    if let Some(path) = path_of(uri) {
+        session.signal.send(Wake::Saved(path));
+    }
     session.change(|state| {
         if let Some(file) = state.files.get_mut(uri) {
-            (file.saves, file.asked) = (file.saves + 1, file.asked + 1);
+            file.saves += 1;
+            file.requested_updates += 1;
         }
     });
 }
@@ -99,7 +110,7 @@ pub fn save(session: &Session, uri: &Uri) {
 pub fn close(session: &Session, uri: &Uri) {
     if session.state.lock().files.remove(uri).is_some() {
         session.assembler.forget(uri);
-        session.answers.send_replace(());
-        session.alarm.ring(Wake::Asked);
+        session.updates.send_replace(());
+        session.signal.send(Wake::Requested);
     }
 }

@@ -16,13 +16,15 @@ pub fn fixes(open: &Snapshot, diagnostics: Vec<Diagnostic>) -> Vec<CodeAction> {
     let Snapshot::Ptx(snapshot) = open else { return Vec::new() };
     let fix = |diagnostic: Diagnostic| {
         let (phrase, word) = snapshot.document().word_at(snapshot.offset(diagnostic.range.start))?;
-        let (title, argument) =
-            (format!("Add {} to the opcodes setting", phrase.text(&word)), json!({"opcode": phrase.text(&word)}));
-        let command = match open.session().client.capabilities().saves_opcodes {
-            true => Command::new(title.clone(), SAVE_OPCODE.into(), Some(vec![argument])),
-            false => to_proto::command(title.clone(), "allowOpcode", argument),
+        let title = format!("Add {} to the opcodes setting", phrase.text(&word));
+        let argument = json!({"opcode": phrase.text(&word)});
+        let command = if open.session().client.capabilities().saves_opcodes {
+            Command::new(title.clone(), SAVE_OPCODE.into(), Some(vec![argument]))
+        } else {
+            to_proto::command(title.clone(), "allowOpcode", argument)
         };
-        let (kind, diagnostics) = (Some(CodeActionKind::QUICKFIX), Some(vec![diagnostic]));
+        let kind = Some(CodeActionKind::QUICKFIX);
+        let diagnostics = Some(vec![diagnostic]);
         Some(CodeAction { title, kind, diagnostics, command: Some(command), ..Default::default() })
     };
     let code = Some(NumberOrString::String(UNKNOWN_OPCODE.into()));

@@ -24,9 +24,10 @@ pub struct OpenFile {
     pub launch: Option<ChosenLaunch>,
     pub edits: u64,
     pub saves: u64,
-    /// How many changes the user has made whose result requests wait for, and how many of those have one.
-    pub asked: u64,
-    pub answered: u64,
+    /// Counts the changes whose result a request waits for, such as opening, saving and new settings.
+    pub requested_updates: u64,
+    /// How many of those the refresh loop has dealt with.
+    pub finished_updates: u64,
 }
 
 #[derive(Clone)]
@@ -41,11 +42,11 @@ pub enum Content {
 
 impl OpenFile {
     pub fn new(id: u64, path: Option<PathBuf>, version: i32, content: Content) -> Self {
-        Self { id, path, version, content, launch: None, edits: 0, saves: 0, asked: 1, answered: 0 }
+        Self { id, path, version, content, launch: None, edits: 0, saves: 0, requested_updates: 1, finished_updates: 0 }
     }
 
-    pub fn is_awaited(&self) -> bool {
-        self.answered < self.asked
+    pub fn has_pending_update(&self) -> bool {
+        self.finished_updates < self.requested_updates
     }
 
     pub fn subject(&self) -> Subject {
@@ -78,7 +79,9 @@ impl OpenFile {
             Content::Source { text, view } => {
                 *text = edited_source(text.clone(), changes, encoding)?;
                 // An undo may bring back a text that was measured.
-                self.asked += u64::from(view.as_ref().is_some_and(|view| view.program.source.is_some()));
+                if view.as_ref().is_some_and(|view| view.program.source.is_some()) {
+                    self.requested_updates += 1;
+                }
             }
         }
         self.edits += 1;

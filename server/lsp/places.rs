@@ -18,7 +18,7 @@ use crate::ptx::{Line, SourceFile};
 use crate::workspace::{files, sources};
 
 #[derive(Serialize)]
-pub struct Place {
+pub struct FileLine {
     pub uri: Uri,
     pub line: Line,
 }
@@ -31,7 +31,7 @@ pub struct FoundSource {
     pub is_as_compiled: bool,
 }
 
-impl Place {
+impl FileLine {
     pub fn new(session: &Session, path: &Path, line: Line) -> Result<Self> {
         Ok(Self { uri: session.state.lock().uri_of(path)?, line })
     }
@@ -58,8 +58,8 @@ pub fn find_source(session: &Session, view: &View, ptx: Option<&Path>, file: &Ar
     let on_disk = near_folders(view, ptx).find_map(|folder| sources::find(&file.path, folder, &catalog));
     let on_disk = on_disk.filter(|path| files::has_source_name(path));
     let is_as_compiled = |path: &PathBuf| {
-        let texts = compiled_text(session, view, ptx, file).zip(files::read_text(path).ok());
-        texts.is_some_and(|(compiled, saved)| is_same_text(&compiled, &saved.into()))
+        let Some(compiled) = compiled_text(session, view, ptx, file) else { return false };
+        files::read_text(path).is_ok_and(|saved| is_same_text(&compiled, &saved.into()))
     };
     if let Some(path) = on_disk.clone().filter(is_as_compiled) {
         return Ok(FoundSource { path, is_as_compiled: true });

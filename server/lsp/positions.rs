@@ -28,7 +28,8 @@ impl Encoding {
     pub fn offset(self, rope: &Rope, position: Position) -> usize {
         let Some(line) = rope.get_line(position.line as usize) else { return rope.len_bytes() };
         let line_break = line.chars_at(line.len_chars()).reversed().take_while(|c| matches!(c, '\n' | '\r')).count();
-        let (line, units) = (line.slice(..line.len_chars() - line_break), position.character as usize);
+        let line = line.slice(..line.len_chars() - line_break);
+        let units = position.character as usize;
         let character = match self {
             Self::Utf8 => line.byte_to_char(units.min(line.len_bytes())),
             Self::Utf16 => line.utf16_cu_to_char(units.min(line.len_utf16_cu())),

@@ -22,7 +22,7 @@ use crate::workspace::cuda::Options;
 use crate::workspace::{Interest, Job, sources};
 
 /// What the client has of one file, and what that was made from.
-pub struct Shown {
+pub struct PublishedFile {
     pub uri: Uri,
     id: u64,
     selected_from: Option<Inputs>,
@@ -31,7 +31,7 @@ pub struct Shown {
     pub unassembled: Vec<Job>,
     /// A PTX file with lines need not wait for the search of the workspace.
     has_lines: bool,
-    owes_status: bool,
+    status_is_due: bool,
     /// The patterns that the user has been told match nothing.
     warned: Vec<Problem>,
     /// With the count of edits that it holds for.
@@ -47,48 +47,61 @@ pub struct Shown {
 struct Inputs {
     revision: u64,
     edits: u64,
-    asked: u64,
+    requested_updates: u64,
     choice: Choice,
     settings: Arc<Settings>,
 }
 
-impl Shown {
+impl PublishedFile {
     pub fn new(uri: Uri, id: u64) -> Self {
-        let (selected_from, has_near_run, has_lines, owes_status, warned) = Default::default();
-        let (has_gpu_code, built_with, checked, checking) = Default::default();
         Self {
             uri,
             id,
-            selected_from,
-            has_near_run,
+            selected_from: None,
+            has_near_run: false,
             unassembled: Vec::new(),
-            has_lines,
-            owes_status,
-            warned,
-            has_gpu_code,
-            built_with,
-            checked,
-            checking,
+            has_lines: false,
+            status_is_due: false,
+            warned: Vec::new(),
+            has_gpu_code: None,
+            built_with: None,
+            checked: None,
+            checking: Guard::default(),
         }
     }
 
     pub fn may_have_gpu_code(&mut self, file: &OpenFile) -> bool {
-        let (Content::Source { text, .. }, Some(path)) = (&file.content, &file.path) else { return true };
-        self.has_gpu_code.take_if(|(edits, _)| *edits != file.edits);
-        self.has_gpu_code.get_or_insert_with(|| (file.edits, sources::may_have_gpu_code(path, text))).1
+        let Content::Source { text, .. } = &file.content else { return true };
+        let Some(path) = &file.path else { return true };
+        if let Some((edits, has_gpu_code)) = self.has_gpu_code
+            && edits == file.edits
+        {
+            return has_gpu_code;
+        }
+        let has_gpu_code = sources::may_have_gpu_code(path, text);
+        self.has_gpu_code = Some((file.edits, has_gpu_code));
+        has_gpu_code
     }
 
-    /// Does nothing if no input has moved.
+    /// Does nothing if no input has changed.
     pub fn select(&mut self, session: &Arc<Session>, file: &OpenFile, interest: &Interest, catalog: &Catalog) {
-        let (settings, choice) = (session.settings(), interest.choice.clone());
-        let inputs = Inputs { revision: catalog.revision, edits: file.edits, asked: file.asked, choice, settings };
+        let settings = session.settings();
+        let inputs = Inputs {
+            revision: catalog.revision,
+            edits: file.edits,
+            requested_updates: file.requested_updates,
+            choice: interest.choice.clone(),
+            settings: settings.clone(),
+        };
         if self.selected_from.as_ref() == Some(&inputs) {
             return;
         }
-        let (started, settings) = (Instant::now(), self.selected_from.insert(inputs).settings.clone());
+        self.selected_from = Some(inputs);
+        let started = Instant::now();
         let selection = select(catalog, &interest.subject, &interest.choice);
         provenance::log(&name_of(&self.uri), &selection);
-        (self.has_near_run, self.owes_status) = (selection.has_near_run(), true);
+        self.has_near_run = selection.has_near_run();
+        self.status_is_due = true;
         self.warn_of_empty_patterns(session, &selection);
 
         let has_changed = match &interest.subject {
@@ -109,18 +122,24 @@ impl Shown {
         }
     }
 
-    /// Lets the requests go that wait for the first `asked` changes, unless the search may yet bring lines.
-    pub fn answer(&mut self, session: &Arc<Session>, asked: u64, is_searched: bool) {
-        if !(is_searched || self.has_lines) || !std::mem::take(&mut self.owes_status) {
+    /// Releases the requests that wait for this file, and sends its status. A file with no measured lines first waits
+    /// for the search of the workspace.
+    pub fn finish_update(&mut self, session: &Arc<Session>, requested_updates: u64, is_searched: bool) {
+        if !self.status_is_due || !(is_searched || self.has_lines) {
             return;
         }
-        self.update(session, |file| file.answered = asked);
-        session.answers.send_replace(());
+        self.status_is_due = false;
+        self.update(session, |file| file.finished_updates = requested_updates);
+        session.updates.send_replace(());
         let Some(snapshot) = Snapshot::take(session, &self.uri) else { return };
         // Also when it is the same as before: clients take it as the sign to fetch hot lines again.
         session.client.status(&self.uri, to_proto::status(&snapshot));
-        // So that the first jump does not wait for it.
-        snapshot.ptx().iter().flat_map(|it| it.view.evidence.runs()).for_each(|run| _ = run.ranking(Metric::Cost));
+        // The ranking is cached, so the first jump need not wait for it.
+        if let Some(snapshot) = snapshot.ptx() {
+            for run in snapshot.view.evidence.runs() {
+                run.ranking(Metric::Cost);
+            }
+        }
     }
 
     /// ptxas runs on open, on save and on new settings. Diagnostics follow edits, settings and builds.
@@ -146,7 +165,8 @@ impl Shown {
             let Some(snapshot) = snapshot.filter(|it: &PtxSnapshot| Arc::ptr_eq(it.document(), &view.document)) else {
                 return;
             };
-            (self.checked, self.checking) = (wanted, background::check(Snapshot::Ptx(snapshot), file.version));
+            self.checked = wanted;
+            self.checking = background::check(Snapshot::Ptx(snapshot), file.version);
         }
     }
 
@@ -196,8 +216,11 @@ impl Shown {
 
     fn check_source(&mut self, session: &Arc<Session>) {
         let file = self.update(session, |file| (file.edits, file.version));
-        if let Some(((edits, version), snapshot)) = file.zip(Snapshot::take(session, &self.uri)) {
-            (self.checked, self.checking) = (Some((edits, session.settings())), background::check(snapshot, version));
+        if let Some((edits, version)) = file
+            && let Some(snapshot) = Snapshot::take(session, &self.uri)
+        {
+            self.checked = Some((edits, session.settings()));
+            self.checking = background::check(snapshot, version);
         }
     }
 
@@ -206,7 +229,8 @@ impl Shown {
         let has_builds = !builds.builds.is_empty();
         self.update(session, |file| file.update_view(|view| view.with_builds(builds)));
         if had_builds || has_builds {
-            (self.checked, self.owes_status) = (None, true);
+            self.checked = None;
+            self.status_is_due = true;
             session.client.refresh();
         }
     }

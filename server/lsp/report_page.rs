@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::places::{self, Place};
+use super::places::{self, FileLine};
 use super::requests::program_at;
 use super::session::Session;
 use crate::analysis::selection::Choice;
@@ -67,19 +67,20 @@ pub fn report(session: &Session, path: &Path) -> Result<Value> {
 
 impl Locator<'_> {
     fn with_places<T: Serialize>(&mut self, located: &Located<T>) -> Value {
-        let ptx = located.ptx.and_then(|(text, line)| Place::new(self.session, &self.ptx_paths[text], line).ok());
+        let ptx = located.ptx.and_then(|(text, line)| FileLine::new(self.session, &self.ptx_paths[text], line).ok());
         let mut item = json!(located.item);
         item["places"] = json!({"ptx": ptx, "source": self.source_of(located)});
         item
     }
 
     /// A file that has changed since the run is not offered: the line would be another.
-    fn source_of<T>(&mut self, located: &Located<T>) -> Option<Place> {
-        let (view, (file, line)) = (&self.program.texts[located.ptx?.0].view, located.source.last()?);
+    fn source_of<T>(&mut self, located: &Located<T>) -> Option<FileLine> {
+        let view = &self.program.texts[located.ptx?.0].view;
+        let (file, line) = located.source.last()?;
         let find = || {
             let found = places::find_source(self.session, view, None, file).ok()?;
             found.is_as_compiled.then_some(found.path)
         };
-        Place::new(self.session, self.sources.entry(file.clone()).or_insert_with(find).as_ref()?, *line).ok()
+        FileLine::new(self.session, self.sources.entry(file.clone()).or_insert_with(find).as_ref()?, *line).ok()
     }
 }

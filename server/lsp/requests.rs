@@ -22,8 +22,8 @@ use crate::features::{hottest, launches};
 use crate::order::Order;
 use tower_lsp_server::jsonrpc::Result;
 
-/// The user has asked for something that only a profile has.
-pub const PATIENCE: Duration = Duration::from_secs(30);
+/// How long a command or request that needs profiles waits for them.
+pub const PROFILE_TIMEOUT: Duration = Duration::from_secs(30);
 const DEFAULT_LIMIT: usize = 100;
 
 #[derive(Deserialize)]
@@ -55,13 +55,15 @@ pub async fn hot_lines(
     session: &Arc<Session>,
     HotLinesParams { uri, kernel, by, limit }: HotLinesParams,
 ) -> Result<Value> {
-    let (metric, limit, mut files) = (by.unwrap_or_default(), limit.unwrap_or(DEFAULT_LIMIT), Vec::new());
+    let metric = by.unwrap_or_default();
+    let limit = limit.unwrap_or(DEFAULT_LIMIT);
+    let mut files = Vec::new();
     let wanted = match &uri {
         Some(uri) => vec![named(session, uri)?],
         None => PtxSnapshot::take_all(session).into_iter().map(Snapshot::Ptx).collect(),
     };
     for file in wanted {
-        files.push(file.after_commands(PATIENCE).await);
+        files.push(file.after_commands(PROFILE_TIMEOUT).await);
     }
     guarded(uri.as_ref(), move || {
         let mut lines = Vec::new();
@@ -86,7 +88,7 @@ pub async fn hot_lines(
 
 pub async fn kernels(session: &Arc<Session>, FileParams { uri, path }: FileParams) -> Result<Value> {
     let open = match &uri {
-        Some(uri) => Some(named(session, uri)?.after_commands(PATIENCE).await),
+        Some(uri) => Some(named(session, uri)?.after_commands(PROFILE_TIMEOUT).await),
         None => None,
     };
     let session = session.clone();
@@ -115,7 +117,7 @@ pub fn kernels_of(open: &Snapshot) -> Vec<KernelItem> {
 
 pub async fn launches(session: &Arc<Session>, params: FileParams) -> Result<Value> {
     let uri = params.uri.ok_or_else(|| failure(anyhow!("ptx-lsp/launches needs a uri")))?;
-    let snapshot = named(session, &uri)?.after_commands(PATIENCE).await.ptx();
+    let snapshot = named(session, &uri)?.after_commands(PROFILE_TIMEOUT).await.ptx();
     let launches = move || snapshot.map(|snapshot| launches::of_text(&snapshot.view)).unwrap_or_default();
     guarded(Some(&uri), move || Ok(json!({"launches": launches()}))).await
 }

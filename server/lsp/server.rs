@@ -19,7 +19,7 @@ use super::{commands, editing, measured, navigation, notifications, opcodes, ref
 use crate::cancellation;
 
 /// How long hints wait for a file's profiles. After that the client is told to ask again.
-const PATIENCE: Duration = Duration::from_secs(3);
+const HINT_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub struct Server {
     pub session: Arc<Session>,
@@ -61,7 +61,7 @@ impl Server {
         work: impl FnOnce(Snapshot) -> Option<T> + Send + 'static,
     ) -> Result<Option<T>> {
         let Some(open) = Snapshot::take(&self.session, uri) else { return Ok(None) };
-        let open = open.after_commands(PATIENCE).await;
+        let open = open.after_commands(HINT_TIMEOUT).await;
         guarded(Some(uri), move || Ok(work(open))).await
     }
 

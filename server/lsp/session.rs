@@ -25,14 +25,14 @@ pub struct Session {
     pub keeper: Mutex<Keeper>,
     pub scratch: Scratch,
     pub assembler: Arc<Assembler<Uri>>,
-    pub alarm: Alarm,
-    /// Fires whenever a file gets its answer, or is closed.
-    pub answers: tokio::sync::watch::Sender<()>,
+    pub signal: RefreshSignal,
+    /// Fires whenever the refresh loop has brought a file up to date, or a file is closed.
+    pub updates: tokio::sync::watch::Sender<()>,
     /// Held while a command runs. It is granted in the order asked.
-    pub command_turn: tokio::sync::Mutex<()>,
+    pub command_lock: tokio::sync::Mutex<()>,
     /// Held while predictions are worked out in the background, so that a second request does not repeat them.
-    pub prediction_turn: Mutex<()>,
-    /// The last one that was asked for, with its text.
+    pub prediction_lock: Mutex<()>,
+    /// The last one that was asked for, with its view.
     pub line_map: Mutex<Option<(Weak<View>, Arc<LineMap>)>>,
     pub no_ptxas: bool,
 }
@@ -40,7 +40,7 @@ pub struct Session {
 /// Why the refresh loop should run. It compares all its inputs each time, so these say only how soon.
 pub enum Wake {
     /// The user waits for the result.
-    Asked,
+    Requested,
     Edited,
     /// A PTX file is about to be opened.
     Opening(PathBuf),
@@ -51,25 +51,28 @@ pub enum Wake {
     Built(Uri),
 }
 
+/// Wakes the refresh loop.
 #[derive(Clone)]
-pub struct Alarm {
+pub struct RefreshSignal {
     sender: Sender<Wake>,
-    /// Makes a search of the workspace give way.
-    is_ringing: Arc<AtomicBool>,
+    /// While this is set, a search of the workspace stops early so that the next round can start.
+    is_pending: Arc<AtomicBool>,
 }
 
-impl Alarm {
-    pub fn ring(&self, wake: Wake) {
-        self.is_ringing.fetch_or(!matches!(wake, Wake::Touched(_)), Ordering::Relaxed);
+impl RefreshSignal {
+    pub fn send(&self, wake: Wake) {
+        if !matches!(wake, Wake::Touched(_)) {
+            self.is_pending.store(true, Ordering::Relaxed);
+        }
         let _ = self.sender.send(wake);
     }
 
-    pub fn is_ringing(&self) -> bool {
-        self.is_ringing.load(Ordering::Relaxed)
+    pub fn is_pending(&self) -> bool {
+        self.is_pending.load(Ordering::Relaxed)
     }
 
-    pub fn silence(&self) {
-        self.is_ringing.store(false, Ordering::Relaxed);
+    pub fn reset(&self) {
+        self.is_pending.store(false, Ordering::Relaxed);
     }
 }
 
@@ -77,18 +80,18 @@ impl Session {
     /// The receiver is for the refresh loop.
     pub fn new(client: tower_lsp_server::Client, no_ptxas: bool) -> (Arc<Self>, Receiver<Wake>) {
         let (sender, receiver) = mpsc::channel();
-        let alarm = Alarm { sender, is_ringing: Arc::default() };
-        let on_build = alarm.clone();
+        let signal = RefreshSignal { sender, is_pending: Arc::default() };
+        let on_build = signal.clone();
         let session = Self {
             client: Arc::new(Client::new(client)),
             state: Mutex::default(),
             keeper: Mutex::default(),
             scratch: Scratch::default(),
-            assembler: Assembler::new(move |uri: &Uri| on_build.ring(Wake::Built(uri.clone()))),
-            alarm,
-            answers: Default::default(),
-            command_turn: Default::default(),
-            prediction_turn: Mutex::default(),
+            assembler: Assembler::new(move |uri: &Uri| on_build.send(Wake::Built(uri.clone()))),
+            signal,
+            updates: Default::default(),
+            command_lock: Default::default(),
+            prediction_lock: Mutex::default(),
             line_map: Mutex::default(),
             no_ptxas,
         };
@@ -111,11 +114,11 @@ impl Session {
     /// Changes the state in a way that the user wants to see at once.
     pub fn change<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
         let result = change(&mut self.state.lock());
-        self.alarm.ring(Wake::Asked);
+        self.signal.send(Wake::Requested);
         result
     }
 
-    /// For a command that reads files which are not open. A search that is under way gives way to it.
+    /// For a command that reads files which are not open. A search that is under way stops early.
     pub fn borrow_keeper(&self) -> MutexGuard<'_, Keeper> {
         let roots: Vec<_> = self.change(|state| state.roots.iter().map(|root| root.real.clone()).collect());
         let mut keeper = self.keeper.lock();
@@ -137,7 +140,9 @@ impl Session {
         let build = &state.settings.build;
         let holds_file = |folder: &PathBuf| file.is_some_and(|file| folder.is_absolute() && is_inside(file, folder));
         let may_build = !self.no_ptxas && (build.enabled || build.folders.iter().any(holds_file));
-        code.build.take_if(|_| !may_build);
+        if !may_build {
+            code.build = None;
+        }
         Choice { named, discovers: state.settings.discovery && patterns.is_empty(), launch: None, code }
     }
 }

@@ -40,7 +40,8 @@ impl Snapshot {
     /// Take it before the handler's first `await`: after that, later edits may have been applied.
     pub fn take(session: &Arc<Session>, uri: &Uri) -> Option<Self> {
         let file = session.state.lock().files.get(uri)?.clone();
-        let (session, uri) = (session.clone(), uri.clone());
+        let session = session.clone();
+        let uri = uri.clone();
         Some(match file.content {
             Content::Ptx(view) => Self::Ptx(PtxSnapshot { session, uri, path: file.path, view }),
             Content::Source { text, view } => Self::Source(SourceSnapshot { session, uri, text, view }),
@@ -48,17 +49,18 @@ impl Snapshot {
     }
 
     /// The same text, with the effects of the commands sent before and with its profiles, if they come in time.
-    pub async fn after_commands(self, patience: Duration) -> Self {
-        let _ = tokio::time::timeout(patience, self.session().command_turn.lock()).await;
-        self.with_profiles(patience).await
+    pub async fn after_commands(self, timeout: Duration) -> Self {
+        let _ = tokio::time::timeout(timeout, self.session().command_lock.lock()).await;
+        self.with_profiles(timeout).await
     }
 
-    /// For a command, which has its turn already.
-    pub async fn with_profiles(self, patience: Duration) -> Self {
-        let (session, uri) = (self.session(), self.uri());
-        let mut answers = session.answers.subscribe();
-        let is_answered = |_: &()| session.state.lock().files.get(uri).is_none_or(|file| !file.is_awaited());
-        let _ = tokio::time::timeout(patience, answers.wait_for(is_answered)).await;
+    /// For a command, which holds the command lock already.
+    pub async fn with_profiles(self, timeout: Duration) -> Self {
+        let session = self.session();
+        let uri = self.uri();
+        let mut updates = session.updates.subscribe();
+        let is_up_to_date = |_: &()| session.state.lock().files.get(uri).is_none_or(|file| !file.has_pending_update());
+        let _ = tokio::time::timeout(timeout, updates.wait_for(is_up_to_date)).await;
         match (Self::take(session, uri), self) {
             (Some(Self::Ptx(latest)), Self::Ptx(own)) if Arc::ptr_eq(latest.document(), own.document()) => {
                 Self::Ptx(latest)

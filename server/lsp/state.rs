@@ -49,15 +49,19 @@ impl Root {
 
 impl State {
     /// Makes requests wait until every file has been selected for again.
-    pub fn ask_all(&mut self) {
-        self.files.values_mut().for_each(|file| file.asked += 1);
+    pub fn request_update_of_all(&mut self) {
+        for file in self.files.values_mut() {
+            file.requested_updates += 1;
+        }
     }
 
     /// For a file that is open, or that is about to be.
     pub fn choose_launch(&mut self, path: &Path, launch: ChosenLaunch) {
-        match self.files.values_mut().find(|file| file.path.as_deref() == Some(path)) {
-            Some(file) => (file.launch, file.asked) = (Some(launch), file.asked + 1),
-            None => _ = self.launches_to_open.insert(path.into(), launch),
+        if let Some(file) = self.files.values_mut().find(|file| file.path.as_deref() == Some(path)) {
+            file.launch = Some(launch);
+            file.requested_updates += 1;
+        } else {
+            self.launches_to_open.insert(path.into(), launch);
         }
     }
 

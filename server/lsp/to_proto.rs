@@ -74,7 +74,8 @@ pub fn record_lens(open: &Snapshot, RecordLens { line, kernel, time }: RecordLen
 
 /// With the user's choices, and how to undo each.
 pub fn status(open: &Snapshot) -> Value {
-    let (session, uri) = (open.session(), open.uri());
+    let session = open.session();
+    let uri = open.uri();
     let mode = |Mode { label, kind }| {
         let (name, argument) = match kind {
             Kind::Setting(key) => return json!({"label": label, "setting": key}),

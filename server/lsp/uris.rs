@@ -11,8 +11,12 @@ pub fn spelled_path(uri: &Uri) -> Option<PathBuf> {
     if !uri.scheme().as_str().eq_ignore_ascii_case("file") {
         return None;
     }
-    let path = network_path(uri).filter(|_| cfg!(windows));
-    path.map(PathBuf::from).or_else(|| uri.to_file_path().map(PathBuf::from))
+    if cfg!(windows)
+        && let Some(path) = network_path(uri)
+    {
+        return Some(path.into());
+    }
+    uri.to_file_path().map(PathBuf::from)
 }
 
 pub fn path_of(uri: &Uri) -> Option<PathBuf> {

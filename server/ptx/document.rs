@@ -6,15 +6,16 @@ use std::sync::{Arc, OnceLock};
 
 use ropey::Rope;
 
-use super::chunk::{Chunk, Scanned, Span, StatementKind};
+use super::chunk::Chunk;
+use super::items::Outline;
 use super::line::Line;
-use super::outline::Outline;
-use super::scan::{self, MAX_INITIALIZER_BYTES, Mode, Window};
+use super::scan::{self, MAX_INITIALIZER_BYTES, Window};
+use super::scanned::{Mode, Scanned, Span, StatementKind};
 use crate::cancellation;
 
 pub struct Document {
     rope: Rope,
-    pub(super) chunks: Vec<Placed>,
+    pub(super) chunks: Vec<PlacedChunk>,
     pub(super) outline: Outline,
     /// Whether this is PTX at all.
     pub(super) is_ptx: OnceLock<bool>,
@@ -22,7 +23,7 @@ pub struct Document {
 
 /// A chunk and where it starts in this snapshot.
 #[derive(Clone)]
-pub(super) struct Placed {
+pub(super) struct PlacedChunk {
     pub chunk: Arc<Chunk>,
     pub byte: usize,
     pub line: usize,
@@ -33,7 +34,7 @@ pub(super) struct Placed {
 #[derive(Clone, Copy)]
 pub struct Statement<'a> {
     pub(super) document: &'a Document,
-    pub(super) placed: &'a Placed,
+    pub(super) placed: &'a PlacedChunk,
     pub(super) span: &'a Span,
     /// Its place among the document's statements.
     pub index: usize,
@@ -41,7 +42,8 @@ pub struct Statement<'a> {
 
 impl Document {
     pub fn new(text: &str) -> Self {
-        let (scan, rope) = (|| scan::scan_whole(text), || Rope::from_str(text));
+        let scan = || scan::scan_whole(text);
+        let rope = || Rope::from_str(text);
         let (scanned, rope) =
             if text.len() < scan::LONG_BYTES { (scan(), rope()) } else { crate::parallel::both(scan, rope) };
         Self::from_chunks(rope, scanned.into_iter().map(new_chunk))
@@ -60,7 +62,9 @@ impl Document {
         let moved = |byte: usize| byte + text.len() - range.len();
         let around = rope.bytes_at(range.start.saturating_sub(1)).take(text.len() + 2).collect::<Vec<_>>();
         let first = self.first_to_rescan(range.start, memchr::memmem::find(&around, b"*/").is_some());
-        let (base, untouched) = (self.chunks[first].byte, self.chunk_at(range.end) + 1);
+        let base = self.chunks[first].byte;
+        let untouched = self.chunk_at(range.end) + 1;
+        // The window grows until the scan reaches a boundary from which the old chunks still hold.
         let mut extra = 2;
         let scanned = loop {
             let (inside, outside) = self.chunks[untouched..].split_at(extra.min(self.chunks.len() - untouched));
@@ -82,12 +86,12 @@ impl Document {
         let end = base + scanned.iter().map(|chunk| chunk.bytes as usize).sum::<usize>();
         let kept_after = self.chunks[untouched..].iter().skip_while(|placed| moved(placed.byte) < end);
         let mut scanned = scanned.into_iter().peekable();
-        let is_unchanged = |placed: &&Placed| {
+        let is_unchanged = |placed: &&PlacedChunk| {
             let before_edit = placed.bytes().end <= range.start;
             placed.byte < base || before_edit && scanned.next_if(|new| *new == placed.chunk.scanned).is_some()
         };
         let kept_before = self.chunks.iter().take_while(is_unchanged).count();
-        let old = |placed: &Placed| placed.chunk.clone();
+        let old = |placed: &PlacedChunk| placed.chunk.clone();
         let chunks =
             self.chunks[..kept_before].iter().map(old).chain(scanned.map(new_chunk)).chain(kept_after.map(old));
         Self::from_chunks(rope, chunks)
@@ -109,7 +113,8 @@ impl Document {
 
     /// The bytes of a line without its line break.
     pub fn line_range(&self, line: Line) -> Range<usize> {
-        let (start, mut end) = (self.rope.line_to_byte(line.index()), self.rope.line_to_byte(line.down(1).index()));
+        let start = self.rope.line_to_byte(line.index());
+        let mut end = self.rope.line_to_byte(line.down(1).index());
         while end > start && matches!(self.rope.byte(end - 1), b'\n' | b'\r') {
             end -= 1;
         }
@@ -161,8 +166,8 @@ impl Document {
         self.statements(self.statements_in(offset.saturating_sub(1)..offset + 1)).next_back()
     }
 
-    /// The chunks that hold the statements: an identity that lasts while a chunk's text does, and all its statements.
-    /// Holding the identity keeps it from being reused.
+    /// For each chunk that holds any of the statements, a cache key and all of the chunk's statements. The key's address
+    /// stays the same until the chunk is edited, and is not reused while a clone of the key is held.
     pub fn pieces(
         &self,
         statements: Range<usize>,
@@ -170,7 +175,7 @@ impl Document {
         self.chunks_of(statements).iter().map(|placed| (&placed.chunk, placed.statements()))
     }
 
-    pub(super) fn chunks_of(&self, statements: Range<usize>) -> &[Placed] {
+    pub(super) fn chunks_of(&self, statements: Range<usize>) -> &[PlacedChunk] {
         if statements.is_empty() || self.chunks.is_empty() {
             return &[];
         }
@@ -194,16 +199,21 @@ impl Document {
         while first > 0 && is_blank(&self.chunks[first].chunk.scanned) {
             first -= 1;
         }
-        let is_unclosed = |placed: &Placed| !placed.chunk.scanned.unclosed_comments.is_empty();
-        let unclosed = adds_comment_end.then(|| self.chunks[..first].iter().position(is_unclosed));
-        unclosed.flatten().map_or(first, |chunk| self.first_to_rescan(self.chunks[chunk].byte, false))
+        let is_unclosed = |placed: &PlacedChunk| !placed.chunk.scanned.unclosed_comments.is_empty();
+        if adds_comment_end && let Some(chunk) = self.chunks[..first].iter().position(is_unclosed) {
+            return self.first_to_rescan(self.chunks[chunk].byte, false);
+        }
+        first
     }
 
     fn from_chunks(rope: Rope, chunks: impl Iterator<Item = Arc<Chunk>>) -> Self {
-        let (mut byte, mut line, mut statement) = (0, 0, 0);
+        let mut byte = 0;
+        let mut line = 0;
+        let mut statement = 0;
         let place = |chunk: Arc<Chunk>| {
-            let placed = Placed { chunk, byte, line, statement };
-            (byte, statement) = (placed.bytes().end, placed.statements().end);
+            let placed = PlacedChunk { chunk, byte, line, statement };
+            byte = placed.bytes().end;
+            statement = placed.statements().end;
             line += placed.chunk.scanned.line_breaks as usize;
             placed
         };
@@ -211,7 +221,7 @@ impl Document {
     }
 }
 
-impl Placed {
+impl PlacedChunk {
     pub fn bytes(&self) -> Range<usize> {
         self.byte..self.byte + self.chunk.scanned.bytes as usize
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::line::Line;
-use super::source_map::{SourceChain, SourceFile};
+use super::source_file::{SourceChain, SourceFile};
 
 /// The compiler's own headers and functions.
 const TOOLKITS: [&str; 7] = [
@@ -67,8 +67,8 @@ mod tests {
 
     #[test]
     fn code_of_a_library_counts_for_its_caller() {
-        let (half, standard) =
-            ("/usr/local/cuda/include/cuda_fp16.hpp", "/v/site-packages/triton/language/standard.py");
+        let half = "/usr/local/cuda/include/cuda_fp16.hpp";
+        let standard = "/v/site-packages/triton/language/standard.py";
         let file = Arc::new(SourceFile { path: standard.into(), modified: None, size: None });
         assert!(lacks_caller(&vec![(file, Line::FIRST)]));
         assert_eq!(own(&[half, "/app/body.cuh", "/app/main.cu"]), "/app/body.cuh");

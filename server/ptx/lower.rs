@@ -55,14 +55,20 @@ impl Lowering<'_> {
     }
 
     fn instruction(&self, node: Node) -> Option<Instruction> {
-        let (mut guard, mut mnemonic, mut offset, mut operands) = (None, String::new(), 0, Vec::new());
+        let mut guard = None;
+        let mut mnemonic = String::new();
+        let mut offset = 0;
+        let mut operands = Vec::new();
         for part in node.named_children(&mut node.walk()).filter(|part| !part.is_extra()) {
             match part.kind() {
                 "guard" => {
                     let predicate = self.name(part.child_by_field_name("predicate")?);
                     guard = Some(Guard { predicate, is_negated: part.child_by_field_name("negation").is_some() });
                 }
-                "opcode" => (mnemonic, offset) = (self.text(part).into(), part.start_byte() - self.start),
+                "opcode" => {
+                    mnemonic = self.text(part).into();
+                    offset = part.start_byte() - self.start;
+                }
                 "modifier" => mnemonic += self.text(part),
                 _ => operands.push(self.operand(part, 0)),
             }
@@ -72,9 +78,10 @@ impl Lowering<'_> {
 
     fn operand(&self, node: Node, depth: u32) -> Operand {
         let inner = || -> Vec<_> {
-            let parts = parts(node)
-                .into_iter()
-                .filter(|part| depth < MAX_NESTING && !matches!(part.kind(), "modifier" | "type"));
+            if depth >= MAX_NESTING {
+                return Vec::new();
+            }
+            let parts = parts(node).into_iter().filter(|part| !matches!(part.kind(), "modifier" | "type"));
             parts.map(|part| self.operand(part, depth + 1)).collect()
         };
         match node.kind() {

@@ -1,6 +1,6 @@
 //! What an opcode and its modifiers say, with no parse.
 
-use super::scan::is_name_byte;
+use super::characters::is_name_byte;
 
 /// As in `ld.global.v2.f32`.
 #[derive(Debug, Clone, Copy, PartialEq)]

@@ -25,9 +25,10 @@ pub fn abbreviated(name: &str, characters: usize) -> String {
     let fits = |text: &String| text.chars().count() <= characters;
     let folds = (0..=DEEPEST_KEPT).rev().map(|depth| folded(name, depth));
     std::iter::once(name.to_string()).chain(folds).find(fits).unwrap_or_else(|| {
-        // Both ends tell: the start has the namespace, and the end has the name itself or a parameter's number.
+        // Both ends are kept: the start has the namespace, and the end has the name itself or a parameter's number.
         let bare: Vec<_> = folded(name, 0).chars().collect();
-        let (start, end) = (&bare[..characters / 2], &bare[bare.len() - characters / 2..]);
+        let start = &bare[..characters / 2];
+        let end = &bare[bare.len() - characters / 2..];
         start.iter().chain(&['…']).chain(end).collect()
     })
 }
@@ -39,14 +40,19 @@ pub fn without_template_arguments(name: &str) -> String {
 
 /// With `<…>` for each list of template arguments that lies in `kept` others.
 fn folded(name: &str, kept: usize) -> String {
-    let (mut text, mut depth) = (String::new(), 0_usize);
+    let mut text = String::new();
+    let mut depth = 0_usize;
     for character in name.chars() {
-        depth = depth.saturating_sub(usize::from(character == '>'));
+        if character == '>' {
+            depth = depth.saturating_sub(1);
+        }
         if depth <= kept {
             text.push(character);
         }
         if character == '<' {
-            text.extend((depth == kept).then_some('…'));
+            if depth == kept {
+                text.push('…');
+            }
             depth += 1;
         }
     }

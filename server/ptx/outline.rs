@@ -1,49 +1,17 @@
 //! The modules and functions of a document, from the scan alone.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use rustc_hash::FxHashMap;
 
-use super::chunk::{Header, StatementKind};
-use super::document::{Document, Placed, Statement};
-use super::source_map::{SourceFile, parse_file_directive};
+use super::document::{Document, PlacedChunk, Statement};
+use super::items::{Function, ModuleHeader};
+use super::scanned::{Header, StatementKind};
+use super::source_file::parse_file_directive;
 
-const FEW_SEARCHES: usize = 8;
-
-/// An `.entry` or `.func`.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Function {
-    pub name: Arc<str>,
-    pub name_range: Range<usize>,
-    pub is_entry: bool,
-    /// From the header to the closing brace; the header alone for a prototype.
-    pub statements: Range<usize>,
-    /// False while the closing brace is missing. The function then ends before the next one.
-    pub is_closed: bool,
-}
-
-/// A cuobjdump dump holds several modules, each from a `.version` on. A fragment is one module with no version.
-#[derive(Debug, Clone, Default, PartialEq)]
-pub struct ModuleHeader {
-    pub statements: Range<usize>,
-    pub version: Option<String>,
-    /// As in `sm_90a`.
-    pub target: Option<String>,
-    /// Built with `-G`.
-    pub is_debug: bool,
-    pub files: FxHashMap<u32, Arc<SourceFile>>,
-}
-
-/// Built when first asked for, so that an edit does not pay for them.
-#[derive(Default)]
-pub struct Outline {
-    functions: OnceLock<Vec<Function>>,
-    by_name: OnceLock<FxHashMap<Arc<str>, Vec<u32>>>,
-    searches: AtomicUsize,
-    modules: OnceLock<Vec<ModuleHeader>>,
-}
+const SEARCHES_WITHOUT_INDEX: usize = 8;
 
 impl Document {
     /// The functions that have a body.
@@ -73,7 +41,8 @@ impl Document {
 
     /// As [`Self::functions_named`]. The first few searches of a snapshot go without the index, which an edit discards.
     pub fn find_functions(&self, name: &str) -> Vec<Function> {
-        if self.outline.by_name.get().is_some() || self.outline.searches.fetch_add(1, Ordering::Relaxed) >= FEW_SEARCHES
+        if self.outline.by_name.get().is_some()
+            || self.outline.searches.fetch_add(1, Ordering::Relaxed) >= SEARCHES_WITHOUT_INDEX
         {
             return self.functions_named(name).cloned().collect();
         }
@@ -84,7 +53,7 @@ impl Document {
 
     /// The functions with a body that hold any of the statements.
     pub fn functions_in(&self, statements: Range<usize>) -> impl Iterator<Item = Function> {
-        let first = self.function_at(statements.start).filter(|_| !statements.is_empty());
+        let first = if statements.is_empty() { None } else { self.function_at(statements.start) };
         let later = self.headers(statements.start + 1..statements.end).filter(|(_, header)| header.has_body);
         first.into_iter().chain(later.map(|(placed, header)| self.function(placed, header)))
     }
@@ -109,7 +78,8 @@ impl Document {
 
     pub fn modules(&self) -> &[ModuleHeader] {
         self.outline.modules.get_or_init(|| {
-            let (mut modules, mut module) = (Vec::new(), ModuleHeader::default());
+            let mut modules = Vec::new();
+            let mut module = ModuleHeader::default();
             for placed in &self.chunks {
                 for directive in &placed.chunk.scanned.module_directives {
                     let text = self.text(placed.absolute(&directive.range));
@@ -122,13 +92,7 @@ impl Document {
                         }
                         module.version = Some(version.trim().into());
                     } else if let Some(targets) = text.strip_prefix(".target") {
-                        let arch = |target: &str| {
-                            Some(format!(
-                                "sm_{}",
-                                target.trim().split_once('_').filter(|t| matches!(t.0, "sm" | "compute"))?.1
-                            ))
-                        };
-                        module.target = module.target.or(targets.split(',').find_map(arch));
+                        module.target = module.target.or(targets.split(',').find_map(architecture));
                         module.is_debug |= targets.split(',').any(|option| option.trim() == "debug");
                     } else if let Some((index, file)) = parse_file_directive(&text) {
                         module.files.insert(index, Arc::new(file));
@@ -153,10 +117,11 @@ impl Document {
         indexes.filter(move |index| statements.contains(index)).map(|index| self.statement(index))
     }
 
-    /// False for the books and point clouds that also end in `.ptx`.
+    /// False for other formats with the extension `.ptx`, such as PreTeXt books and point clouds.
     pub fn is_ptx(&self) -> bool {
         *self.is_ptx.get_or_init(|| {
-            let (mut whole, mut broken) = (0, 0);
+            let mut whole = 0;
+            let mut broken = 0;
             for statement in self.statements(0..self.statement_count().min(200)) {
                 match statement.kind() {
                     StatementKind::Header | StatementKind::Directive => return true,
@@ -171,7 +136,16 @@ impl Document {
         })
     }
 
-    fn headers(&self, statements: Range<usize>) -> impl DoubleEndedIterator<Item = (&Placed, &Header)> {
+    /// The name of the function whose body follows this statement.
+    pub(super) fn header_with_body(&self, statement: usize) -> Option<Range<usize>> {
+        let placed = self.chunks.get(self.chunk_of_statement(statement))?;
+        let headers = &placed.chunk.scanned.headers;
+        let found = headers.binary_search_by_key(&(statement - placed.statement), |header| header.span as usize);
+        let header = Some(&headers[found.ok()?]).filter(|header| header.has_body)?;
+        Some(placed.absolute(&(header.name_start..header.name_start + header.name.len() as u32)))
+    }
+
+    fn headers(&self, statements: Range<usize>) -> impl DoubleEndedIterator<Item = (&PlacedChunk, &Header)> {
         self.chunks_of(statements.clone()).iter().flat_map(move |placed| {
             let statements = statements.clone();
             let is_inside = move |header: &&Header| statements.contains(&(placed.statement + header.span as usize));
@@ -179,8 +153,9 @@ impl Document {
         })
     }
 
-    fn function(&self, placed: &Placed, header: &Header) -> Function {
-        let (start, name_start) = (placed.statement + header.span as usize, placed.byte + header.name_start as usize);
+    fn function(&self, placed: &PlacedChunk, header: &Header) -> Function {
+        let start = placed.statement + header.span as usize;
+        let name_start = placed.byte + header.name_start as usize;
         let (end, is_closed) = if header.has_body { self.body_end(start + 1) } else { (start + 1, true) };
         Function {
             name: header.name.clone(),
@@ -191,10 +166,12 @@ impl Document {
         }
     }
 
+    /// The statement after the block that starts at `open`, and whether a brace closes that block.
     pub(super) fn body_end(&self, open: usize) -> (usize, bool) {
         let mut depth = 0;
         for placed in &self.chunks[self.chunk_of_statement(open)..] {
-            let (scanned, from) = (&placed.chunk.scanned, open.saturating_sub(placed.statement));
+            let scanned = &placed.chunk.scanned;
+            let from = open.saturating_sub(placed.statement);
             let next = scanned.headers.iter().find(|header| header.has_body && header.span as usize >= from);
             if next.is_none() && depth + scanned.least_depth > 0 {
                 depth += scanned.net_depth;
@@ -213,6 +190,12 @@ impl Document {
         }
         (self.statement_count(), false)
     }
+}
+
+/// `sm_80` for `sm_80` and for `compute_80`. `None` for the other options of `.target`.
+fn architecture(target: &str) -> Option<String> {
+    let (prefix, number) = target.trim().split_once('_')?;
+    matches!(prefix, "sm" | "compute").then(|| format!("sm_{number}"))
 }
 
 #[cfg(test)]

@@ -8,11 +8,11 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tree_sitter::{Node, Parser, Tree};
 
-use super::chunk::{Scanned, Span, StatementKind};
-use super::document::{Document, Placed, Statement};
+use super::document::{Document, PlacedChunk, Statement};
 use super::lower::lower;
-use super::shapes::SoundShapes;
-use super::syntax::Syntax;
+use super::scanned::{Scanned, Span, StatementKind};
+use super::shapes::ValidShapes;
+use super::syntax::{Parsed, Syntax, SyntaxError};
 use crate::cancellation;
 use crate::order::Order;
 
@@ -20,27 +20,12 @@ const MAX_STATEMENT_BYTES: u32 = 1 << 20;
 /// The chunks whose syntax is kept, over all documents: half a megabyte of text.
 const KEPT_CHUNKS: usize = 32;
 
-static KEPT: Mutex<VecDeque<Arc<Parsed>>> = Mutex::new(VecDeque::new());
-
-#[derive(Debug, Clone, PartialEq)]
-pub struct SyntaxError {
-    pub range: Range<usize>,
-    pub message: String,
-}
-
-impl SyntaxError {
-    fn moved_by(self, bytes: usize) -> Self {
-        Self { range: self.range.start + bytes..self.range.end + bytes, ..self }
-    }
-}
-
-/// One item for each of a chunk's statements.
-pub type Parsed = Vec<Arc<Syntax>>;
+static RECENTLY_PARSED: Mutex<VecDeque<Arc<Parsed>>> = Mutex::new(VecDeque::new());
 
 /// Frees the syntax of chunks that an edit has replaced, or whose file is closed.
 pub fn forget_unused_syntax() {
     // Only its chunk has a weak reference to it.
-    KEPT.lock().retain(|parsed| Arc::weak_count(parsed) > 0);
+    RECENTLY_PARSED.lock().retain(|parsed| Arc::weak_count(parsed) > 0);
 }
 
 impl Statement<'_> {
@@ -73,17 +58,17 @@ impl Document {
         errors
     }
 
-    pub(super) fn errors_in<'a>(&self, placed: &'a Placed) -> &'a [SyntaxError] {
+    pub(super) fn errors_in<'a>(&self, placed: &'a PlacedChunk) -> &'a [SyntaxError] {
         placed.chunk.errors.get_or_init(|| errors_of(&self.text(placed.bytes()), &placed.chunk.scanned))
     }
 
-    fn parsed(&self, placed: &Placed) -> Arc<Parsed> {
+    fn parsed(&self, placed: &PlacedChunk) -> Arc<Parsed> {
         let mut slot = placed.chunk.parsed.lock();
         slot.upgrade().unwrap_or_else(|| {
             let parsed = Arc::new(parse_chunk(&self.text(placed.bytes()), &placed.chunk.scanned));
             *slot = Arc::downgrade(&parsed);
             forget_unused_syntax();
-            let mut kept = KEPT.lock();
+            let mut kept = RECENTLY_PARSED.lock();
             kept.truncate(KEPT_CHUNKS - 1);
             kept.push_front(parsed.clone());
             parsed
@@ -97,7 +82,9 @@ impl Document {
         }
         let error =
             |index, message: &str| SyntaxError { range: self.statement(index).range(), message: message.into() };
-        let (mut errors, mut outside_start) = (Vec::new(), 0);
+        let mut errors = Vec::new();
+        let mut outside_start = 0;
+        // An empty body at the end, so that the text after the last function is searched too.
         let end = self.statement_count()..self.statement_count();
         for (body, is_closed) in self.functions().iter().map(|f| (&f.statements, f.is_closed)).chain([(&end, true)]) {
             let mut depth = 0;
@@ -105,28 +92,34 @@ impl Document {
                 depth += statement.kind().depth_change();
                 depth < 0
             });
-            errors.extend(stray.map(|brace| error(brace.index, "this `}` closes nothing")));
-            errors.extend((!is_closed).then(|| error(body.start + 1, "this `{` is never closed")));
+            if let Some(brace) = stray {
+                errors.push(error(brace.index, "this `}` closes nothing"));
+            }
+            if !is_closed {
+                errors.push(error(body.start + 1, "this `{` is never closed"));
+            }
             outside_start = body.end;
         }
         errors
     }
 }
 
-/// Each statement is judged alone, so that its error cannot spread to its neighbours.
+/// Each statement is parsed alone, so that its error cannot spread to its neighbours.
 fn errors_of(text: &str, scanned: &Scanned) -> Vec<SyntaxError> {
     thread_local! {
-        static SOUND: RefCell<SoundShapes> = RefCell::default();
+        static VALID_SHAPES: RefCell<ValidShapes> = RefCell::default();
     }
     let unclosed =
         |&at: &u32| SyntaxError { range: at as usize..at as usize + 2, message: "this comment is never closed".into() };
     let mut errors: Vec<_> = scanned.unclosed_comments.iter().map(unclosed).collect();
-    SOUND.with_borrow_mut(|sound| {
+    VALID_SHAPES.with_borrow_mut(|shapes| {
         for span in scanned.spans.iter().copied().chain(debug_spans(text, scanned)) {
             let statement = &text[bytes(&span)];
             let parse = || parse_alone(statement, &span).1;
-            let error = if span.lacks_semicolon { parse() } else { sound.check(statement, parse) };
-            errors.extend(error.map(|error| error.moved_by(span.start as usize)));
+            let error = if span.lacks_semicolon { parse() } else { shapes.check(statement, parse) };
+            if let Some(error) = error {
+                errors.push(error.moved_by(span.start as usize));
+            }
         }
     });
     errors
@@ -188,27 +181,29 @@ fn parse_alone(text: &str, span: &Span) -> (Syntax, Option<SyntaxError>) {
     let tree = parse(closed.as_bytes());
     let root = tree.root_node();
     if let Some(fault) = first_fault(root) {
-        let token = Some(fault.start_byte()..fault.end_byte().min(text.len())).filter(|range| !range.is_empty());
-        return match token {
-            Some(range) if !fault.is_missing() => {
-                let shown: String = text[range.clone()].chars().take_while(|c| !c.is_whitespace()).take(40).collect();
-                (Syntax::Broken, error(range.start..range.start + shown.len(), format!("unexpected `{shown}`")))
-            }
-            _ => {
-                let at = fault.start_byte().min(last_character.start);
-                let range = at..at + text[at..].chars().next().map_or(0, char::len_utf8);
-                let what = if fault.is_named() { "an operand or name".into() } else { format!("`{}`", fault.kind()) };
-                (Syntax::Broken, error(range, format!("expected {what}")))
-            }
-        };
+        let range = fault.start_byte()..fault.end_byte().min(text.len());
+        if !range.is_empty() && !fault.is_missing() {
+            let shown: String = text[range.clone()].chars().take_while(|c| !c.is_whitespace()).take(40).collect();
+            return (Syntax::Broken, error(range.start..range.start + shown.len(), format!("unexpected `{shown}`")));
+        }
+        let at = fault.start_byte().min(last_character.start);
+        let range = at..at + text[at..].chars().next().map_or(0, char::len_utf8);
+        let what = if fault.is_named() { "an operand or name".into() } else { format!("`{}`", fault.kind()) };
+        return (Syntax::Broken, error(range, format!("expected {what}")));
     }
     let syntax = root.named_child(0).map_or(Syntax::Other, |node| lower(node, &closed));
-    (syntax, span.lacks_semicolon.then(|| error(last_character, "expected `;`".into())).flatten())
+    if span.lacks_semicolon {
+        return (syntax, error(last_character, "expected `;`".into()));
+    }
+    (syntax, None)
 }
 
 /// The first missing token, or the token at which an erroneous stretch went wrong.
 fn first_fault(root: Node) -> Option<Node> {
-    let mut node = Some(root).filter(Node::has_error)?;
+    if !root.has_error() {
+        return None;
+    }
+    let mut node = root;
     while let Some(child) = node.children(&mut node.walk()).find(Node::has_error) {
         node = child;
     }
@@ -279,16 +274,20 @@ mod tests {
             0f3F 0d0000000000000000 0b1 .x .b0 .u32 .const .sp::2 .loc : :: , [ ] ( ) { } + - | ! @ < > = ? ;";
         let words: Vec<_> = WORDS.split(' ').chain([" "]).collect();
         let tour = Document::new(include_str!("../../examples/tour/before/tour.sm_70.ptx"));
-        let (mut random, mut sound, mut spared) = (fastrand::Rng::with_seed(1), SoundShapes::default(), 0);
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut shapes = ValidShapes::default();
+        let mut spared = 0;
         for _ in 0..20_000 {
             let statement = tour.statement(random.usize(..30));
-            let (phrase, mut text) = (statement.phrase(), statement.text().into_owned());
-            let (start, word) = (statement.range().start, &phrase.words[random.usize(..phrase.words.len())]);
+            let phrase = statement.phrase();
+            let mut text = statement.text().into_owned();
+            let start = statement.range().start;
+            let word = &phrase.words[random.usize(..phrase.words.len())];
             let other: String = (0..random.usize(1..3)).map(|_| words[random.usize(..words.len())]).collect();
             text.replace_range(word.range.start - start..word.range.end - start, &other);
             let error = parse_alone(&text, statement.span).1;
             spared += 1;
-            let remembered = sound.check(&text, || {
+            let remembered = shapes.check(&text, || {
                 spared -= 1;
                 error.clone()
             });

@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
+use super::document::Statement;
+use super::scanned::StatementKind;
 use super::syntax::{Syntax, Variable};
-use super::{Statement, StatementKind};
 
 /// Blocks nested deeper share the scope at this depth, which bounds a lookup.
 const MAX_DEPTH: usize = 128;
@@ -48,7 +49,8 @@ impl Scopes {
     /// Give a function's statements for its parameters and locals, or those between functions for a module's variables.
     pub fn new<'a>(statements: impl Iterator<Item = Statement<'a>>) -> Self {
         let mut scopes = Self { blocks: vec![Block::default()], ..Self::default() };
-        let (mut block, mut depth) = (0, 0);
+        let mut block = 0;
+        let mut depth = 0;
         for statement in statements {
             match statement.kind() {
                 StatementKind::Open => {
@@ -68,7 +70,8 @@ impl Scopes {
                 }
                 StatementKind::Label => {
                     let text = statement.text();
-                    let (name, start) = (text.trim_end_matches([':', ' ', '\t']), statement.range().start);
+                    let name = text.trim_end_matches([':', ' ', '\t']);
+                    let start = statement.range().start;
                     let range = start..start + name.len();
                     scopes.declare(block, name, Declaration { statement: statement.index, range, variable: None });
                 }
@@ -108,7 +111,8 @@ impl Scopes {
         // The prefix may itself end in digits, as in `%r1<4>`.
         let digits = name.bytes().rev().take(20).take_while(u8::is_ascii_digit).count();
         (name.len() - digits..name.len()).find_map(|split| {
-            let (declaration, number) = (*block.ranges.get(&name[..split])?, name[split..].parse().ok()?);
+            let declaration = *block.ranges.get(&name[..split])?;
+            let number = name[split..].parse().ok()?;
             let count = self.declarations[declaration].variable.as_ref()?.count?;
             (number < count).then_some(Binding { declaration, number: Some(number) })
         })
@@ -132,9 +136,8 @@ impl Scopes {
     fn declare(&mut self, block: usize, name: &str, declaration: Declaration) {
         let is_range = declaration.variable.as_ref().is_some_and(|variable| variable.count.is_some());
         let block = &mut self.blocks[block];
-        (if is_range { &mut block.ranges } else { &mut block.names })
-            .entry(name.into())
-            .or_insert(self.declarations.len());
+        let names = if is_range { &mut block.ranges } else { &mut block.names };
+        names.entry(name.into()).or_insert(self.declarations.len());
         self.declarations.push(declaration);
     }
 }

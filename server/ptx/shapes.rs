@@ -1,19 +1,19 @@
-//! Spares the parser the statements that differ from one it has accepted only in their names and numbers.
+//! Skips parsing a statement that differs from an accepted one only in its names and numbers.
 //!
-//! The grammar stays the one judge. A shape is a statement's text with each register, made-up name and number reduced
-//! to its kind of token, and only shapes in which the grammar found no error are remembered.
+//! A shape is a statement's text with each register, identifier and number replaced by its kind of token. Only shapes
+//! in which the grammar found no error are remembered, so the grammar alone decides what is valid.
 
 use rustc_hash::FxHashSet;
 
-use super::scan::is_name_byte;
+use super::characters::is_name_byte;
 
 /// The set starts again at this size. A library of real kernels has a few thousand shapes.
 const MAX_REMEMBERED_BYTES: usize = 256 << 10;
 const MAX_STATEMENT_BYTES: usize = 8 << 10;
-/// The grammar's keywords that look like made-up names.
+/// The grammar's keywords that look like identifiers.
 const KEYWORDS: [&[u8]; 2] = [b"function_name", b"inlined_at"];
 
-/// They lie outside ASCII, so no text that has a shape has them.
+/// The values are outside ASCII, so they cannot be confused with the bytes that a shape keeps.
 #[derive(Clone, Copy)]
 enum Token {
     Register = 0x80,
@@ -24,14 +24,14 @@ enum Token {
 }
 
 #[derive(Default)]
-pub struct SoundShapes {
+pub struct ValidShapes {
     known: FxHashSet<Box<[u8]>>,
     bytes: usize,
     shape: Vec<u8>,
 }
 
-impl SoundShapes {
-    /// Gives the statement's error. `parse` is asked only about a shape that is not known to be sound.
+impl ValidShapes {
+    /// Gives the statement's error. `parse` is asked only about a shape that is not known to be valid.
     pub fn check<E>(&mut self, statement: &str, parse: impl FnOnce() -> Option<E>) -> Option<E> {
         if !write_shape(statement.as_bytes(), &mut self.shape) {
             return parse();
@@ -48,7 +48,8 @@ impl SoundShapes {
 
     fn remember(&mut self) {
         if self.bytes > MAX_REMEMBERED_BYTES {
-            (self.known, self.bytes) = Default::default();
+            self.known.clear();
+            self.bytes = 0;
         }
         self.bytes += self.shape.len();
         self.known.insert(self.shape[..].into());
@@ -84,7 +85,7 @@ fn word_end(text: &[u8], start: usize) -> usize {
     start + text[start..].iter().take_while(|&&byte| is_name_byte(byte) || matches!(byte, b'.' | b':')).count()
 }
 
-/// `None` where the very letters may matter to the grammar.
+/// `None` for a word whose exact spelling may matter to the grammar.
 fn token_of(word: &[u8]) -> Option<Token> {
     let is_name = |bytes: &[u8]| bytes.iter().all(|&byte| is_name_byte(byte) && byte != b'%');
     let is_hexadecimal = |digits: &[u8]| !digits.is_empty() && digits.iter().all(u8::is_ascii_hexdigit);
@@ -130,8 +131,8 @@ mod tests {
     }
 
     #[test]
-    fn only_a_sound_shape_is_remembered() {
-        let mut shapes = SoundShapes::default();
+    fn only_a_valid_shape_is_remembered() {
+        let mut shapes = ValidShapes::default();
         assert_eq!(shapes.check("bra L1 L2;", || Some(1)), Some(1));
         assert_eq!(shapes.check("bra L3 L4;", || Some(2)), Some(2));
         assert_eq!(shapes.check("bra L1;", || None::<u8>), None);

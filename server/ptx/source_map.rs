@@ -1,39 +1,16 @@
 //! `.file` and `.loc`: the source lines that statements came from.
 
 use std::ops::Range;
-use std::sync::Arc;
 
-use super::document::{Document, Placed, Statement};
+use super::document::{Document, PlacedChunk, Statement};
 use super::line::Line;
+use super::source_file::{SourceChain, SourceFile, file_name, parse_file_directive};
 
 /// How far back the `.loc` of an inlined call is looked for. Compilers put it just before.
 const MAX_LOCS_BACK: usize = 512;
 
-/// A source file as the compiler recorded it.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub struct SourceFile {
-    pub path: String,
-    /// Unix time.
-    pub modified: Option<u64>,
-    pub size: Option<u64>,
-}
-
-/// Files and lines, from the innermost inlined function out to the line that the user wrote.
-pub type SourceChain = Vec<(Arc<SourceFile>, Line)>;
-
 /// The file, line and column, and those of the call that it is inlined at.
 type Loc = ([u32; 3], Option<[u32; 3]>);
-
-/// Of a path from any system: a profile or a PTX file may come from another one.
-pub fn file_name(path: &str) -> &str {
-    path.rsplit(['/', '\\']).next().unwrap_or_default()
-}
-
-/// Whether a recorded path ends in this name. On Windows letter case does not count, and compilers there change it.
-pub fn is_named(recorded: &str, name: &str) -> bool {
-    let is_from_windows = recorded.contains('\\') || recorded.as_bytes().get(1) == Some(&b':');
-    file_name(recorded) == name || is_from_windows && file_name(recorded).eq_ignore_ascii_case(name)
-}
 
 impl Statement<'_> {
     /// Empty without line info.
@@ -65,7 +42,7 @@ impl Document {
             return Vec::new();
         }
         let locs_of = |placed| {
-            let placed: &Placed = placed;
+            let placed: &PlacedChunk = placed;
             let locs = &placed.chunk.scanned.locs;
             let before = locs.partition_point(|loc| placed.byte + (loc.range.start as usize) < offset);
             locs[..before].iter().rev().map(move |loc| (placed, loc))
@@ -84,7 +61,11 @@ impl Document {
 
         let mut chain = Vec::new();
         while let Some((position @ [file, line, _], caller)) = next {
-            chain.extend(files.get(&file).cloned().zip(Line::from_number(line)));
+            if let Some(file) = files.get(&file)
+                && let Some(line) = Line::from_number(line)
+            {
+                chain.push((file.clone(), line));
+            }
             let caller = caller.filter(|caller| *caller != position);
             next = caller.map(|caller| locs.find(|loc| loc.0 == caller).unwrap_or((caller, None)));
         }
@@ -110,7 +91,8 @@ impl Document {
                 Some((loc, start))
                     if loc.0 == [file, line.wrapping_sub(1), column] && self.is_one_line(start..offset) =>
                 {
-                    (first, offset) = (loc, start);
+                    first = loc;
+                    offset = start;
                 }
                 _ => return Some(nearest),
             }
@@ -127,37 +109,6 @@ impl Document {
     fn is_one_line(&self, between: Range<usize>) -> bool {
         self.line_at(between.start).down(2) == self.line_at(between.end)
     }
-}
-
-pub fn parse_file_directive(text: &str) -> Option<(u32, SourceFile)> {
-    let (index, rest) = text.strip_prefix(".file")?.split_once('"')?;
-    let (quoted, rest) = rest.rsplit_once('"')?;
-    // Old LLVM gives the folder and the name as two strings.
-    let parts: Vec<_> = quoted.split('"').step_by(2).collect();
-    let path = match parts[..] {
-        [folder, name] if !name.starts_with('/') => format!("{folder}/{name}"),
-        _ => parts.last()?.to_string(),
-    };
-    let mut numbers = rest.split(',').skip(1).map(|number| number.trim().parse().ok().filter(|&number| number > 0));
-    let file = SourceFile { path: unescape(&path), modified: numbers.next().flatten(), size: numbers.next().flatten() };
-    Some((index.trim().parse().ok()?, file))
-}
-
-/// Compilers double backslashes, and write bytes outside ASCII in octal.
-fn unescape(path: &str) -> String {
-    let (mut bytes, mut rest) = (Vec::new(), path.as_bytes());
-    while let [first, after @ ..] = rest {
-        let (byte, after) = match rest {
-            [b'\\', b'\\', after @ ..] => (b'\\', after),
-            [b'\\', a @ b'0'..=b'3', b @ b'0'..=b'7', c @ b'0'..=b'7', after @ ..] => {
-                ((a & 7) << 6 | (b & 7) << 3 | c & 7, after)
-            }
-            _ => (*first, after),
-        };
-        bytes.push(byte);
-        rest = after;
-    }
-    String::from_utf8_lossy(&bytes).into_owned()
 }
 
 /// Without `inlined_at`, LLVM names the calls in a comment: `// a.py:3:1 @[ b.py:9:4 @[ c.py:20:8 ] ]`.

@@ -1,8 +1,9 @@
 //! What a statement says, kept without its parse tree.
 
 use std::ops::Range;
+use std::sync::Arc;
 
-use super::Mnemonic;
+use super::mnemonic::Mnemonic;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Syntax {
@@ -94,6 +95,21 @@ pub struct Tuning {
     pub values: Vec<u64>,
 }
 
+#[derive(Debug, Clone, PartialEq)]
+pub struct SyntaxError {
+    pub range: Range<usize>,
+    pub message: String,
+}
+
+impl SyntaxError {
+    pub(super) fn moved_by(self, bytes: usize) -> Self {
+        Self { range: self.range.start + bytes..self.range.end + bytes, ..self }
+    }
+}
+
+/// One item for each of a chunk's statements.
+pub type Parsed = Vec<Arc<Syntax>>;
+
 impl Name {
     /// Its bytes in the document, for the statement that starts at `statement_start`.
     pub fn range(&self, statement_start: usize) -> Range<usize> {
@@ -109,7 +125,8 @@ impl Instruction {
 
     /// The operand that is written. All others, and the guard, are read.
     pub fn destination(&self) -> Option<&Operand> {
-        let (mnemonic, first) = (self.mnemonic(), self.operands.first()?);
+        let mnemonic = self.mnemonic();
+        let first = self.operands.first()?;
         let is_written = match mnemonic.opcode() {
             "call" => matches!(first, Operand::Arguments(_)),
             _ => mnemonic.may_write() && !matches!(first, Operand::Address(_) | Operand::Integer(_)),

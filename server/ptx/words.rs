@@ -3,9 +3,12 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use super::document::{Document, Placed, Statement};
-use super::scan::is_name_byte;
-use super::{Mnemonic, StatementKind};
+use super::characters::is_name_byte;
+use super::declarations::SymbolKind;
+use super::document::{Document, PlacedChunk, Statement};
+use super::lower::integer_literal;
+use super::mnemonic::Mnemonic;
+use super::scanned::StatementKind;
 
 const USUAL_WORDS: usize = 16;
 
@@ -44,15 +47,6 @@ pub enum Role {
     Mention,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum SymbolKind {
-    Register,
-    Parameter,
-    Variable,
-    Label,
-    Function,
-}
-
 impl<'a> Statement<'a> {
     pub fn phrase(&self) -> Phrase<'a> {
         self.phrase_before(self.range().end)
@@ -66,7 +60,7 @@ impl<'a> Statement<'a> {
             StatementKind::Declaration | StatementKind::DeclarationHead => phrase.read_declaration(),
             StatementKind::Header => phrase.read_header(),
             StatementKind::Label => phrase.read_data(),
-            _ => phrase.names().for_each(|word| word.role = Role::Keyword),
+            _ => phrase.set_role_of_names(Role::Keyword),
         }
         phrase
     }
@@ -77,7 +71,10 @@ impl Document {
     pub fn phrases(&self, bytes: Range<usize>) -> impl Iterator<Item = Phrase<'_>> {
         let mut at = bytes.start;
         std::iter::from_fn(move || {
-            let phrase = self.phrase_from(at).filter(|_| at < bytes.end)?;
+            if at >= bytes.end {
+                return None;
+            }
+            let phrase = self.phrase_from(at)?;
             at = phrase.range().end;
             Some(phrase)
         })
@@ -106,7 +103,8 @@ impl Document {
         for placed in self.chunks[self.chunk_at(bytes.start)..].iter().take_while(|placed| placed.byte < bytes.end) {
             let text = self.text(placed.bytes());
             for found in finder.find_iter(text.as_bytes()) {
-                let (at, after) = (placed.byte + found, found + name.len());
+                let at = placed.byte + found;
+                let after = found + name.len();
                 if !bytes.contains(&at) || !is_wanted(&text[after..name_end(text.as_bytes(), after)]) {
                     continue;
                 }
@@ -122,7 +120,8 @@ impl Document {
     }
 
     fn phrase_from(&self, byte: usize) -> Option<Phrase<'_>> {
-        let placed: &Placed = self.chunks.get(self.chunk_at(byte)).filter(|placed| placed.bytes().contains(&byte))?;
+        let placed: &PlacedChunk =
+            self.chunks.get(self.chunk_at(byte)).filter(|placed| placed.bytes().contains(&byte))?;
         let spans = &placed.chunk.scanned.spans;
         let next = spans.partition_point(|span| placed.byte + span.end as usize <= byte);
         let end = spans.get(next).map_or(placed.bytes().end, |span| placed.byte + span.start as usize);
@@ -167,8 +166,10 @@ impl<'a> Phrase<'a> {
     pub fn count_after(&self, word: &Word) -> Option<u32> {
         let later = &self.words[self.words.partition_point(|other| other.range.start <= word.range.start)..];
         let mut later = later.iter().filter(|word| word.role != Role::Comment);
-        later.next().filter(|word| word.role == Role::Mark(b'<'))?;
-        let count = later.next().and_then(|count| super::integer_literal(self.text(count))?.try_into().ok());
+        if later.next()?.role != Role::Mark(b'<') {
+            return None;
+        }
+        let count = later.next().and_then(|count| integer_literal(self.text(count))?.try_into().ok());
         Some(count.unwrap_or(u32::MAX))
     }
 
@@ -179,8 +180,10 @@ impl<'a> Phrase<'a> {
 
     /// Names start as [`Role::Mention`] and dotted words as [`Role::Directive`], until a `read_` method knows better.
     fn new(document: &'a Document, range: Range<usize>, statement: Option<Statement<'a>>) -> Self {
-        let (start, text) = (range.start, document.text(range));
-        let (mut words, mut at) = (Vec::with_capacity(USUAL_WORDS), 0);
+        let start = range.start;
+        let text = document.text(range);
+        let mut words = Vec::with_capacity(USUAL_WORDS);
+        let mut at = 0;
         while at < text.len() {
             let (length, role) = first_word(&text.as_bytes()[at..]);
             if let Some(role) = role {
@@ -195,10 +198,17 @@ impl<'a> Phrase<'a> {
         self.words.iter_mut().filter(|word| word.role == Role::Mention)
     }
 
+    fn set_role_of_names(&mut self, role: Role) {
+        for word in self.names() {
+            word.role = role;
+        }
+    }
+
     fn read_instruction(&mut self) {
         let guards = usize::from(self.text.starts_with('@'));
         let Some(opcode) = self.names().nth(guards).map(|word| word.range.start) else {
-            return self.names().for_each(|word| word.role = Role::Read);
+            self.set_role_of_names(Role::Read);
+            return;
         };
         let mut operands = self.words.partition_point(|word| word.range.start < opcode);
         self.words[operands].role = Role::Opcode;
@@ -239,7 +249,9 @@ impl<'a> Phrase<'a> {
             ".pragma" | ".callprototype" => Some(Role::Keyword),
             _ => None,
         };
-        let (mut kind, mut depth, mut in_initializer) = (SymbolKind::Variable, 0, false);
+        let mut kind = SymbolKind::Variable;
+        let mut depth = 0;
+        let mut in_initializer = false;
         for index in 0..self.words.len() {
             let is_beside_equals = |at| self.words.get(at).is_some_and(|word: &Word| word.role == Role::Mark(b'='));
             let is_field = depth > 0 && (is_beside_equals(index + 1) || is_beside_equals(index - 1));
@@ -267,7 +279,9 @@ impl<'a> Phrase<'a> {
 
     fn read_header(&mut self) {
         self.join_dots(0);
-        let (mut kind, mut depth, mut is_named) = (SymbolKind::Parameter, 0, false);
+        let mut kind = SymbolKind::Parameter;
+        let mut depth = 0;
+        let mut is_named = false;
         for index in 0..self.words.len() {
             let word = &self.words[index];
             depth += word.role.depth_change();
@@ -275,7 +289,8 @@ impl<'a> Phrase<'a> {
                 Role::Directive if self.text(word) == ".reg" => kind = SymbolKind::Register,
                 Role::Directive if self.text(word) == ".param" => kind = SymbolKind::Parameter,
                 Role::Mention if depth == 0 && !is_named => {
-                    (self.words[index].role, is_named) = (Role::Declares(SymbolKind::Function), true);
+                    self.words[index].role = Role::Declares(SymbolKind::Function);
+                    is_named = true;
                 }
                 Role::Mention => self.words[index].role = Role::Declares(kind),
                 _ => {}
@@ -407,7 +422,9 @@ mod tests {
         for phrase in document.phrases(0..document.rope().len_bytes()) {
             let names = phrase.words.iter().filter(|word| word.role.is_name() || word.role == Role::Number);
             let names: Vec<_> = names.map(|word| format!("{}={:?}", phrase.text(word), word.role)).collect();
-            lines.extend((!names.is_empty()).then(|| names.join(" ") + "\n"));
+            if !names.is_empty() {
+                lines += &(names.join(" ") + "\n");
+            }
         }
         expect![[r#"
             p=Read a=Write q=Write v=Read 1.5e-3=Number .5=Number

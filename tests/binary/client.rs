@@ -35,7 +35,8 @@ impl Client {
         // The tour and the texts of reports are written there.
         command.env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"));
         let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        let (mut output, (sender, inbox)) = (BufReader::new(process.stdout.take().unwrap()), mpsc::channel());
+        let mut output = BufReader::new(process.stdout.take().unwrap());
+        let (sender, inbox) = mpsc::channel();
         std::thread::spawn(move || while receive(&mut output).is_some_and(|message| sender.send(message).is_ok()) {});
         let mut client = Self { input: process.stdin.take(), process, heard: Vec::new(), inbox, count: 1 };
         if params["initializationOptions"]["ptxas"].is_null() {

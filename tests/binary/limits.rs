@@ -82,7 +82,8 @@ fn a_file_past_the_limit_is_refused_unread() {
 
 #[test]
 fn a_length_in_a_report_is_not_trusted_and_a_zstd_bomb_is_refused() {
-    let (folder, report) = (Folder::new(), SyntheticReport::tour(1).bytes());
+    let folder = Folder::new();
+    let report = SyntheticReport::tour(1).bytes();
     folder.write("long.ncu-rep", [&report[..4], &[0xF0, 0xFF, 0xFF, 0xFF], &report[8..]].concat());
     // Frames follow one another, so one megabyte of zeros can be repeated cheaply.
     let zeros = zstd::encode_all(&vec![0; 1 << 20][..], 1).unwrap().repeat(1000);

@@ -8,7 +8,8 @@ const COLUMN_READ: usize = 20;
 
 /// The tour's source as `src/Tour.cu`, and its PTX as if compiled at `recorded`.
 fn compiled_at(recorded: &str) -> Folder {
-    let (folder, ptx) = (Folder::new(), tour_file(PTX));
+    let folder = Folder::new();
+    let ptx = tour_file(PTX);
     let directive = ptx.lines().find(|line| line.starts_with(".file")).unwrap();
     folder.write("src/Tour.cu", tour_file("before/tour.cu"));
     folder.write("build/tour.sm_70.ptx", ptx.replace(directive, &format!(".file 1 {recorded:?}")));

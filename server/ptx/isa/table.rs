@@ -4,8 +4,8 @@ use std::sync::LazyLock;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::entries::{Description, Directive, Form, Instruction, Modifier, Operand, Requirement, SpecialRegister};
 use super::sections::{self, Section, expand};
-use super::{Description, Directive, Form, Instruction, Modifier, Operand, Requirement, SpecialRegister};
 
 pub static TABLE: LazyLock<Table> = LazyLock::new(Table::build);
 
@@ -56,7 +56,9 @@ impl Table {
         let mut table =
             Self { instructions, by_opcode, directives, registers: Vec::new(), register_index: FxHashMap::default() };
         for section in sections::parse(&[include_str!("data/registers.txt")]) {
-            expand(section.name).into_iter().for_each(|name| table.add_register(name, &section));
+            for name in expand(section.name) {
+                table.add_register(name, &section);
+            }
         }
         table
     }
@@ -122,10 +124,15 @@ impl Shared {
             }
         }
         let mut seen = FxHashSet::default();
-        (meanings.into_iter())
-            .flat_map(|(names, meaning)| expand(names).into_iter().map(move |name| Modifier { name, meaning }))
-            .filter(|modifier| seen.insert(modifier.name))
-            .collect()
+        let mut modifiers = Vec::new();
+        for (names, meaning) in meanings {
+            for name in expand(names) {
+                if seen.insert(name) {
+                    modifiers.push(Modifier { name, meaning });
+                }
+            }
+        }
+        modifiers
     }
 
     fn meaning(&self, name: &str) -> &'static str {

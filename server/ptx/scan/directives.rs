@@ -2,12 +2,11 @@
 
 use std::mem::take;
 
-use super::{Mode, Scanner, is_name_byte};
-use crate::ptx::chunk::{Header, LineDirective, StatementKind};
+use super::scanner::Scanner;
+use super::statements::{LINKAGES, starts_statement};
+use crate::ptx::characters::is_name_byte;
+use crate::ptx::scanned::{Header, LineDirective, Mode, StatementKind};
 
-const LINKAGES: [&str; 5] = [".visible", ".extern", ".weak", ".common", ".hidden"];
-const STATEMENT_DIRECTIVES: [&str; 11] =
-    [".entry", ".func", ".reg", ".global", ".shared", ".const", ".local", ".param", ".section", ".loc", ".file"];
 const TUNING_DIRECTIVES: [&str; 5] = [".maxnreg", ".maxntid", ".reqntid", ".minnctapersm", ".maxnctapersm"];
 
 impl Scanner<'_> {
@@ -17,11 +16,16 @@ impl Scanner<'_> {
             ".loc" | ".file" | ".version" | ".target" | ".address_size" => return self.line_directive(word),
             ".loc_intermediate" => return self.line_directive(word),
             ".nv_intermediate_source_section" | ".metadata_section" => return self.skip_nested_section(),
-            ".section" => return (self.at, self.mode) = (self.at + word.len(), Mode::Section),
+            ".section" => {
+                self.at += word.len();
+                self.mode = Mode::Section;
+                return;
+            }
             _ if TUNING_DIRECTIVES.contains(&word) => return self.line_directive(word),
             _ => {}
         }
-        let (mut at, is_extern) = (self.at, word == ".extern");
+        let mut at = self.at;
+        let is_extern = word == ".extern";
         while LINKAGES.contains(&word) {
             at = self.after_blanks(at + word.len());
             word = self.directive_at(at);
@@ -43,7 +47,10 @@ impl Scanner<'_> {
         while let Some(byte) = self.peek(self.at) {
             depth += i64::from(byte == b'{') - i64::from(byte == b'}');
             self.at = match (byte, self.directive_at(self.at)) {
-                (b'}', _) if depth <= 0 => return self.at += 1,
+                (b'}', _) if depth <= 0 => {
+                    self.at += 1;
+                    return;
+                }
                 (b'"', _) => self.string_end(),
                 (_, ".source_begin") => {
                     self.text[self.at..].find(".source_end").map_or(self.text.len(), |end| self.at + end)
@@ -75,7 +82,8 @@ impl Scanner<'_> {
                     wants_word = true;
                 }
                 _ if byte.is_ascii_digit() || wants_word && (is_name_byte(byte) || byte == b'.') => {
-                    let (start, end) = (self.at, self.word_end(self.at));
+                    let start = self.at;
+                    let end = self.word_end(self.at);
                     self.take_to(&mut open, end);
                     wants_word = &self.bytes[start..end] == b"function_name";
                 }
@@ -94,7 +102,7 @@ impl Scanner<'_> {
         self.close(open, StatementKind::Directive, false);
     }
 
-    /// A third of a file's lines may be `.loc` and three numbers.
+    /// A fast path for `.loc` and three numbers, which may be a third of a file's lines.
     fn take_plain_loc(&mut self) -> bool {
         let end = self.run_end(self.at + ".loc".len(), |byte| matches!(byte, b'0'..=b'9' | b' ' | b'\t'));
         let is_plain = matches!(self.bytes.get(end - 1..=end), Some([b'0'..=b'9', b'\n' | b'\r']));
@@ -108,7 +116,9 @@ impl Scanner<'_> {
 
     fn header(&mut self, is_entry: bool) {
         let mut open = self.open();
-        let (mut name, mut depth, mut in_pragma) = (None, 0, false);
+        let mut name = None;
+        let mut depth = 0;
+        let mut in_pragma = false;
         let has_body = loop {
             match self.peek(self.at) {
                 None | Some(b'}') => break false,
@@ -144,13 +154,10 @@ impl Scanner<'_> {
             }
         };
         if let Some(name) = name {
-            let (span, name_start) = (self.chunk.spans.len() as u32, self.relative(name.start));
+            let span = self.chunk.spans.len() as u32;
+            let name_start = self.relative(name.start);
             self.chunk.headers.push(Header { span, name: self.text[name].into(), name_start, is_entry, has_body });
         }
         self.close(open, StatementKind::Header, false);
     }
-}
-
-pub(super) fn starts_statement(directive: &str) -> bool {
-    LINKAGES.contains(&directive) || STATEMENT_DIRECTIVES.contains(&directive) || directive == ".version"
 }

@@ -10,12 +10,13 @@ const PLAIN: [u64; 256] = {
         }
         byte = byte.wrapping_add(1);
     }
-    (table[b' ' as usize], table[b'\t' as usize]) = (0, 0);
+    table[b' ' as usize] = 0;
+    table[b'\t' as usize] = 0;
     table
 };
 const SPECIAL: u64 = 1;
 
-/// A polynomial over random values: a small base keeps it quick, and the values keep it sound.
+/// A polynomial hash. The small base makes it quick, and the random value of each byte makes collisions rare.
 pub fn add(hash: u64, byte: u8) -> u64 {
     hash.wrapping_mul(5).wrapping_add(value(byte))
 }
@@ -23,7 +24,8 @@ pub fn add(hash: u64, byte: u8) -> u64 {
 /// Adds bytes up to the first that means something to the scan, and says how many that were.
 #[inline]
 pub fn add_plain(hash: &mut u64, bytes: &[u8]) -> usize {
-    let (mut sum, mut length) = (*hash, 0);
+    let mut sum = *hash;
+    let mut length = 0;
     for &byte in bytes {
         let value = PLAIN[usize::from(byte)];
         if value == SPECIAL {

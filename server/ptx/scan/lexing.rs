@@ -1,6 +1,7 @@
-//! Where comments, strings, words and lines end. Looking past the window's end sets `ran_out`.
+//! Where comments, strings, words and lines end. Looking past the window's end sets `needs_more_text`.
 
-use super::{Scanner, is_name_byte};
+use super::scanner::Scanner;
+use crate::ptx::characters::is_name_byte;
 
 impl<'a> Scanner<'a> {
     /// An unclosed `/*` is an error that ends with its line, so that typing one does not blank the file.
@@ -11,7 +12,7 @@ impl<'a> Scanner<'a> {
                 self.at += 4 + memchr::memmem::find(&self.bytes[self.at + 2..], b"*/").unwrap_or_default();
             }
             Some(b'*') => {
-                self.ran_out |= self.comment_end_follows;
+                self.needs_more_text |= self.comment_end_follows;
                 self.chunk.unclosed_comments.push(self.relative(self.at));
                 self.at = self.line_end(self.at);
             }
@@ -65,7 +66,7 @@ impl<'a> Scanner<'a> {
 
     pub(super) fn line_end(&mut self, start: usize) -> usize {
         let length = memchr::memchr2(b'\n', b'\r', &self.bytes[start..]);
-        self.ran_out |= length.is_none();
+        self.needs_more_text |= length.is_none();
         length.map_or(self.bytes.len(), |length| start + length)
     }
 
@@ -74,14 +75,14 @@ impl<'a> Scanner<'a> {
         while self.bytes.get(at).is_some_and(|&byte| belongs(byte)) {
             at += 1;
         }
-        self.ran_out |= at >= self.bytes.len();
+        self.needs_more_text |= at >= self.bytes.len();
         at
     }
 
     #[inline(always)]
     pub(super) fn peek(&mut self, at: usize) -> Option<u8> {
         let byte = self.bytes.get(at).copied();
-        self.ran_out |= byte.is_none();
+        self.needs_more_text |= byte.is_none();
         byte
     }
 }

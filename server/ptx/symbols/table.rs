@@ -1,12 +1,15 @@
 //! What one block or module declares. Names are kept as hashes, so that a table holds no text.
 
 use std::cell::{Cell, OnceCell};
-use std::hash::BuildHasher;
+
 use std::ops::Range;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use crate::ptx::{Document, Role, Statement, StatementKind, SymbolKind};
+use crate::ptx::declarations::{DeclaredNames, Entry, Identity, Key, SymbolKind};
+use crate::ptx::document::{Document, Statement};
+use crate::ptx::scanned::StatementKind;
+use crate::ptx::words::Role;
 
 /// A hover asks once or twice, and an index costs as much as dozens of searches.
 const LOOKUPS_WITHOUT_INDEX: u32 = 8;
@@ -19,48 +22,18 @@ pub struct Table {
     index: OnceCell<FxHashMap<Identity, u32>>,
 }
 
-/// Whether it is a range, and the hash of its name.
-type Identity = (bool, u64);
-
-#[derive(Clone, Copy)]
-pub struct Key {
-    pub name: u64,
-    /// The name without the digits that end it. As in ptxas, `%r12` is never a member of `%r1<4>`.
-    pub prefix: u32,
-    /// What those digits say, or [`Key::NO_NUMBER`]; for a range, its count.
-    pub number: u32,
-}
-
-#[derive(Clone, Copy)]
-pub struct Entry {
-    pub key: Key,
-    pub kind: SymbolKind,
-    pub is_range: bool,
-    /// A prototype or an `.extern`, which may be repeated.
-    is_tentative: bool,
-    start: u32,
-    length: u32,
-    /// The blocks that its stretch had closed before it.
-    closed: u32,
-}
-
-/// What some statements declare outside the blocks that they open, with offsets from their chunk's start.
-#[derive(Default)]
-pub struct Stretch {
-    entries: Vec<Entry>,
-    closed: u32,
-    opened: u32,
-}
-
 impl Table {
     /// Of the block that starts at `open`, or else of the statement's module.
     pub fn new(document: &Document, open: Option<usize>, statement: usize) -> Self {
         let mut statements = document.module_of(statement).statements.clone();
-        let (mut entries, mut inside) = (Vec::new(), statements.clone());
+        let mut entries = Vec::new();
+        let mut inside = statements.clone();
         if let Some(open) = open {
             let header = open.checked_sub(1).filter(|&header| document.header_with_body(header).is_some());
-            entries.extend(header.into_iter().flat_map(|header| declared(document.statement(header), 0)));
-            entries.retain(|entry| entry.kind != SymbolKind::Function);
+            if let Some(header) = header {
+                entries = declared(document.statement(header), 0);
+                entries.retain(|entry| entry.kind != SymbolKind::Function);
+            }
             statements = header.unwrap_or(open)..document.body_end(open).0.min(statements.end);
             inside = open + 1..statements.end;
         }
@@ -68,15 +41,15 @@ impl Table {
         for placed in document.chunks_of(inside.clone()) {
             let own = placed.statements();
             let part = inside.start.max(own.start)..inside.end.min(own.end);
-            let read = || Stretch::new(document.statements(part.clone()), placed.byte);
-            let stretch = if part == own { placed.chunk.declared.get_or_init(read) } else { &read() };
+            let read = || DeclaredNames::new(document.statements(part.clone()), placed.byte);
+            let names_of_part = if part == own { placed.chunk.declared.get_or_init(read) } else { &read() };
             // A prototype inside a function declares it for the whole module.
             let belongs = |entry: &&Entry| {
                 if entry.kind == SymbolKind::Function { open.is_none() } else { entry.closed >= depth }
             };
             let moved = |entry: &Entry| Entry { start: entry.start + placed.byte as u32, ..*entry };
-            entries.extend(stretch.entries.iter().filter(belongs).map(moved));
-            depth = depth.saturating_sub(stretch.closed) + stretch.opened;
+            entries.extend(names_of_part.entries.iter().filter(belongs).map(moved));
+            depth = depth.saturating_sub(names_of_part.closed) + names_of_part.opened;
         }
         Self { statements, is_module: open.is_none(), entries, lookups: Cell::new(0), index: OnceCell::new() }
     }
@@ -113,75 +86,51 @@ impl Table {
 
     /// The first definition, or else the first tentative declaration.
     fn lookup(&self, identity: Identity) -> Option<&Entry> {
-        if self.lookups.replace(self.lookups.get().saturating_add(1)) < LOOKUPS_WITHOUT_INDEX {
+        if self.lookups.get() < LOOKUPS_WITHOUT_INDEX {
+            self.lookups.set(self.lookups.get() + 1);
             return self.entries.iter().filter(|entry| entry.identity() == identity).min_by_key(|it| it.is_tentative);
         }
         let index = self.index.get_or_init(|| {
             let mut index = FxHashMap::with_capacity_and_hasher(self.entries.len(), FxBuildHasher);
-            for (entry, place) in self.entries.iter().zip(0..) {
-                let first = index.entry(entry.identity()).or_insert(place);
+            for (entry, position) in self.entries.iter().zip(0..) {
+                let first = index.entry(entry.identity()).or_insert(position);
                 if !entry.is_tentative && self.entries[*first as usize].is_tentative {
-                    *first = place;
+                    *first = position;
                 }
             }
             index
         });
-        index.get(&identity).map(|&place| &self.entries[place as usize])
+        index.get(&identity).map(|&position| &self.entries[position as usize])
     }
 }
 
-impl Key {
-    pub const NO_NUMBER: u32 = u32::MAX;
-
-    pub fn of(name: &str) -> Self {
-        let prefix = name.trim_end_matches(|c: char| c.is_ascii_digit());
-        let number = name[prefix.len()..].parse().unwrap_or(Self::NO_NUMBER);
-        Self { name: FxBuildHasher.hash_one(name), ..Self::of_range(prefix, number) }
-    }
-
-    pub fn of_range(prefix: &str, number: u32) -> Self {
-        Self { name: 0, prefix: FxBuildHasher.hash_one(prefix) as u32, number }
-    }
-}
-
-impl Entry {
-    pub fn range(&self) -> Range<usize> {
-        self.start as usize..(self.start + self.length) as usize
-    }
-
-    fn identity(&self) -> Identity {
-        (self.is_range, if self.is_range { self.key.prefix.into() } else { self.key.name })
-    }
-}
-
-impl Stretch {
+impl DeclaredNames {
     fn new<'a>(statements: impl Iterator<Item = Statement<'a>>, base: usize) -> Self {
-        let mut stretch = Self::default();
+        let mut result = Self::default();
         for statement in statements {
             match statement.kind() {
-                StatementKind::Open => stretch.opened += 1,
-                StatementKind::Close if stretch.opened > 0 => stretch.opened -= 1,
-                StatementKind::Close => stretch.closed = stretch.closed.saturating_add(1),
+                StatementKind::Open => result.opened += 1,
+                StatementKind::Close if result.opened > 0 => result.opened -= 1,
+                StatementKind::Close => result.closed = result.closed.saturating_add(1),
                 StatementKind::Header => {
                     if statement.document.header_with_body(statement.index).is_some() {
-                        (stretch.closed, stretch.opened) = (u32::MAX, 0);
+                        result.closed = u32::MAX;
+                        result.opened = 0;
                     }
                     let names = declared(statement, base).into_iter();
-                    stretch.entries.extend(names.filter(|entry| entry.kind == SymbolKind::Function));
+                    result.entries.extend(names.filter(|entry| entry.kind == SymbolKind::Function));
                 }
                 StatementKind::Label | StatementKind::Declaration | StatementKind::DeclarationHead
-                    if stretch.opened == 0 =>
+                    if result.opened == 0 =>
                 {
-                    let closed = stretch.closed;
-                    stretch
-                        .entries
-                        .extend(declared(statement, base).into_iter().map(|entry| Entry { closed, ..entry }));
+                    let closed = result.closed;
+                    result.entries.extend(declared(statement, base).into_iter().map(|entry| Entry { closed, ..entry }));
                 }
                 _ => {}
             }
         }
-        stretch.entries.shrink_to_fit();
-        stretch
+        result.entries.shrink_to_fit();
+        result
     }
 }
 
@@ -196,7 +145,8 @@ fn declared(statement: Statement, base: usize) -> Vec<Entry> {
     };
     let entries = phrase.words.iter().filter_map(|word| {
         let Role::Declares(kind) = word.role else { return None };
-        let (name, count) = (phrase.text(word), phrase.count_after(word));
+        let name = phrase.text(word);
+        let count = phrase.count_after(word);
         Some(Entry {
             key: count.map_or_else(|| Key::of(name), |count| Key::of_range(name, count)),
             kind,

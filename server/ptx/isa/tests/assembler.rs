@@ -45,7 +45,8 @@ fn check<'a>(entries: impl Iterator<Item = (&'a Description, String)>) {
     // ptxas takes 5.1 for 6.0, but no ISA 5.1 was released.
     let versions: Vec<_> = listed.split_whitespace().filter(|version| *version != "5.1").collect();
     let targets: Vec<_> = TARGETS.split(' ').collect();
-    let (mut checked, mut faults) = (0, Vec::new());
+    let mut checked = 0;
+    let mut faults = Vec::new();
     for (description, module) in entries {
         let Requirement { version, target } = description.requires.unwrap();
         let Some(age) = versions.iter().position(|known| *known == version) else {

@@ -1,9 +1,9 @@
 //! The modifiers that came later than instructions that take them.
 
-use super::{Instruction, Requirement};
+use super::entries::{Instruction, Requirement};
 
 /// The version and the target before which no instruction has any of these. One instruction may need more.
-const FLOORS: [(&str, &str, &str); 21] = [
+const LATER_MODIFIERS: [(&str, &str, &str); 21] = [
     ("1.0", "sm_13", "f64"),
     ("4.2", "sm_53", "f16x2"),
     ("5.0", "sm_60", "gpu"),
@@ -34,9 +34,14 @@ impl Instruction {
         let applies =
             |modifiers: &str| modifiers.split(' ').any(|late| mnemonic.split('.').any(|own| own.trim() == late));
         let mut least = oldest;
-        for &(version, target, _) in FLOORS.iter().filter(|floor| applies(floor.2)) {
+        for (version, target, modifiers) in LATER_MODIFIERS {
+            if !applies(modifiers) {
+                continue;
+            }
             least.version = least.version.max(version);
-            least.target = if number(target) > number(least.target) { target } else { least.target };
+            if number(target) > number(least.target) {
+                least.target = target;
+            }
         }
         ((least.version, least.target) != (oldest.version, oldest.target)).then_some(least)
     }
