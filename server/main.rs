@@ -1,18 +1,11 @@
-//! A language server for PTX that shows profile data beside each line. See docs/architecture.md.
+//! The command line and the language server. They only convert to and from what `ide` gives.
+//!
+//! See docs/architecture.md.
 
-mod analysis;
-mod cancellation;
 mod cli;
-mod features;
 mod logging;
 mod lsp;
-
-mod order;
-mod parallel;
-mod profile;
-mod ptx;
-mod source;
-mod workspace;
+mod tour;
 
 fn main() -> std::process::ExitCode {
     logging::start();

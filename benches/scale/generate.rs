@@ -30,7 +30,9 @@ pub fn run(folder: &Path, shape: Shape, bytes: usize) -> Run {
         gmem_warp exposed_latency warp_divergence\n"
         .to_string();
     let mut loads = Vec::new();
-    for (line, code) in (1..).zip(text.lines()).filter(|(_, code)| code.ends_with(';') && !code.trim().starts_with('.'))
+    for (line, code) in (1..)
+        .zip(text.lines())
+        .filter(|(_, code)| code.ends_with(';') && !code.trim().starts_with('.'))
     {
         let counters = match code {
             _ if code.contains(".global.f32") => "262144 0 0 8192 2048",
@@ -38,13 +40,29 @@ pub fn run(folder: &Path, shape: Shape, bytes: usize) -> Run {
             _ => "0 0 0 0 0",
         };
         loads.extend(code.starts_with("ld.global").then_some(line));
-        writeln!(rows, "large.sm_70.ptx {line} : 65536 {} {counters} 0 0", 300_000 + line * 7919 % 999_983).unwrap();
+        writeln!(
+            rows,
+            "large.sm_70.ptx {line} : 65536 {} {counters} 0 0",
+            300_000 + line * 7919 % 999_983
+        )
+        .unwrap();
     }
     // The line that is edited beside is the hottest, so that its kernel must be matched anew.
     let line = loads[loads.len() / 2];
-    let rows = rows.replacen(&format!(" {line} : 65536 "), &format!(" {line} : 65536 99"), 1);
-    std::fs::write(&ptx, &text).and_then(|()| std::fs::write(&stats, rows)).unwrap();
-    Run { ptx, stats, text, line }
+    let rows = rows.replacen(
+        &format!(" {line} : 65536 "),
+        &format!(" {line} : 65536 99"),
+        1,
+    );
+    std::fs::write(&ptx, &text)
+        .and_then(|()| std::fs::write(&stats, rows))
+        .unwrap();
+    Run {
+        ptx,
+        stats,
+        text,
+        line,
+    }
 }
 
 /// One kernel of about so many instructions, with a loop, shared tiles and strided loads.
@@ -72,7 +90,9 @@ pub fn kernel(instructions: usize) -> String {
 
 fn text(shape: Shape, bytes: usize) -> String {
     let body = &TOUR[TOUR.find(".visible .entry").unwrap()..TOUR.find(".file").unwrap()];
-    let copies = |bytes: usize| (0..(bytes / body.len()).max(1)).map(|copy| body.replace("_Z", &format!("k{copy}_Z")));
+    let copies = |bytes: usize| {
+        (0..(bytes / body.len()).max(1)).map(|copy| body.replace("_Z", &format!("k{copy}_Z")))
+    };
     let file = ".file 1 \"tour.cu\"\n";
     match shape {
         Shape::Kernels => format!("{HEADER}{}{file}", copies(bytes).collect::<String>()),
@@ -83,14 +103,28 @@ fn text(shape: Shape, bytes: usize) -> String {
                 true => format!("{line}\n$L__tmp{}:\n", labels.next().unwrap()),
                 false => format!("{line}\n"),
             };
-            let code: String = copies(bytes / 3).collect::<String>().lines().map(&mut label).collect();
-            let entries = (0..(bytes - code.len()) / 8).map(|index| format!(".b8 {}\n", 100 + index % 128));
+            let code: String = copies(bytes / 3)
+                .collect::<String>()
+                .lines()
+                .map(&mut label)
+                .collect();
+            let entries =
+                (0..(bytes - code.len()) / 8).map(|index| format!(".b8 {}\n", 100 + index % 128));
             let header = HEADER.replace("sm_70", "sm_70, debug");
-            format!("{header}{code}{file}.section .debug_info\n{{\n{}}}\n", entries.collect::<String>())
+            format!(
+                "{header}{code}{file}.section .debug_info\n{{\n{}}}\n",
+                entries.collect::<String>()
+            )
         }
         Shape::Initialiser => {
-            let values: Vec<_> = (0..bytes / 5).map(|index| (100 + index % 156).to_string()).collect();
-            format!("{HEADER}.global .align 4 .b8 table[{}] = {{{}}};\n{body}{file}", values.len(), values.join(", "))
+            let values: Vec<_> = (0..bytes / 5)
+                .map(|index| (100 + index % 156).to_string())
+                .collect();
+            format!(
+                "{HEADER}.global .align 4 .b8 table[{}] = {{{}}};\n{body}{file}",
+                values.len(),
+                values.join(", ")
+            )
         }
     }
 }

@@ -7,8 +7,6 @@ mod client;
 mod generate;
 mod memory;
 mod sources;
-#[path = "../../server/profile/nsight_compute/synthetic.rs"]
-mod synthetic;
 mod traces;
 
 use std::hint::black_box;
@@ -30,15 +28,26 @@ fn main() {
     if let Some(stats) = std::env::var_os(FLOOR) {
         return floor(Path::new(&stats));
     }
-    let named: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
-    let is_wanted = |part: &str| named.is_empty() || named.iter().any(|name| name.eq_ignore_ascii_case(part));
+    let named: Vec<_> = std::env::args()
+        .skip(1)
+        .filter(|argument| !argument.starts_with('-'))
+        .collect();
+    let is_wanted =
+        |part: &str| named.is_empty() || named.iter().any(|name| name.eq_ignore_ascii_case(part));
     println!(
         "| Shape | MB | Floor | First hint | × floor | `check` | ptxlint | Edit | Open `/*` | Open brace | Hover | Hottest | Peak B/B |"
     );
     println!("|---|--:|--:|--:|--:|--:|--:|--:|--:|--:|--:|--:|--:|");
-    for shape in [Shape::Kernels, Shape::Giant, Shape::Debug, Shape::Initialiser] {
+    for shape in [
+        Shape::Kernels,
+        Shape::Giant,
+        Shape::Debug,
+        Shape::Initialiser,
+    ] {
         if is_wanted(&format!("{shape:?}")) {
-            [1, 10, 50].into_iter().for_each(|megabytes| editing(shape, megabytes));
+            [1, 10, 50]
+                .into_iter()
+                .for_each(|megabytes| editing(shape, megabytes));
         }
     }
     println!("\n| Case | Result |\n|---|---|");
@@ -62,11 +71,20 @@ fn editing(shape: Shape, megabytes: usize) {
     let run = generate::run(folder.path(), shape, megabytes * 1_000_000);
     let Run { ptx, line, .. } = &run;
     let message = opening(&run.ptx, &run.text);
-    let floor = (0..STARTS).map(|_| time_floor(&message, &run.stats)).fold(f64::INFINITY, f64::min);
-    let peer = is_installed("ptxlint")
-        .then(|| least(if megabytes > 1 { 1 } else { STARTS }, || quietly(Command::new("ptxlint").arg(ptx))));
-    let check = least(2, || quietly(Command::new(BINARY).args(["check", "--no-ptxas"]).arg(ptx)));
-    let first_hint = (0..STARTS).map(|_| start(&run, &message, folder.path()).1).fold(f64::INFINITY, f64::min);
+    let floor = (0..STARTS)
+        .map(|_| time_floor(&message, &run.stats))
+        .fold(f64::INFINITY, f64::min);
+    let peer = is_installed("ptxlint").then(|| {
+        least(if megabytes > 1 { 1 } else { STARTS }, || {
+            quietly(Command::new("ptxlint").arg(ptx))
+        })
+    });
+    let check = least(2, || {
+        quietly(Command::new(BINARY).args(["check", "--no-ptxas"]).arg(ptx))
+    });
+    let first_hint = (0..STARTS)
+        .map(|_| start(&run, &message, folder.path()).1)
+        .fold(f64::INFINITY, f64::min);
 
     // The server is still checking the whole file while these are asked.
     let (mut client, _) = start(&run, &message, folder.path());
@@ -74,13 +92,23 @@ fn editing(shape: Shape, megabytes: usize) {
         let mut is_typed = false;
         let time = median(2 * REQUESTS, || {
             is_typed = !is_typed;
-            client.edit(ptx, lines(line + 1, line + 1 + usize::from(!is_typed)), if is_typed { typed } else { "" });
+            client.edit(
+                ptx,
+                lines(line + 1, line + 1 + usize::from(!is_typed)),
+                if is_typed { typed } else { "" },
+            );
             let hints = client.hints(ptx, line.saturating_sub(50).max(1), line + 50);
-            assert!(hints[line].contains("cy"), "{} after {typed:?}", hints[line]);
+            assert!(
+                hints[line].contains("cy"),
+                "{} after {typed:?}",
+                hints[line]
+            );
         });
         format!("{time:.1}")
     };
-    let edits = ["neg.f32 %f0, %f0;\n", "/*\n", "{\n"].map(&mut typing).join(" | ");
+    let edits = ["neg.f32 %f0, %f0;\n", "/*\n", "{\n"]
+        .map(&mut typing)
+        .join(" | ");
     let mut after_edit = |ask: &dyn Fn(&mut Client)| {
         median(REQUESTS, || {
             client.edit(ptx, lines(line + 1, line + 1), "\n");
@@ -88,13 +116,33 @@ fn editing(shape: Shape, megabytes: usize) {
         })
     };
     let hover = after_edit(&|client| assert!(client.hover(ptx, *line, 15).contains("Latency")));
-    let header = run.text.lines().take(*line).enumerate().filter(|(_, code)| code.contains(".entry")).last().unwrap().0;
-    let hover = hover.max(after_edit(&|client| assert!(client.hover(ptx, header + 1, 18).contains("Hottest lines"))));
-    let hottest = after_edit(&|client| drop(client.command("gotoHottest", json!({"uri": uri(ptx)})).unwrap()));
+    let header = run
+        .text
+        .lines()
+        .take(*line)
+        .enumerate()
+        .filter(|(_, code)| code.contains(".entry"))
+        .last()
+        .unwrap()
+        .0;
+    let hover = hover.max(after_edit(&|client| {
+        assert!(client.hover(ptx, header + 1, 18).contains("Hottest lines"))
+    }));
+    let hottest = after_edit(&|client| {
+        drop(
+            client
+                .command("gotoHottest", json!({"uri": uri(ptx)}))
+                .unwrap(),
+        )
+    });
     client.heard.clear();
-    client.take("textDocument/publishDiagnostics", |found| found["diagnostics"] == json!([]));
+    client.take("textDocument/publishDiagnostics", |found| {
+        found["diagnostics"] == json!([])
+    });
     let input = run.text.len() as u64 + run.stats.metadata().unwrap().len();
-    let peak = client.memory("VmHWM").map_or("-".into(), |peak| format!("{:.1}", peak as f64 / input as f64));
+    let peak = client.memory("VmHWM").map_or("-".into(), |peak| {
+        format!("{:.1}", peak as f64 / input as f64)
+    });
     let ratio = first_hint / floor;
     let peer = peer.map_or("-".into(), |time| format!("{time:.0}"));
     println!(
@@ -107,12 +155,18 @@ fn start(run: &Run, message: &[u8], root: &Path) -> (Client, f64) {
     let started = Instant::now();
     let mut client = Client::start(root, json!({"hints": {"minShare": 0}}));
     client.send(message);
-    client
-        .until(|client| client.hints(&run.ptx, run.line, run.line + 100).get(&run.line)?.contains("cy").then_some(()));
+    client.until(|client| {
+        client
+            .hints(&run.ptx, run.line, run.line + 100)
+            .get(&run.line)?
+            .contains("cy")
+            .then_some(())
+    });
     (client, milliseconds(started))
 }
 
-/// The least that any server does: it takes the message from a pipe, decodes it, builds a rope and reads the profile.
+/// The least that any server does: it takes the message from a pipe, decodes it, builds a rope and
+/// reads the profile.
 fn floor(stats: &Path) {
     let mut message = Vec::with_capacity(1 << 27);
     std::io::stdin().read_to_end(&mut message).unwrap();
@@ -127,7 +181,12 @@ fn floor(stats: &Path) {
 fn time_floor(message: &[u8], stats: &Path) -> f64 {
     let mut command = Command::new(std::env::current_exe().unwrap());
     let started = Instant::now();
-    let mut floor = command.env(FLOOR, stats).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let mut floor = command
+        .env(FLOOR, stats)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
     floor.stdin.take().unwrap().write_all(message).unwrap();
     floor.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
     let time = milliseconds(started);
@@ -136,13 +195,19 @@ fn time_floor(message: &[u8], stats: &Path) -> f64 {
 }
 
 fn reports() {
-    let hot = |report: &Path| least(STARTS, || quietly(Command::new(BINARY).arg("hot").arg(report)));
-    let sample =
-        std::env::var_os("NCU_SAMPLES").map(|folder| PathBuf::from(folder).join("instructionMix/sobelDouble.ncu-rep"));
+    let hot = |report: &Path| {
+        least(STARTS, || {
+            quietly(Command::new(BINARY).arg("hot").arg(report))
+        })
+    };
+    let sample = std::env::var_os("NCU_SAMPLES")
+        .map(|folder| PathBuf::from(folder).join("instructionMix/sobelDouble.ncu-rep"));
     if let Some(sample) = sample.filter(|_| is_installed("ncu")) {
         let source_page = ["--page", "source", "--print-source", "sass", "--csv"];
         let own = hot(&sample);
-        let ncu = least(STARTS, || quietly(Command::new("ncu").arg("-i").arg(&sample).args(source_page)));
+        let ncu = least(STARTS, || {
+            quietly(Command::new("ncu").arg("-i").arg(&sample).args(source_page))
+        });
         println!(
             "| `hot` on NVIDIA's sobelDouble report, and ncu's source page | {own:.1} and {ncu:.0}: {:.0} times faster |",
             ncu / own
@@ -154,7 +219,10 @@ fn reports() {
         std::fs::write(&report, synthetic::SyntheticReport::tour(launches).bytes()).unwrap();
         format!("{:.0}", hot(&report))
     });
-    println!("| `hot` on a synthetic report of 100, 1,000 and 10,000 launches | {} |", times.join(", "));
+    println!(
+        "| `hot` on a synthetic report of 100, 1,000 and 10,000 launches | {} |",
+        times.join(", ")
+    );
 }
 
 /// A hover waits for the analysis, and each edit changes the kernel.
@@ -162,15 +230,28 @@ fn predictions() {
     let folder = tempfile::tempdir().unwrap();
     let ptx = folder.path().join("k.ptx");
     let text = generate::kernel(5_000);
-    let line = text.lines().position(|line| line.starts_with("ld.global")).unwrap() + 1;
-    for (case, settings) in [("blocks of 256", json!({"blockSize": 256})), ("no block size", json!({}))] {
+    let line = text
+        .lines()
+        .position(|line| line.starts_with("ld.global"))
+        .unwrap()
+        + 1;
+    for (case, settings) in [
+        ("blocks of 256", json!({"blockSize": 256})),
+        ("no block size", json!({})),
+    ] {
         let mut client = Client::start(folder.path(), settings);
         client.send(&opening(&ptx, &text));
         let time = median(REQUESTS, || {
             client.edit(&ptx, lines(line + 1, line + 1), "neg.f32 %f0, %f0;\n");
-            assert!(client.hover(&ptx, line, 1).contains("Predicted, not measured"));
+            assert!(
+                client
+                    .hover(&ptx, line, 1)
+                    .contains("Predicted, not measured")
+            );
         });
-        println!("| An edit and a prediction in a kernel of 5,000 instructions, {case} | {time:.0} |");
+        println!(
+            "| An edit and a prediction in a kernel of 5,000 instructions, {case} | {time:.0} |"
+        );
     }
 }
 
@@ -180,13 +261,20 @@ fn workspace() {
     std::fs::create_dir(&near).unwrap();
     let run = generate::run(&near, Shape::Kernels, 1_000_000);
     let message = opening(&run.ptx, &run.text);
-    let first_hint = || (0..STARTS).map(|_| start(&run, &message, root.path()).1).fold(f64::INFINITY, f64::min);
+    let first_hint = || {
+        (0..STARTS)
+            .map(|_| start(&run, &message, root.path()).1)
+            .fold(f64::INFINITY, f64::min)
+    };
     let alone = first_hint();
     for folder in (0..2_000).map(|index| root.path().join(format!("{}/{index}", index % 40))) {
         std::fs::create_dir_all(&folder).unwrap();
         (0..100).for_each(|index| std::fs::write(folder.join(format!("{index}.txt")), "").unwrap());
     }
-    println!("| First hint at 1 MB, alone and in a workspace of 200,000 files | {alone:.0} and {:.0} |", first_hint());
+    println!(
+        "| First hint at 1 MB, alone and in a workspace of 200,000 files | {alone:.0} and {:.0} |",
+        first_hint()
+    );
 }
 
 fn is_installed(program: &str) -> bool {
@@ -194,7 +282,11 @@ fn is_installed(program: &str) -> bool {
 }
 
 fn quietly(command: &mut Command) {
-    let status = command.stdout(Stdio::null()).stderr(Stdio::null()).status().unwrap();
+    let status = command
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .status()
+        .unwrap();
     assert!(status.success(), "{command:?} ended with {status}");
 }
 

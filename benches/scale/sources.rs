@@ -1,4 +1,5 @@
-//! Source files with no profile. The cache entries are made up, and the compiler only copies the tour's PTX.
+//! Source files with no profile. The cache entries are made up, and the compiler only copies the
+//! tour's PTX.
 
 use std::path::Path;
 use std::process::Command;
@@ -29,35 +30,66 @@ fn triton_cache() {
     std::fs::write(&module, MODULE).unwrap();
     let debug_sections = format!(".section .debug_info {{\n{}}}\n", ".b8 0\n".repeat(1500));
     for index in 0..CACHE_ENTRIES {
-        let source = if index == 0 { &module } else { Path::new("/elsewhere/k.py") };
-        let ptx = format!(".version 8.0\n.target sm_80\n.entry fill() {{\n.loc 1 4 0\nret;\n}}\n.file 1 {source:?}\n");
+        let source = if index == 0 {
+            &module
+        } else {
+            Path::new("/elsewhere/k.py")
+        };
+        let ptx = format!(
+            ".version 8.0\n.target sm_80\n.entry fill() {{\n.loc 1 4 0\nret;\n}}\n.file 1 {source:?}\n"
+        );
         let entry = cache.path().join(index.to_string());
         std::fs::create_dir(&entry).unwrap();
         std::fs::write(entry.join("fill.ptx"), ptx + &debug_sections).unwrap();
-        std::fs::write(entry.join("fill.json"), json!({"name": "fill", "num_warps": 4, "shared": 0}).to_string())
-            .unwrap();
+        std::fs::write(
+            entry.join("fill.json"),
+            json!({"name": "fill", "num_warps": 4, "shared": 0}).to_string(),
+        )
+        .unwrap();
     }
     let mut command = Command::new(BINARY);
-    command.args(["kernels", "k.py", "--no-ptxas"]).current_dir(&project).env("TRITON_CACHE_DIR", cache.path());
+    command
+        .args(["kernels", "k.py", "--no-ptxas"])
+        .current_dir(&project)
+        .env("TRITON_CACHE_DIR", cache.path());
     let time = least(STARTS, || quietly(&mut command));
-    println!("| `kernels` of a Python file, with {CACHE_ENTRIES} entries in Triton's cache | {time:.0} ms |");
+    println!(
+        "| `kernels` of a Python file, with {CACHE_ENTRIES} entries in Triton's cache | {time:.0} ms |"
+    );
 }
 
 fn save() {
     let project = tempfile::tempdir().unwrap();
-    let [source, ptx, compiler] = ["tour.cu", "tour.txt", "nvcc"].map(|name| project.path().join(name));
+    let [source, ptx, compiler] =
+        ["tour.cu", "tour.txt", "nvcc"].map(|name| project.path().join(name));
     std::fs::write(&source, SOURCE).unwrap();
-    std::fs::write(&ptx, PTX.replace("/src/tour.cu", &source.display().to_string())).unwrap();
-    std::fs::write(&compiler, "#!/bin/sh\nfor output; do :; done\nexec cp tour.txt \"$output\"\n").unwrap();
+    std::fs::write(
+        &ptx,
+        PTX.replace("/src/tour.cu", &source.display().to_string()),
+    )
+    .unwrap();
+    std::fs::write(
+        &compiler,
+        "#!/bin/sh\nfor output; do :; done\nexec cp tour.txt \"$output\"\n",
+    )
+    .unwrap();
     quietly(Command::new("chmod").arg("+x").arg(&compiler));
 
-    let mut client = Client::start(project.path(), json!({"build": {"enabled": true, "nvcc": compiler}}));
+    let mut client = Client::start(
+        project.path(),
+        json!({"build": {"enabled": true, "nvcc": compiler}}),
+    );
     client.open(&source);
     let mut text = SOURCE.to_string();
     let time = median(REQUESTS, || {
         text += "// saved\n";
         client.save(&source, &text);
-        client.until(|client| client.hint(&source, COLUMN_READ).ends_with("bank conflict").then_some(()));
+        client.until(|client| {
+            client
+                .hint(&source, COLUMN_READ)
+                .ends_with("bank conflict")
+                .then_some(())
+        });
     });
     println!("| From a save to its hint, with a compiler that takes no time | {time:.0} ms |");
 }

@@ -14,7 +14,11 @@ const BYTES: usize = 1_000_000_000;
 const KERNELS: usize = 200;
 
 pub fn run() {
-    let kinds = [("step.json", pytorch as fn(&Path)), ("step.json.gz", packed), ("app.sqlite", database)];
+    let kinds = [
+        ("step.json", pytorch as fn(&Path)),
+        ("step.json.gz", packed),
+        ("app.sqlite", database),
+    ];
     for (name, write) in kinds {
         let folder = tempfile::tempdir().unwrap();
         let run = generate::run(folder.path(), Shape::Kernels, 1_000_000);
@@ -24,9 +28,17 @@ pub fn run() {
 
         let started = Instant::now();
         let (mut client, beside) = crate::start(&run, &message, folder.path());
-        let header = run.text.lines().position(|line| line.contains(".entry k0_Z6smooth")).unwrap() + 1;
+        let header = run
+            .text
+            .lines()
+            .position(|line| line.contains(".entry k0_Z6smooth"))
+            .unwrap()
+            + 1;
         while !client.hover(&run.ptx, header, 18).contains("of GPU time") {
-            assert!(started.elapsed() < Duration::from_secs(60), "{name} gives no time");
+            assert!(
+                started.elapsed() < Duration::from_secs(60),
+                "{name} gives no time"
+            );
             std::thread::sleep(Duration::from_millis(200));
         }
         let time = crate::milliseconds(started);
@@ -34,14 +46,18 @@ pub fn run() {
         println!(
             "| 1 GB as `{name}`: until a kernel shows its time, and the server's peak | {time:.0} and {megabytes} MB |"
         );
-        println!("| First hint at 1 MB, alone and beside that trace | {alone:.0} and {beside:.0} |");
+        println!(
+            "| First hint at 1 MB, alone and beside that trace | {alone:.0} and {beside:.0} |"
+        );
     }
 }
 
 fn kernel_name(launch: usize) -> String {
     match launch % KERNELS {
         0 => "k0_Z6smoothPfPKf".into(),
-        number => format!("void lib::elementwise_kernel<{number}, lib::Functor<float, float>, Array<char*, 3>>(int)"),
+        number => format!(
+            "void lib::elementwise_kernel<{number}, lib::Functor<float, float>, Array<char*, 3>>(int)"
+        ),
     }
 }
 
@@ -50,7 +66,10 @@ fn pytorch(path: &Path) {
 }
 
 fn packed(path: &Path) {
-    events(GzEncoder::new(File::create(path).unwrap(), flate2::Compression::fast()));
+    events(GzEncoder::new(
+        File::create(path).unwrap(),
+        flate2::Compression::fast(),
+    ));
 }
 
 /// Each launch has its operator, its call and its flow event, laid out as Kineto does.
@@ -58,7 +77,8 @@ fn events(file: impl Write) {
     let mut file = BufWriter::new(file);
     let mut bytes = 0;
     let mut launch = 0;
-    file.write_all(br#"{"deviceProperties": [], "traceEvents": ["#).unwrap();
+    file.write_all(br#"{"deviceProperties": [], "traceEvents": ["#)
+        .unwrap();
     while bytes < BYTES {
         let name = kernel_name(launch);
         let time = 1_000_000_000 + 50 * launch;
@@ -103,10 +123,17 @@ fn database(path: &Path) {
     const ROW_BYTES: usize = 100;
     let database = rusqlite::Connection::open(path).unwrap();
     database
-        .execute_batch("PRAGMA journal_mode = OFF; CREATE TABLE StringIds (id INTEGER PRIMARY KEY, value)")
+        .execute_batch(
+            "PRAGMA journal_mode = OFF; CREATE TABLE StringIds (id INTEGER PRIMARY KEY, value)",
+        )
         .unwrap();
     for id in 0..KERNELS {
-        database.execute("INSERT INTO StringIds VALUES (?1, ?2)", (id, kernel_name(id))).unwrap();
+        database
+            .execute(
+                "INSERT INTO StringIds VALUES (?1, ?2)",
+                (id, kernel_name(id)),
+            )
+            .unwrap();
     }
     let launches = format!(
         "CREATE TABLE CUPTI_ACTIVITY_KIND_KERNEL AS

@@ -4,22 +4,21 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use analysis::kernel::{Argument, BlockShape, parse_arch};
+use analysis::measurement::Metric;
+use analysis::occupancy::MAX_REGISTERS;
+use analysis::selection::{Choice, ChosenLaunch, CodeChoice};
 use clap::builder::NonEmptyStringValueParser;
 use clap::{Args, Parser, Subcommand, ValueEnum};
-
-use crate::analysis::kernel::{BlockShape, parse_arch};
-use crate::analysis::measurement::Metric;
-use crate::analysis::occupancy::MAX_REGISTERS;
-use crate::analysis::predict::Argument;
-use crate::analysis::selection::{Choice, ChosenLaunch, CodeChoice};
-use crate::features::compare::gate::Gate;
-use crate::features::settings::{Build, Ptxas};
-use crate::features::{Settings, advice};
-use crate::workspace::files;
+use ide::compare::gate::Gate;
+use ide::settings::{Build, Ptxas};
+use ide::{Settings, advice};
+use workspace::files;
 
 /// Says what to change in a CUDA, Triton or PTX kernel, on which line, and what that will save.
 ///
-/// Without a subcommand it is a language server, and serves an editor over standard input and output.
+/// Without a subcommand it is a language server, and serves an editor over standard input and
+/// output.
 #[derive(Parser)]
 #[command(name = "ptx-lsp", version)]
 pub struct Arguments {
@@ -31,7 +30,8 @@ pub struct Arguments {
     /// Run no CUDA tool
     #[arg(long, global = true)]
     pub no_ptxas: bool,
-    /// How to print results; html is for advise, annotate and diff, and github for annotations on a pull request
+    /// How to print results; html is for advise, annotate and diff, and github for annotations on a
+    /// pull request
     #[arg(long, global = true, value_enum, default_value_t)]
     pub format: Format,
 }
@@ -150,7 +150,8 @@ pub struct Options {
     /// One kernel, by its exact or demangled name, else by a unique part of it
     #[arg(long, value_name = "NAME")]
     pub kernel: Option<String>,
-    /// Let an HTML page quote source files from outside the current folder, the folder of FILE and the report
+    /// Let an HTML page quote source files from outside the current folder, the folder of FILE and
+    /// the report
     #[arg(long)]
     pub embed_sources: bool,
     /// One launch of a report, counted from 0
@@ -177,7 +178,8 @@ pub struct Assumed {
     /// The architecture to assume, as in sm_80
     #[arg(long, value_parser = parse_arch)]
     pub arch: Option<String>,
-    /// A value to assume for a kernel's parameter, by its index from 0 or its name, as in 2=4096; repeatable
+    /// A value to assume for a kernel's parameter, by its index from 0 or its name, as in 2=4096;
+    /// repeatable
     #[arg(long = "argument", value_name = "PARAMETER=VALUE")]
     pub arguments: Vec<Argument>,
     /// FILE is CUDA: compile it first, with its command in compile_commands.json or else with nvcc
@@ -187,7 +189,12 @@ pub struct Assumed {
     #[arg(long, value_name = "PATH", requires = "build")]
     pub compile_commands: Option<String>,
     /// An option for nvcc, where --build finds no command for FILE; repeatable
-    #[arg(long = "build-flag", value_name = "OPTION", requires = "build", allow_hyphen_values = true)]
+    #[arg(
+        long = "build-flag",
+        value_name = "OPTION",
+        requires = "build",
+        allow_hyphen_values = true
+    )]
     pub build_flags: Vec<String>,
 }
 
@@ -233,7 +240,8 @@ pub struct Recording {
     /// How many launches to pass over first, such as those of a warm-up or an autotuner
     #[arg(long, value_name = "N")]
     pub launch_skip: Option<u32>,
-    /// The report to write. If it exists, the new one gets a number [default: after the kernel or the program]
+    /// The report to write. If it exists, the new one gets a number [default: after the kernel or
+    /// the program]
     #[arg(short, long, value_name = "REPORT")]
     pub output: Option<PathBuf>,
     /// ncu or its folder [default: looked for]
@@ -242,7 +250,8 @@ pub struct Recording {
     /// Print the command and run nothing, as for a cluster or a remote machine
     #[arg(long)]
     pub dry_run: bool,
-    /// For editors, which ask for COMMAND as one line: split it at spaces outside quotes, and expand nothing
+    /// For editors, which ask for COMMAND as one line: split it at spaces outside quotes, and
+    /// expand nothing
     #[arg(long, hide = true)]
     pub split: bool,
     /// The program and its arguments. No shell reads them
@@ -274,15 +283,28 @@ pub struct Calculation {
 
 impl Options {
     pub fn choice(&self) -> Choice {
-        let named =
-            self.profiles.iter().map(|path| std::path::absolute(path).unwrap_or_else(|_| path.clone())).collect();
-        let launch = self.launch.map(|number| ChosenLaunch { number, report: None });
-        let mut code =
-            CodeChoice { searches: !self.no_discovery, ..self.assumed.settings(false).code_choice(files::normal) };
+        let named = self
+            .profiles
+            .iter()
+            .map(|path| std::path::absolute(path).unwrap_or_else(|_| path.clone()))
+            .collect();
+        let launch = self.launch.map(|number| ChosenLaunch {
+            number,
+            report: None,
+        });
+        let mut code = CodeChoice {
+            searches: !self.no_discovery,
+            ..self.assumed.settings(false).code_choice(files::normal)
+        };
         if let Some(build) = &mut code.build {
             build.counterpart.clone_from(&self.counterpart);
         }
-        Choice { named, discovers: !self.no_discovery && self.profiles.is_empty(), launch, code }
+        Choice {
+            named,
+            discovers: !self.no_discovery && self.profiles.is_empty(),
+            launch,
+            code,
+        }
     }
 }
 
@@ -300,7 +322,10 @@ impl Assumed {
                 flags: self.build_flags.clone(),
                 ..Build::default()
             },
-            ptxas: Ptxas { enabled: !no_ptxas, path: None },
+            ptxas: Ptxas {
+                enabled: !no_ptxas,
+                path: None,
+            },
             ..Settings::default()
         })
     }
@@ -308,5 +333,7 @@ impl Assumed {
 
 fn percent(text: &str) -> Result<f64, &'static str> {
     let percent = text.trim_end_matches('%').parse::<f64>().ok();
-    percent.filter(|percent| percent.is_finite() && *percent >= 0.0).ok_or("expected a percentage, as in 5 or 2.5")
+    percent
+        .filter(|percent| percent.is_finite() && *percent >= 0.0)
+        .ok_or("expected a percentage, as in 5 or 2.5")
 }

@@ -1,10 +1,10 @@
 //! What changed between two versions, in the words that the terminal and the page share.
 
-use crate::features::compare::{FaultChange, KernelDiff, LineDiff, Place, Trend, Version};
-use crate::features::findings::Grade;
-use crate::features::items::SourcePlace;
-use crate::features::words;
-use crate::ptx::{Line, file_name};
+use base::{Line, file_name};
+use ide::compare::{FaultChange, KernelDiff, LineDiff, Place, Trend, Version};
+use ide::findings::Grade;
+use ide::items::SourcePlace;
+use ide::words;
 
 /// What changed in a kernel, and whether for the better.
 pub fn findings(kernel: &KernelDiff) -> Vec<(Trend, String)> {
@@ -25,7 +25,11 @@ pub fn findings(kernel: &KernelDiff) -> Vec<(Trend, String)> {
 
 /// As in `16-way bank conflict (PTX line 68) at k.cu:5, was 32-way bank conflict`.
 fn milder(change: &FaultChange, version: Option<&Version>) -> Option<String> {
-    let lines: Vec<_> = change.milder.iter().map(|&(line, now, _)| (line, now)).collect();
+    let lines: Vec<_> = change
+        .milder
+        .iter()
+        .map(|&(line, now, _)| (line, now))
+        .collect();
     let (worst, _) = FaultChange::worst(&lines)?;
     let (.., was) = change.milder.iter().find(|(line, ..)| *line == worst)?;
     Some(format!("{}, was {}", placed(&lines, version)?, was.text()))
@@ -33,17 +37,34 @@ fn milder(change: &FaultChange, version: Option<&Version>) -> Option<String> {
 
 fn placed(lines: &[(Line, Grade)], version: Option<&Version>) -> Option<String> {
     let (line, _) = FaultChange::worst(lines)?;
-    let at = version.and_then(|version| Place::new(version, Some(line))).map(|place| place.in_source());
+    let at = version
+        .and_then(|version| Place::new(version, Some(line)))
+        .map(|place| place.in_source());
     Some(FaultChange::describe(lines)? + &at.unwrap_or_default())
 }
 
 /// Where the line is, and what it shows.
 pub fn describe(line: &LineDiff) -> (String, String) {
-    let hint = |hint: &str| if hint.is_empty() { "clean".into() } else { hint.to_string() };
+    let hint = |hint: &str| {
+        if hint.is_empty() {
+            "clean".into()
+        } else {
+            hint.to_string()
+        }
+    };
     match (&line.before, &line.after) {
-        (Some(before), Some(after)) => (format!("{} → {}", before.line, after.line), hint(&after.hint)),
-        (Some(before), None) => (format!("{} → gone", before.line), format!("was {}", hint(&before.hint))),
-        (None, after) => after.as_ref().map(|it| (format!("new → {}", it.line), hint(&it.hint))).unwrap_or_default(),
+        (Some(before), Some(after)) => (
+            format!("{} → {}", before.line, after.line),
+            hint(&after.hint),
+        ),
+        (Some(before), None) => (
+            format!("{} → gone", before.line),
+            format!("was {}", hint(&before.hint)),
+        ),
+        (None, after) => after
+            .as_ref()
+            .map(|it| (format!("new → {}", it.line), hint(&it.hint)))
+            .unwrap_or_default(),
     }
 }
 

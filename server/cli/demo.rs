@@ -4,15 +4,16 @@ use std::io::Write;
 use std::path::Path;
 
 use anyhow::Result;
+use ide::completing::Effort;
+use workspace::cleanup::TempFolder;
+use workspace::files;
 
 use super::arguments::{Format, Options};
 use super::kernel_table::KernelTable;
 use super::loading::Loaded;
 use super::output::Output;
 use super::{advise, annotate};
-use crate::workspace::cleanup::TempFolder;
-use crate::workspace::cuda::Effort;
-use crate::workspace::{files, tour};
+use crate::tour;
 
 pub fn run(output: &mut Output) -> Result<()> {
     let folder = TempFolder::new()?;
@@ -26,7 +27,10 @@ pub fn run(output: &mut Output) -> Result<()> {
 
 fn print(ptx: &Path, output: &mut Output) -> Result<()> {
     // Named, so that the mended version's run does not count.
-    let options = Options { profiles: vec![ptx.with_file_name("")], ..Options::default() };
+    let options = Options {
+        profiles: vec![ptx.with_file_name("")],
+        ..Options::default()
+    };
     let loaded = Loaded::new(ptx, &options, Effort::Never)?;
     if output.format != Format::Text {
         return annotate::run(&loaded, output);
@@ -37,11 +41,17 @@ fn print(ptx: &Path, output: &mut Output) -> Result<()> {
         writeln!(output)?;
     }
     KernelTable::new(loaded.program.each_kernel_item(None)).print(output)?;
-    writeln!(output, "\nThat was a GPGPU-Sim run of four kernels with one fault each. `ptx-lsp advise` says:")?;
+    writeln!(
+        output,
+        "\nThat was a GPGPU-Sim run of four kernels with one fault each. `ptx-lsp advise` says:"
+    )?;
     advise::print_items(&loaded, &advise::report(&loaded), usize::MAX, output)?;
     writeln!(
         output,
         "\nThe tour's log is an excerpt, so no saving is estimated. `ptx-lsp demo DIR` writes it out with the"
     )?;
-    Ok(writeln!(output, "mended version, to open in an editor, and `ptx-lsp diff` shows what each cure really saved.")?)
+    Ok(writeln!(
+        output,
+        "mended version, to open in an editor, and `ptx-lsp diff` shows what each cure really saved."
+    )?)
 }

@@ -6,7 +6,13 @@ use std::process::ExitCode;
 
 use anstyle::Style;
 use anyhow::{Context, Result, ensure};
+use base::names;
+use ide::compare::gate::Outcome;
+use ide::compare::{self, KernelDiff, LineDiff, Trend};
+use ide::completing::Effort;
+use ide::words;
 use serde_json::{Value, json};
+use workspace::{binaries, files};
 
 use super::arguments::{Diff, Format, Options};
 use super::changes::{describe, findings, source_lines};
@@ -14,21 +20,28 @@ use super::gate;
 use super::loading::Loaded;
 use super::machine_code::Changes;
 use super::output::{self, BOLD, DIM, GREEN, Output, RED};
-use crate::features::compare::gate::Outcome;
-use crate::features::compare::{self, KernelDiff, LineDiff, Trend};
-use crate::features::words;
-use crate::ptx::names;
-use crate::workspace::cuda::Effort;
-use crate::workspace::{binaries, files};
 
 pub fn run(arguments: &Diff, ptxas: Effort, output: &mut Output) -> Result<ExitCode> {
     let load = |path: &Path, other: &Path, profile: Option<&_>| {
         let profiles = profile.into_iter().cloned().collect();
-        // Of a large binary only the chosen kernel has its code read. Elsewhere it may have another name on one side.
-        let kernel =
-            arguments.options.kernel.clone().filter(|_| arguments.pairs.is_empty() && binaries::is_binary(path));
+        // Of a large binary only the chosen kernel has its code read. Elsewhere it may have another
+        // name on one side.
+        let kernel = arguments
+            .options
+            .kernel
+            .clone()
+            .filter(|_| arguments.pairs.is_empty() && binaries::is_binary(path));
         let counterpart = Some(files::normal(other));
-        Loaded::new(path, &Options { kernel, profiles, counterpart, ..arguments.options.clone() }, ptxas)
+        Loaded::new(
+            path,
+            &Options {
+                kernel,
+                profiles,
+                counterpart,
+                ..arguments.options.clone()
+            },
+            ptxas,
+        )
     };
     let has_gate = !arguments.fail_on.is_empty();
     ensure!(
@@ -36,75 +49,127 @@ pub fn run(arguments: &Diff, ptxas: Effort, output: &mut Output) -> Result<ExitC
         "--format github annotates what --fail-on finds, so give that too"
     );
     let named = &arguments.options.profiles;
-    ensure!(matches!(named.len(), 0 | 2), "diff takes --profile twice: for BEFORE, then for AFTER");
+    ensure!(
+        matches!(named.len(), 0 | 2),
+        "diff takes --profile twice: for BEFORE, then for AFTER"
+    );
     let before = load(&arguments.before, &arguments.after, named.first())?;
     let after = load(&arguments.after, &arguments.before, named.last())?;
     for side in [&before, &after] {
         side.print_notes(false);
-        if let Some(cause) = side.program.texts.iter().find_map(|text| text.view.builds.breakdown()) {
-            output::note(&format!("{}: {cause}", output::relative(&side.path).display()));
+        if let Some(cause) = side
+            .program
+            .texts
+            .iter()
+            .find_map(|text| text.view.builds.breakdown())
+        {
+            output::note(&format!(
+                "{}: {cause}",
+                output::relative(&side.path).display()
+            ));
         }
     }
-    let versions = [&before, &after].map(|side| compare::with_all_copies(side.program.versions(|_| true)));
+    let versions =
+        [&before, &after].map(|side| compare::with_all_copies(side.program.versions(|_| true)));
     let whole = match output.format {
         Format::Text | Format::Github => 0,
         Format::Html if arguments.options.kernel.is_none() => super::html::MAX_SECTIONS,
         _ => usize::MAX,
     };
-    let mut kernels = compare::diff(&versions[0], &versions[1], &renames(&arguments.pairs, [&before, &after])?, whole);
+    let mut kernels = compare::diff(
+        &versions[0],
+        &versions[1],
+        &renames(&arguments.pairs, [&before, &after])?,
+        whole,
+    );
     if !kernels.iter().any(KernelDiff::is_paired) {
         output::note("no kernel is on both sides. Name a renamed one with --pair OLD=NEW");
     }
     if let Some(wanted) = &arguments.options.kernel {
         let find = |side: &Loaded| side.program.find_kernel(wanted);
         let name = find(&after).or_else(|problem| find(&before).map_err(|_| problem))?;
-        kernels.retain(|kernel| kernel.before.iter().chain(&kernel.after).any(|version| *version.item.name == name));
+        kernels.retain(|kernel| {
+            kernel
+                .before
+                .iter()
+                .chain(&kernel.after)
+                .any(|version| *version.item.name == name)
+        });
     }
-    let mut gates: Vec<_> =
-        arguments.fail_on.iter().map(|gate| gate.check(&kernels, arguments.tolerance / 100.0)).collect();
+    let mut gates: Vec<_> = arguments
+        .fail_on
+        .iter()
+        .map(|gate| gate.check(&kernels, arguments.tolerance / 100.0))
+        .collect();
     if let Some(shared) = shared_profile(&before, &after) {
         let remedy = "Give each side a folder of its own, or use --no-discovery";
-        output::note(&format!("both sides have the figures of {}. {remedy}", output::relative(shared).display()));
+        output::note(&format!(
+            "both sides have the figures of {}. {remedy}",
+            output::relative(shared).display()
+        ));
         gates.iter_mut().for_each(|outcome| outcome.checked = 0);
     }
 
     let has_sass = matches!(output.format, Format::Text | Format::Json);
-    ensure!(!arguments.sass || has_sass, "--sass is for --format text and json");
-    let instructions = arguments.sass.then(|| Changes::new([&before, &after], &kernels)).transpose()?;
+    ensure!(
+        !arguments.sass || has_sass,
+        "--sass is for --format text and json"
+    );
+    let instructions = arguments
+        .sass
+        .then(|| Changes::new([&before, &after], &kernels))
+        .transpose()?;
 
     let printed = match output.format {
-        Format::Text => print(&kernels, arguments.limit, output)
-            .and_then(|()| instructions.iter().try_for_each(|changes| changes.print(arguments.limit, output))),
-        Format::Github => {
-            gates.iter().try_for_each(|outcome| gate::annotate(outcome, &after, arguments.strict, output))
-        }
+        Format::Text => print(&kernels, arguments.limit, output).and_then(|()| {
+            instructions
+                .iter()
+                .try_for_each(|changes| changes.print(arguments.limit, output))
+        }),
+        Format::Github => gates
+            .iter()
+            .try_for_each(|outcome| gate::annotate(outcome, &after, arguments.strict, output)),
         Format::Json => {
             let mut fields = to_json(&kernels, &gates);
             fields["instructions"] = instructions.map(|changes| changes.json()).into();
             output.json_with_lines(fields, kernels.iter().flat_map(|kernel| &kernel.lines))
         }
-        Format::Html => {
-            output.write_all(super::html::comparison(&before, &after, &kernels, &gates).as_bytes()).map_err(Into::into)
-        }
+        Format::Html => output
+            .write_all(super::html::comparison(&before, &after, &kernels, &gates).as_bytes())
+            .map_err(Into::into),
     };
     // The gates speak last, below the listing.
     let printed = printed.and_then(|()| Ok(output.flush()?));
-    let status = gates.iter().map(|outcome| gate::report(outcome, arguments.strict)).max().unwrap_or(0);
+    let status = gates
+        .iter()
+        .map(|outcome| gate::report(outcome, arguments.strict))
+        .max()
+        .unwrap_or(0);
     output.finish(printed, status.into())
 }
 
 fn renames(pairs: &[String], [before, after]: [&Loaded; 2]) -> Result<Vec<[String; 2]>> {
     let rename = |pair| {
         let (old, new) = str::split_once(pair, '=').context("--pair takes OLD=NEW")?;
-        Ok([before.program.find_kernel(old)?, after.program.find_kernel(new)?])
+        Ok([
+            before.program.find_kernel(old)?,
+            after.program.find_kernel(new)?,
+        ])
     };
     pairs.iter().map(String::as_str).map(rename).collect()
 }
 
 /// A profile that was found for both files would be held against itself.
 fn shared_profile<'a>(before: &'a Loaded, after: &'a Loaded) -> Option<&'a Path> {
-    let used = |side: &'a Loaded| side.program.candidates().filter(|it| it.is_used).map(|it| &*it.recording.path);
-    used(before).find(|path| used(after).any(|other| other == *path)).filter(|_| before.path != after.path)
+    let used = |side: &'a Loaded| {
+        side.program
+            .candidates()
+            .filter(|it| it.is_used)
+            .map(|it| &*it.recording.path)
+    };
+    used(before)
+        .find(|path| used(after).any(|other| other == *path))
+        .filter(|_| before.path != after.path)
 }
 
 fn print(kernels: &[KernelDiff], limit: usize, output: &mut Output) -> Result<()> {
@@ -114,36 +179,67 @@ fn print(kernels: &[KernelDiff], limit: usize, output: &mut Output) -> Result<()
         Trend::Worse => RED,
     };
     for kernel in kernels {
-        let name = words::printable(&words::shortened(&names::signature(&kernel.item().name), 120));
+        let name = words::printable(&words::shortened(
+            &names::signature(&kernel.item().name),
+            120,
+        ));
         let (trend, verdict) = kernel.verdict();
-        writeln!(output, "{BOLD}{name}{BOLD:#}: {0}{verdict}{0:#}", style(trend))?;
-        let (same, changed): (Vec<_>, Vec<_>) = kernel.changes.iter().partition(|change| change.is_equal());
-        for (trend, text) in changed.iter().map(|change| (change.merit(), change.text())).chain(findings(kernel)) {
-            writeln!(output, "  {0}{text}{0:#}", style(trend).effects(Default::default()))?;
+        writeln!(
+            output,
+            "{BOLD}{name}{BOLD:#}: {0}{verdict}{0:#}",
+            style(trend)
+        )?;
+        let (same, changed): (Vec<_>, Vec<_>) =
+            kernel.changes.iter().partition(|change| change.is_equal());
+        for (trend, text) in changed
+            .iter()
+            .map(|change| (change.merit(), change.text()))
+            .chain(findings(kernel))
+        {
+            writeln!(
+                output,
+                "  {0}{text}{0:#}",
+                style(trend).effects(Default::default())
+            )?;
         }
         if !same.is_empty() {
             let same: Vec<_> = same.iter().map(|change| change.text()).collect();
             writeln!(output, "  {DIM}same: {}{DIM:#}", same.join(", "))?;
         }
-        kernel.notes.iter().try_for_each(|note| writeln!(output, "  {DIM}{}{DIM:#}", output::plain(note)))?;
+        kernel
+            .notes
+            .iter()
+            .try_for_each(|note| writeln!(output, "  {DIM}{}{DIM:#}", output::plain(note)))?;
     }
     let row = |line: &LineDiff| {
         let (place, hint) = describe(line);
-        let text = line.after.iter().chain(&line.before).find_map(|item| item.text.as_deref()).unwrap_or_default();
+        let text = line
+            .after
+            .iter()
+            .chain(&line.before)
+            .find_map(|item| item.text.as_deref())
+            .unwrap_or_default();
         [source_lines(line), place, words::shortened(text, 50), hint]
     };
-    let rows: Vec<_> = compare::most_changed(kernels, limit).into_iter().map(row).collect();
+    let rows: Vec<_> = compare::most_changed(kernels, limit)
+        .into_iter()
+        .map(row)
+        .collect();
     if !rows.is_empty() {
         writeln!(output)?;
         let first = usize::from(rows.iter().all(|[source, ..]| source.is_empty()));
-        output.table(&["Source", "PTX line", "Changed most", ""][first..], rows.iter().map(|row| &row[first..]))?;
+        output.table(
+            &["Source", "PTX line", "Changed most", ""][first..],
+            rows.iter().map(|row| &row[first..]),
+        )?;
     }
     Ok(())
 }
 
 fn to_json(kernels: &[KernelDiff], gates: &[Outcome]) -> Value {
     let item = |kernel: &KernelDiff| {
-        let [before, after] = [kernel.before, kernel.after].map(|version| version.map(|version| &version.item));
+        let [before, after] =
+            [kernel.before, kernel.after].map(|version| version.map(|version| &version.item));
         json!({"before": before, "after": after, "verdict": kernel.verdict().1, "notes": kernel.notes})
     };
     json!({"kernels": kernels.iter().map(item).collect::<Vec<_>>(), "gates": gates})

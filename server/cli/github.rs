@@ -4,9 +4,9 @@ use std::io::Write;
 use std::path::Path;
 
 use anyhow::Result;
+use base::Line;
 
 use super::output::{self, Output};
-use crate::ptx::Line;
 
 #[derive(Clone, Copy)]
 pub enum Level {
@@ -25,11 +25,13 @@ pub struct Annotation<'a> {
 
 impl Annotation<'_> {
     pub fn print(&self, output: &mut Output) -> Result<()> {
-        let workspace = std::env::var_os("GITHUB_WORKSPACE").and_then(|folder| dunce::canonicalize(folder).ok());
+        let workspace = std::env::var_os("GITHUB_WORKSPACE")
+            .and_then(|folder| dunce::canonicalize(folder).ok());
         Ok(writeln!(output, "{}", self.command(workspace.as_deref()))?)
     }
 
-    /// GitHub finds a file by its path from the root of the repository, which need not be the current folder.
+    /// GitHub finds a file by its path from the root of the repository, which need not be the
+    /// current folder.
     fn command(&self, workspace: Option<&Path>) -> String {
         let level = match self.level {
             Level::Error => "error",
@@ -38,16 +40,35 @@ impl Annotation<'_> {
         };
         let place = self.place.map(|(file, line)| {
             let file = dunce::canonicalize(file).unwrap_or_else(|_| file.into());
-            let file = workspace.and_then(|root| file.strip_prefix(root).ok()).unwrap_or(output::relative(&file));
-            format!("file={},line={line},", property(&file.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")))
+            let file = workspace
+                .and_then(|root| file.strip_prefix(root).ok())
+                .unwrap_or(output::relative(&file));
+            format!(
+                "file={},line={line},",
+                property(
+                    &file
+                        .to_string_lossy()
+                        .replace(std::path::MAIN_SEPARATOR, "/")
+                )
+            )
         });
-        format!("::{level} {}title={}::{}", place.unwrap_or_default(), property(self.title), data(self.message))
+        format!(
+            "::{level} {}title={}::{}",
+            place.unwrap_or_default(),
+            property(self.title),
+            data(self.message)
+        )
     }
 }
 
 /// A line break would let a file's text start a command of its own.
 fn data(text: &str) -> String {
-    output::plain(&text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A"))
+    output::plain(
+        &text
+            .replace('%', "%25")
+            .replace('\r', "%0D")
+            .replace('\n', "%0A"),
+    )
 }
 
 fn property(text: &str) -> String {
@@ -61,7 +82,12 @@ mod tests {
     #[test]
     fn text_stays_text_and_paths_start_at_the_repository() {
         let place = Some((Path::new("/repository/a,b/k.cu"), Line::FIRST));
-        let annotation = Annotation { level: Level::Error, place, title: "ns::k", message: "5%\n::add-mask::x" };
+        let annotation = Annotation {
+            level: Level::Error,
+            place,
+            title: "ns::k",
+            message: "5%\n::add-mask::x",
+        };
         assert_eq!(
             annotation.command(Some(Path::new("/repository"))),
             "::error file=a%2Cb/k.cu,line=1,title=ns%3A%3Ak::5%25%0A::add-mask::x"

@@ -1,6 +1,10 @@
 //! `hot`: the worst lines first, in a form that editors read as a list of places.
 
+use analysis::evidence::Candidate;
+use analysis::measurement::Metric;
 use anyhow::Result;
+use ide::items::LineItem;
+use profiles::CostUnit;
 use serde_json::json;
 
 use super::arguments::Format;
@@ -8,49 +12,84 @@ use super::listing::print_line;
 use super::loading::Loaded;
 use super::machine_code::{self, print_instruction};
 use super::output::{self, Output};
-use crate::analysis::evidence::Candidate;
-use crate::analysis::measurement::Metric;
-use crate::features::items::LineItem;
-use crate::order::Order;
-use crate::profile::CostUnit;
 
-pub fn run(loaded: &Loaded, limit: usize, metric: Metric, is_of_source: bool, output: &mut Output) -> Result<()> {
+pub fn run(
+    loaded: &Loaded,
+    limit: usize,
+    metric: Metric,
+    is_of_source: bool,
+    output: &mut Output,
+) -> Result<()> {
     loaded.print_notes(true);
-    let lines =
-        if is_of_source { worst(super::source::lines(loaded), limit, metric) } else { hottest(loaded, limit, metric) };
-    let is_report = |it: &Candidate| it.is_match() && it.recording.profile.cost_unit == CostUnit::Samples;
+    let lines = if is_of_source {
+        worst(super::source::lines(loaded), limit, metric)
+    } else {
+        hottest(loaded, limit, metric)
+    };
+    let is_report =
+        |it: &Candidate| it.is_match() && it.recording.profile.cost_unit == CostUnit::Samples;
     if metric == Metric::Dram && loaded.program.candidates().any(is_report) {
-        output::note("a report has no DRAM traffic per line, so these are ranked by the bytes that they request");
+        output::note(
+            "a report has no DRAM traffic per line, so these are ranked by the bytes that they request",
+        );
     }
     let instructions = match is_of_source && !lines.is_empty() {
         true => Vec::new(),
         false => machine_code::hottest(loaded, Some(&lines), limit, metric)?,
     };
     if lines.is_empty() && loaded.compiled().is_some() {
-        output::note("nothing is measured, so no line is hot. `ptx-lsp advise` lists the predicted faults");
+        output::note(
+            "nothing is measured, so no line is hot. `ptx-lsp advise` lists the predicted faults",
+        );
     }
     if output.format == Format::Json {
         let mut fields = loaded.json();
         fields["instructions"] = json!((!instructions.is_empty()).then_some(instructions));
         return output.json_with_lines(fields, lines.into_iter().map(|(_, line)| line));
     }
-    if !lines.is_empty() && !is_of_source && loaded.program.texts.iter().any(|text| text.module.is_some()) {
-        output::note("the lines are those of the report's own PTX, which `ptx-lsp extract` writes out");
+    if !lines.is_empty()
+        && !is_of_source
+        && loaded
+            .program
+            .texts
+            .iter()
+            .any(|text| text.module.is_some())
+    {
+        output::note(
+            "the lines are those of the report's own PTX, which `ptx-lsp extract` writes out",
+        );
     }
-    lines.iter().try_for_each(|(file, line)| print_line(line, file, output))?;
-    instructions.iter().try_for_each(|item| print_instruction(item, output))
+    lines
+        .iter()
+        .try_for_each(|(file, line)| print_line(line, file, output))?;
+    instructions
+        .iter()
+        .try_for_each(|item| print_instruction(item, output))
 }
 
 /// `--sass`.
-pub fn instructions(loaded: &Loaded, limit: usize, metric: Metric, output: &mut Output) -> Result<()> {
+pub fn instructions(
+    loaded: &Loaded,
+    limit: usize,
+    metric: Metric,
+    output: &mut Output,
+) -> Result<()> {
     let instructions = machine_code::hottest(loaded, None, limit, metric)?;
     loaded.print_notes(instructions.is_empty());
-    if loaded.program.candidates().all(|candidate| !candidate.recording.has_launches()) {
-        output::note("only an Nsight Compute report measures machine instructions; `annotate --sass` lists them");
+    if loaded
+        .program
+        .candidates()
+        .all(|candidate| !candidate.recording.has_launches())
+    {
+        output::note(
+            "only an Nsight Compute report measures machine instructions; `annotate --sass` lists them",
+        );
     }
     match output.format {
         Format::Json => output.json_with(loaded.json(), "instructions", instructions.iter()),
-        _ => instructions.iter().try_for_each(|item| print_instruction(item, output)),
+        _ => instructions
+            .iter()
+            .try_for_each(|item| print_instruction(item, output)),
     }
 }
 
@@ -65,17 +104,31 @@ pub fn hottest(loaded: &Loaded, limit: usize, metric: Metric) -> Vec<(String, Li
     }
     for (text, entry) in loaded.selection() {
         let name = text.name.display().to_string();
-        let item = |found| LineItem { file: text.module.map(|_| name.clone()), ..LineItem::new(&text.view, found) };
+        let item = |found| LineItem {
+            file: text.module.map(|_| name.clone()),
+            ..LineItem::new(&text.view, found)
+        };
         lines.extend(
-            text.view.hottest(metric, entry, limit, |_| true).into_iter().map(|found| (name.clone(), item(found))),
+            text.view
+                .hottest(metric, entry, limit, |_| true)
+                .into_iter()
+                .map(|found| (name.clone(), item(found))),
         );
     }
     worst(lines, limit, metric)
 }
 
-fn worst(mut lines: Vec<(String, LineItem)>, limit: usize, metric: Metric) -> Vec<(String, LineItem)> {
+fn worst(
+    mut lines: Vec<(String, LineItem)>,
+    limit: usize,
+    metric: Metric,
+) -> Vec<(String, LineItem)> {
     lines.retain(|(_, line)| line.value(metric) > 0.0);
-    lines.order_by(|(_, a), (_, b)| b.value(metric).total_cmp(&a.value(metric)).then(a.line.cmp(&b.line)));
+    lines.sort_by(|(_, a), (_, b)| {
+        b.value(metric)
+            .total_cmp(&a.value(metric))
+            .then(a.line.cmp(&b.line))
+    });
     lines.truncate(limit);
     lines
 }

@@ -1,15 +1,16 @@
-//! The table of kernels, with their sources and notes. It keeps only its text, since a library has many thousands.
+//! The table of kernels, with their sources and notes. It keeps only its text, since a library has
+//! many thousands.
 
 use std::borrow::Borrow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 
 use anyhow::Result;
+use ide::advice::limit;
+use ide::items::KernelItem;
+use ide::words;
 
 use super::output::{self, DIM, Output};
-use crate::features::advice::limit;
-use crate::features::items::KernelItem;
-use crate::features::words;
 
 /// Of the notes, of the sources, and of the profiles that lost.
 const MAX_LINES: usize = 8;
@@ -27,20 +28,50 @@ const COLUMNS: [(&str, Cell); 20] = [
     ("Line", |item| item.line.map(|line| line.to_string())),
     ("Arch", |item| item.arch.clone()),
     ("Warps", |item| item.warps.map(|warps| warps.to_string())),
-    ("Stages", |item| item.stages.map(|stages| stages.to_string())),
-    ("Regs", |item| item.registers.map(|registers| registers.to_string())),
+    ("Stages", |item| {
+        item.stages.map(|stages| stages.to_string())
+    }),
+    ("Regs", |item| {
+        item.registers.map(|registers| registers.to_string())
+    }),
     ("Shared", |item| item.shared_bytes.map(words::bytes)),
-    ("Dynamic", |item| item.dynamic_shared_bytes.filter(|&bytes| bytes > 0).map(words::bytes)),
-    ("Spills", |item| item.spill_store_bytes.filter(|&bytes| bytes > 0).map(words::bytes)),
+    ("Dynamic", |item| {
+        item.dynamic_shared_bytes
+            .filter(|&bytes| bytes > 0)
+            .map(words::bytes)
+    }),
+    ("Spills", |item| {
+        item.spill_store_bytes
+            .filter(|&bytes| bytes > 0)
+            .map(words::bytes)
+    }),
     ("Block", |item| item.block_size.map(|size| size.to_string())),
-    ("Occupancy", |item| item.occupancy.as_ref().map(|occupancy| words::percent(occupancy.percent))),
-    ("Limited by", |item| item.occupancy.as_ref().filter(|o| o.percent < 100.0).map(|o| words::limiters(&o.limiters))),
-    ("Achieved", |item| item.achieved_occupancy_percent.map(words::percent)),
+    ("Occupancy", |item| {
+        item.occupancy
+            .as_ref()
+            .map(|occupancy| words::percent(occupancy.percent))
+    }),
+    ("Limited by", |item| {
+        item.occupancy
+            .as_ref()
+            .filter(|o| o.percent < 100.0)
+            .map(|o| words::limiters(&o.limiters))
+    }),
+    ("Achieved", |item| {
+        item.achieved_occupancy_percent.map(words::percent)
+    }),
     ("Calls", |item| item.calls.map(words::grouped)),
-    ("Time", |item| item.total_time_ns.map(|time| past(item, words::duration(time)))),
-    ("Share", |item| item.kernel.facts.time_share_percent.map(words::percent)),
+    ("Time", |item| {
+        item.total_time_ns
+            .map(|time| past(item, words::duration(time)))
+    }),
+    ("Share", |item| {
+        item.kernel.facts.time_share_percent.map(words::percent)
+    }),
     ("Each call", spread),
-    ("Cycles", |item| item.cycles.map(|cycles| past(item, words::grouped(cycles)))),
+    ("Cycles", |item| {
+        item.cycles.map(|cycles| past(item, words::grouped(cycles)))
+    }),
     ("DRAM", |item| item.dram_bytes.map(words::bytes)),
 ];
 
@@ -67,7 +98,12 @@ impl KernelTable {
     }
 
     pub fn rows(&self) -> impl Iterator<Item = Vec<&str>> + Clone {
-        self.rows.iter().map(|row| self.used(row.split('\t').map(|cell| if cell.is_empty() { "-" } else { cell })))
+        self.rows.iter().map(|row| {
+            self.used(
+                row.split('\t')
+                    .map(|cell| if cell.is_empty() { "-" } else { cell }),
+            )
+        })
     }
 
     pub fn print(&self, output: &mut Output) -> Result<()> {
@@ -77,7 +113,10 @@ impl KernelTable {
     /// What the figures are from, and which profiles lost.
     pub fn print_sources(&self, output: &mut Output) -> Result<()> {
         let used = source_lines(&self.sources).into_iter();
-        let lost = self.passed_over.iter().map(|loser| format!("Not used: {loser}"));
+        let lost = self
+            .passed_over
+            .iter()
+            .map(|loser| format!("Not used: {loser}"));
         for line in used.take(MAX_LINES).chain(lost.take(MAX_LINES)) {
             writeln!(output, "{DIM}{}{DIM:#}", output::plain(&line))?;
         }
@@ -95,13 +134,24 @@ impl KernelTable {
     }
 
     fn add(&mut self, item: &KernelItem) {
-        let cells = COLUMNS.map(|(_, cell)| cell(item).map(|text| words::printable(&text)).unwrap_or_default());
-        self.is_used.iter_mut().zip(&cells).for_each(|(is_used, cell)| *is_used |= !cell.is_empty());
+        let cells = COLUMNS.map(|(_, cell)| {
+            cell(item)
+                .map(|text| words::printable(&text))
+                .unwrap_or_default()
+        });
+        self.is_used
+            .iter_mut()
+            .zip(&cells)
+            .for_each(|(is_used, cell)| *is_used |= !cell.is_empty());
         self.rows.push(cells.join("\t"));
         for source in &item.sources {
-            self.sources.entry(source.source.clone()).or_default().extend(&source.figures);
+            self.sources
+                .entry(source.source.clone())
+                .or_default()
+                .extend(&source.figures);
         }
-        self.passed_over.extend(item.passed_over.iter().map(|loser| loser.text()));
+        self.passed_over
+            .extend(item.passed_over.iter().map(|loser| loser.text()));
         for note in &item.notes {
             let (count, names) = self.notes.entry(note.clone()).or_default();
             *count += 1;
@@ -110,7 +160,10 @@ impl KernelTable {
     }
 
     fn used<T>(&self, cells: impl Iterator<Item = T>) -> Vec<T> {
-        cells.zip(self.is_used).filter_map(|(cell, is_used)| is_used.then_some(cell)).collect()
+        cells
+            .zip(self.is_used)
+            .filter_map(|(cell, is_used)| is_used.then_some(cell))
+            .collect()
     }
 }
 
@@ -128,23 +181,40 @@ fn source_lines(sources: &Sources) -> Vec<String> {
         names.extend((others > 0).then(|| words::counted(others, "other")));
         match sources.len() {
             1 => format!("All from {}", names[0]),
-            _ => format!("From {}: {}", words::list(names), Vec::from_iter(figures.iter().copied()).join(", ")),
+            _ => format!(
+                "From {}: {}",
+                words::list(names),
+                Vec::from_iter(figures.iter().copied()).join(", ")
+            ),
         }
     };
     groups.into_iter().map(line).collect()
 }
 
-/// From the shortest launch to the longest. Only a profile of the whole program has enough launches for it to tell.
+/// From the shortest launch to the longest. Only a profile of the whole program has enough launches
+/// for it to tell.
 fn spread(item: &KernelItem) -> Option<String> {
     let facts = &item.kernel.facts;
     let is_telling = facts.calls > Some(1) && facts.time_share_percent.is_some();
-    let (least, most) = facts.min_time_ns.zip(facts.max_time_ns).filter(|_| is_telling)?;
-    let (least, most) = (words::duration(least), words::duration(most));
-    Some(if least == most { least } else { format!("{least} to {most}") })
+    let (least, most) = facts
+        .min_time_ns
+        .zip(facts.max_time_ns)
+        .filter(|_| is_telling)?;
+    let least = words::duration(least);
+    let most = words::duration(most);
+    Some(if least == most {
+        least
+    } else {
+        format!("{least} to {most}")
+    })
 }
 
 fn past(item: &KernelItem, time: String) -> String {
-    if item.stale { format!("{time} (stale)") } else { time }
+    if item.stale {
+        format!("{time} (stale)")
+    } else {
+        time
+    }
 }
 
 #[cfg(test)]
@@ -154,7 +224,15 @@ mod tests {
     #[test]
     fn sources_of_the_same_figures_share_a_line() {
         let launches = (1..5).map(|line| (format!("k.cu:{line}"), BTreeSet::from(["block size"])));
-        let sources = launches.chain([("ptxas".into(), BTreeSet::from(["registers"]))]).collect();
-        assert_eq!(source_lines(&sources), ["From k.cu:1, k.cu:2 and 2 others: block size", "From ptxas: registers"]);
+        let sources = launches
+            .chain([("ptxas".into(), BTreeSet::from(["registers"]))])
+            .collect();
+        assert_eq!(
+            source_lines(&sources),
+            [
+                "From k.cu:1, k.cu:2 and 2 others: block size",
+                "From ptxas: registers"
+            ]
+        );
     }
 }

@@ -2,32 +2,38 @@
 
 use std::io::Write;
 
+use analysis::kernel::Kernel;
+use analysis::occupancy::{Architecture, LaunchShape, Machine};
 use anyhow::{Context, Result};
+use base::names;
+use ide::items::KernelItem;
+use ide::{kernel_hover, words};
+use profiles::Facts;
 use serde_json::json;
 
 use super::arguments::{self, Format};
 use super::kernel_table::KernelTable;
 use super::loading::Loaded;
 use super::output::{self, BOLD, DIM, Output};
-use crate::analysis::kernel::Kernel;
-use crate::analysis::occupancy::{Architecture, LaunchShape, Machine};
-use crate::features::items::KernelItem;
-use crate::features::{kernel_hover, words};
-use crate::profile::Facts;
-use crate::ptx::names;
 
 pub fn run(loaded: &Loaded, output: &mut Output) -> Result<()> {
     loaded.print_notes(false);
     let mut items = loaded.program.each_kernel_item(loaded.kernel.as_deref());
     if output.format == Format::Json {
-        return output.json_with(json!({"profiles": loaded.program.profile_items()}), "kernels", items);
+        return output.json_with(
+            json!({"profiles": loaded.program.profile_items()}),
+            "kernels",
+            items,
+        );
     }
     let first: Vec<_> = items.by_ref().take(2).collect();
     let table = KernelTable::new(first.iter().cloned().chain(items));
     match &first[..] {
         [] => output::note("there is no kernel in it"),
         [only] => print_kernel(only, output)?,
-        _ => table.print(output).and_then(|()| table.print_sources(output))?,
+        _ => table
+            .print(output)
+            .and_then(|()| table.print_sources(output))?,
     }
     output.flush()?;
     table.print_notes();
@@ -35,30 +41,70 @@ pub fn run(loaded: &Loaded, output: &mut Output) -> Result<()> {
 }
 
 fn print_kernel(item: &KernelItem, output: &mut Output) -> Result<()> {
-    writeln!(output, "{BOLD}{}{BOLD:#}", words::printable(&names::abbreviated(&item.display_name, 200)))?;
-    let opinions =
-        kernel_hover::second_opinions(&item.kernel).into_iter().map(|it| format!("Nsight Compute says: {it}"));
-    let sources = item.kernel.provenance.iter().map(|(source, facts)| format!("From {source}: {}", facts.join(", ")));
-    for fact in kernel_hover::facts(&item.kernel).into_iter().chain(opinions).chain(sources) {
+    writeln!(
+        output,
+        "{BOLD}{}{BOLD:#}",
+        words::printable(&names::abbreviated(&item.display_name, 200))
+    )?;
+    let opinions = kernel_hover::second_opinions(&item.kernel)
+        .into_iter()
+        .map(|it| format!("Nsight Compute says: {it}"));
+    let sources = item
+        .kernel
+        .provenance
+        .iter()
+        .map(|(source, facts)| format!("From {source}: {}", facts.join(", ")));
+    for fact in kernel_hover::facts(&item.kernel)
+        .into_iter()
+        .chain(opinions)
+        .chain(sources)
+    {
         writeln!(output, "  {}", output::plain(&fact))?;
     }
     for loser in &item.passed_over {
-        writeln!(output, "  {DIM}Not used: {}{DIM:#}", output::plain(&loser.text()))?;
+        writeln!(
+            output,
+            "  {DIM}Not used: {}{DIM:#}",
+            output::plain(&loser.text())
+        )?;
     }
     Ok(())
 }
 
 pub fn occupancy(given: &arguments::Calculation, output: &mut Output) -> Result<()> {
-    let unknown =
-        || format!("there is no occupancy data for {}, only for {}", given.arch, words::list(Architecture::names()));
+    let unknown = || {
+        format!(
+            "there is no occupancy data for {}, only for {}",
+            given.arch,
+            words::list(Architecture::names())
+        )
+    };
     let machine = Machine::Hardware(Architecture::named(&given.arch).with_context(unknown)?);
-    let (block_size, shared_bytes) = (given.block_size.threads(), given.shared.saturating_add(given.dynamic_shared));
-    let launch = LaunchShape { block_size, registers: given.registers, shared_bytes, barriers: given.barriers };
+    let block_size = given.block_size.threads();
+    let shared_bytes = given.shared.saturating_add(given.dynamic_shared);
+    let launch = LaunchShape {
+        block_size,
+        registers: given.registers,
+        shared_bytes,
+        barriers: given.barriers,
+    };
     let occupancy = machine.occupancy(launch);
     if output.format == Format::Json {
         return output.json(json!({"occupancy": occupancy}));
     }
-    let (arch, facts) = (Some(given.arch.clone()), Facts { occupancy, ..Facts::default() });
-    let kernel = Kernel { arch, facts, machine: Some(machine), launch: Some(launch), ..Kernel::default() };
-    Ok(kernel_hover::facts(&kernel).iter().try_for_each(|fact| writeln!(output, "{fact}"))?)
+    let arch = Some(given.arch.clone());
+    let facts = Facts {
+        occupancy,
+        ..Facts::default()
+    };
+    let kernel = Kernel {
+        arch,
+        facts,
+        machine: Some(machine),
+        launch: Some(launch),
+        ..Kernel::default()
+    };
+    Ok(kernel_hover::facts(&kernel)
+        .iter()
+        .try_for_each(|fact| writeln!(output, "{fact}"))?)
 }

@@ -5,14 +5,15 @@ use std::collections::BTreeMap;
 use std::io::Write;
 use std::ops::Range;
 
+use analysis::measurement::Metric;
 use anyhow::Result;
+use base::Line;
+use ide::items::LineItem;
+use ide::words;
+use ptx::{Document, Function};
 use ropey::Rope;
 
 use super::output::{self, DIM, Output};
-use crate::analysis::measurement::Metric;
-use crate::features::items::LineItem;
-use crate::features::words;
-use crate::ptx::{Document, Function, Line};
 
 /// Hints line up at the longest hinted line, up to this column.
 const MAX_CODE_WIDTH: usize = 60;
@@ -21,7 +22,10 @@ const MAX_CODE_WIDTH: usize = 60;
 pub fn by_line(lines: impl IntoIterator<Item = LineItem>) -> BTreeMap<Line, LineItem> {
     let mut hints = BTreeMap::<Line, LineItem>::new();
     for item in lines.into_iter().filter(|item| !item.hint.is_empty()) {
-        if hints.get(&item.line).is_none_or(|known| known.value(Metric::Cost) < item.value(Metric::Cost)) {
+        if hints
+            .get(&item.line)
+            .is_none_or(|known| known.value(Metric::Cost) < item.value(Metric::Cost))
+        {
             hints.insert(item.line, item);
         }
     }
@@ -36,14 +40,21 @@ pub fn ranges<'a>(
 ) -> Vec<Range<Line>> {
     let mut functions = vec![entry.clone()];
     for item in items {
-        if !functions.iter().any(|function| function.statements.contains(&item.statement)) {
+        if !functions
+            .iter()
+            .any(|function| function.statements.contains(&item.statement))
+        {
             functions.extend(document.function_at(item.statement));
         }
     }
     let line = |statement| document.statement(statement);
     functions
         .iter()
-        .map(|it| line(it.statements.start).line().through(line(it.statements.end - 1).last_line()))
+        .map(|it| {
+            line(it.statements.start)
+                .line()
+                .through(line(it.statements.end - 1).last_line())
+        })
         .collect()
 }
 
@@ -55,9 +66,18 @@ pub fn print_lines(
     headers: &BTreeMap<Line, String>,
     output: &mut Output,
 ) -> Result<()> {
-    let code = |line: Line| output::plain(&Cow::from(text.line(line.index())).trim_end().replace('\t', "    "));
+    let code = |line: Line| {
+        output::plain(
+            &Cow::from(text.line(line.index()))
+                .trim_end()
+                .replace('\t', "    "),
+        )
+    };
     let widths = hints.keys().map(|&line| code(line).chars().count());
-    let width = widths.filter(|&width| width <= MAX_CODE_WIDTH).max().unwrap_or(0);
+    let width = widths
+        .filter(|&width| width <= MAX_CODE_WIDTH)
+        .max()
+        .unwrap_or(0);
     let digits = text.len_lines().to_string().len();
     for line in lines {
         if let Some(header) = headers.get(&line) {
@@ -69,7 +89,11 @@ pub fn print_lines(
             (code, None) => writeln!(output, "{DIM}{:digits$}{DIM:#}  {code}", line)?,
             (code, Some(item)) => {
                 let style = output::line_style(item);
-                writeln!(output, "{DIM}{:digits$}{DIM:#}  {code:width$}  {style}{}{style:#}", line, item.hint)?;
+                writeln!(
+                    output,
+                    "{DIM}{:digits$}{DIM:#}  {code:width$}  {style}{}{style:#}",
+                    line, item.hint
+                )?;
             }
         }
     }
@@ -78,7 +102,16 @@ pub fn print_lines(
 
 /// In a form that editors read as a place.
 pub fn print_line(line: &LineItem, file: &str, output: &mut Output) -> Result<()> {
-    let (file, style) = (output::plain(line.file.as_deref().unwrap_or(file)), output::line_style(line));
-    let text = line.text.as_ref().map(|text| format!("{}  ", words::shortened(text, 100))).unwrap_or_default();
-    Ok(writeln!(output, "{file}:{}:{}: {text}{style}{}{style:#}", line.line, line.column, line.hint)?)
+    let file = output::plain(line.file.as_deref().unwrap_or(file));
+    let style = output::line_style(line);
+    let text = line
+        .text
+        .as_ref()
+        .map(|text| format!("{}  ", words::shortened(text, 100)))
+        .unwrap_or_default();
+    Ok(writeln!(
+        output,
+        "{file}:{}:{}: {text}{style}{}{style:#}",
+        line.line, line.column, line.hint
+    )?)
 }

@@ -1,31 +1,35 @@
-//! What `annotate`, `hot` and `kernels` share: reading the file, the notes, and the JSON around their lines.
+//! What `annotate`, `hot` and `kernels` share: reading the file, the notes, and the JSON around
+//! their lines.
 
 use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use analysis::catalog::folder_of;
+use analysis::local_build::LocalBuild;
 use anyhow::{Context, Result, anyhow, ensure};
+use base::SourceFile;
+use ide::compiled::lines::CompiledLines;
+use ide::completing::Effort;
+use ide::launch_choice::check_arguments;
+use ide::listings::Listings;
+use ide::program::{Program, Text};
+use ide::settings::Hints;
+use ide::status::{HOW_TO_PROFILE, Status};
+use ide::{Settings, View, compiled, provenance};
 use indicatif::ProgressBar;
+use profiles::{KernelRecord, ReferenceText};
+use ptx::Function;
 use ropey::Rope;
 use serde_json::{Value, json};
+use workspace::binaries::{self, Wanted};
+use workspace::cuda::lending;
+use workspace::traces::Meter;
+use workspace::{Keeper, files, sources};
 
 use super::arguments::Options;
 use super::output;
-use crate::analysis::catalog::folder_of;
-use crate::analysis::local_build::LocalBuild;
-use crate::features::compiled::lines::CompiledLines;
-use crate::features::launch_choice::check_arguments;
-use crate::features::program::{Program, Text};
-use crate::features::settings::Hints;
-use crate::features::status::{HOW_TO_PROFILE, Status};
-use crate::features::{Settings, View, compiled, provenance};
-use crate::profile::{KernelRecord, ReferenceText};
-use crate::ptx::{Function, SourceFile};
-use crate::workspace::binaries::{self, Wanted};
-use crate::workspace::cuda::{self, Effort, Listings, lending};
-use crate::workspace::traces::Meter;
-use crate::workspace::{Keeper, files, sources};
 
 pub struct Loaded {
     pub path: PathBuf,
@@ -40,28 +44,53 @@ pub struct Loaded {
 impl Loaded {
     /// The workspace is the current folder.
     pub fn new(file: &Path, options: &Options, ptxas: Effort) -> Result<Self> {
-        ensure!(!options.assumed.build || ptxas != Effort::Never, "--build runs nvcc, which --no-ptxas forbids");
+        ensure!(
+            !options.assumed.build || ptxas != Effort::Never,
+            "--build runs nvcc, which --no-ptxas forbids"
+        );
         let mut keeper = Keeper::default();
         keeper.set_roots(dunce::canonicalize(".").ok().as_slice());
         keeper.allow_nsys(ptxas != Effort::Never);
         with_progress(file, keeper.trace_meter(), || {
             let settings = options.assumed.settings(ptxas == Effort::Never);
             if binaries::is_binary(file) {
-                let wanted = Wanted { kernel: options.kernel.as_deref(), arch: options.assumed.arch.as_deref() };
+                let wanted = Wanted {
+                    kernel: options.kernel.as_deref(),
+                    arch: options.assumed.arch.as_deref(),
+                };
                 let read = keeper.read_binary(&files::normal(file), &wanted);
                 read.with_context(|| format!("cannot read {}", file.display()))?;
             }
-            let mut program = Program::new(keeper.load(file, &options.choice())?, &settings);
+            let mut program = Program::new(
+                ide::loading::load(&mut keeper, file, &options.choice())?,
+                &settings,
+            );
             if ptxas != Effort::Never && borrow_lines(&mut keeper, &program) {
-                program = Program::new(keeper.load(file, &options.choice())?, &settings);
+                program = Program::new(
+                    ide::loading::load(&mut keeper, file, &options.choice())?,
+                    &settings,
+                );
             }
-            let kernel = options.kernel.as_ref().map(|wanted| program.find_kernel(wanted));
-            let kernel = kernel.transpose().map_err(|problem| anyhow!("{}: {problem}", file.display()))?;
-            let entries = program.texts.iter().flat_map(|text| text.entries().map(|entry| (&*text.view, entry)));
-            let wanted = entries.filter(|(_, entry)| kernel.as_ref().is_none_or(|kernel| **kernel == *entry.name));
+            let kernel = options
+                .kernel
+                .as_ref()
+                .map(|wanted| program.find_kernel(wanted));
+            let kernel = kernel
+                .transpose()
+                .map_err(|problem| anyhow!("{}: {problem}", file.display()))?;
+            let entries = program
+                .texts
+                .iter()
+                .flat_map(|text| text.entries().map(|entry| (&*text.view, entry)));
+            let wanted = entries
+                .filter(|(_, entry)| kernel.as_ref().is_none_or(|kernel| **kernel == *entry.name));
             check_arguments(&settings.arguments, &wanted.collect::<Vec<_>>())
                 .map_err(|problem| anyhow!("{}: --argument: {problem}", file.display()))?;
-            cuda::complete(&mut program, |name| kernel.as_ref().is_none_or(|kernel| kernel == name), ptxas);
+            ide::completing::complete(
+                &mut program,
+                |name| kernel.as_ref().is_none_or(|kernel| kernel == name),
+                ptxas,
+            );
             Ok(Self {
                 embeds_any_source: options.embed_sources,
                 path: files::normal(file),
@@ -79,33 +108,65 @@ impl Loaded {
 
     /// For the kernels that spill, or for `all`.
     pub fn with_live_registers(mut self, all: bool) -> Self {
-        let hints = Hints { live_registers: all, ..self.settings.hints.clone() };
-        let settings = Arc::new(Settings { hints, ..Settings::clone(&self.settings) });
+        let hints = Hints {
+            live_registers: all,
+            ..self.settings.hints.clone()
+        };
+        let settings = Arc::new(Settings {
+            hints,
+            ..Settings::clone(&self.settings)
+        });
         for text in &mut self.program.texts {
-            text.view = Arc::new(View { settings: settings.clone(), ..View::clone(&text.view) });
+            text.view = Arc::new(View {
+                settings: settings.clone(),
+                ..View::clone(&text.view)
+            });
         }
-        cuda::add_live_registers(&mut self.program, |name| self.kernel.as_ref().is_none_or(|wanted| wanted == name));
-        let has_text =
-            |build: &Arc<LocalBuild>| build.machine_code.as_ref().is_some_and(|it| !it.disassembly.is_empty());
-        if all && !self.program.texts.iter().any(|text| text.view.builds.builds.iter().any(has_text)) {
-            output::note("live registers need a PTX file, ptxas and nvdisasm, and in a large file --kernel");
+        ide::completing::add_live_registers(&mut self.program, |name| {
+            self.kernel.as_ref().is_none_or(|wanted| wanted == name)
+        });
+        let has_text = |build: &Arc<LocalBuild>| {
+            build
+                .machine_code
+                .as_ref()
+                .is_some_and(|it| !it.disassembly.is_empty())
+        };
+        if all
+            && !self
+                .program
+                .texts
+                .iter()
+                .any(|text| text.view.builds.builds.iter().any(has_text))
+        {
+            output::note(
+                "live registers need a PTX file, ptxas and nvdisasm, and in a large file --kernel",
+            );
         }
         self
     }
 
     /// With the machine code of the kernels that have source lines and no PTX.
     pub fn with_listed_sources(mut self) -> Result<Self> {
-        let has_sources =
-            |it: &KernelRecord| it.wants_lines() && it.code.as_ref().is_some_and(|it| it.has_source_lines());
+        let has_sources = |it: &KernelRecord| {
+            it.wants_lines() && it.code.as_ref().is_some_and(|it| it.has_source_lines())
+        };
         let listings = Listings::recorded(&self.program, has_sources, &self.settings, false)?;
-        self.program.loose_kernels.retain(|loose| listings.kernels.iter().all(|it| it.record.name != *loose.name));
-        self.program.texts.extend(listings.kernels.into_iter().map(|kernel| kernel.text));
+        self.program.loose_kernels.retain(|loose| {
+            listings
+                .kernels
+                .iter()
+                .all(|it| it.record.name != *loose.name)
+        });
+        self.program
+            .texts
+            .extend(listings.kernels.into_iter().map(|kernel| kernel.text));
         Ok(self)
     }
 
     /// The name to show for a source file, and its text as it was compiled.
     pub fn source(&self, recorded: &SourceFile, text: &Text) -> (PathBuf, Option<Rope>) {
-        let (mut keeper, near) = (self.keeper.borrow_mut(), folder_of(&self.path));
+        let mut keeper = self.keeper.borrow_mut();
+        let near = folder_of(&self.path);
         let mut found = sources::compiled(recorded, near, &text.view.evidence, &keeper.catalog());
         if found.1.is_none() {
             keeper.list_workspace(near);
@@ -118,23 +179,38 @@ impl Loaded {
     pub fn compiled(&self) -> Option<(Rope, CompiledLines)> {
         let saved = self.program.code.saved.as_ref()?;
         let mut instances = compiled::instances(&self.program, &saved.text);
-        instances.retain(|instance| self.kernel.as_ref().is_none_or(|kernel| *instance.entry.name == **kernel));
+        instances.retain(|instance| {
+            self.kernel
+                .as_ref()
+                .is_none_or(|kernel| *instance.entry.name == **kernel)
+        });
         (!instances.is_empty()).then(|| (saved.text.as_str().into(), CompiledLines::new(instances)))
     }
 
     /// For a page that is passed on. A `.file` can name any file on the disk.
     pub fn source_to_embed(&self, recorded: &SourceFile, text: &Text) -> Option<Rope> {
-        let recordings = || text.view.evidence.candidates.iter().map(|candidate| &candidate.recording);
+        let recordings = || {
+            text.view
+                .evidence
+                .candidates
+                .iter()
+                .map(|candidate| &candidate.recording)
+        };
         if let Some(imported) = recordings().find_map(|recording| recording.imported(recorded)) {
             return Some(imported);
         }
         let (path, source) = self.source(recorded, text);
         let is_own = |path: &Path| {
-            [Path::new("."), folder_of(&self.path)].iter().any(|folder| files::is_really_in(path, folder))
+            [Path::new("."), folder_of(&self.path)]
+                .iter()
+                .any(|folder| files::is_really_in(path, folder))
         };
         // A run keeps the text of the file that it found, which may be another.
-        let mut located = recordings().filter_map(|recording| recording.sources.get(&recorded.path));
-        source.filter(|_| self.embeds_any_source || is_own(&path) && located.all(|it| is_own(&it.path)))
+        let mut located =
+            recordings().filter_map(|recording| recording.sources.get(&recorded.path));
+        source.filter(|_| {
+            self.embeds_any_source || is_own(&path) && located.all(|it| is_own(&it.path))
+        })
     }
 
     /// Each text with the one entry that was asked for, or with `None` for all of it.
@@ -143,20 +219,45 @@ impl Loaded {
         match &self.kernel {
             None => texts.map(|text| (text, None)).collect(),
             Some(name) => texts
-                .flat_map(|text| text.entries().filter(|e| *e.name == **name).map(move |e| (text, Some(e))))
+                .flat_map(|text| {
+                    text.entries()
+                        .filter(|e| *e.name == **name)
+                        .map(move |e| (text, Some(e)))
+                })
                 .collect(),
         }
     }
 
-    /// Says what is missing or doubtful. `wants_lines` adds how to get line data where there is none.
+    /// Says what is missing or doubtful. `wants_lines` adds how to get line data where there is
+    /// none.
     pub fn print_notes(&self, wants_lines: bool) {
-        self.program.problems.iter().for_each(|problem| output::note(&provenance::problem(problem)));
-        let has_compiled = self.program.texts.iter().any(|text| text.compiled.is_some());
-        compiled::status::summary(&self.program).iter().filter(|_| has_compiled).for_each(|it| output::note(it));
-        self.program.code.gaps.iter().for_each(|gap| output::note(&compiled::status::gap(gap)));
+        self.program
+            .problems
+            .iter()
+            .for_each(|problem| output::note(&provenance::problem(problem)));
+        let has_compiled = self
+            .program
+            .texts
+            .iter()
+            .any(|text| text.compiled.is_some());
+        compiled::status::summary(&self.program)
+            .iter()
+            .filter(|_| has_compiled)
+            .for_each(|it| output::note(it));
+        self.program
+            .code
+            .gaps
+            .iter()
+            .for_each(|gap| output::note(&compiled::status::gap(gap)));
         for text in &self.program.texts {
             // A stale run has a note of its own.
-            if text.module.is_none() && text.view.joins.first().is_some_and(|join| !join.run.is_stale()) {
+            if text.module.is_none()
+                && text
+                    .view
+                    .joins
+                    .first()
+                    .is_some_and(|join| !join.run.is_stale())
+            {
                 output::note(&Status::new(&text.view.evidence).summary);
             }
         }
@@ -166,16 +267,29 @@ impl Loaded {
                 output::note(&format!("{}: {note}", output::relative(path).display()));
             }
         }
-        let profiles = || self.program.candidates().map(|candidate| &candidate.recording.profile);
+        let profiles = || {
+            self.program
+                .candidates()
+                .map(|candidate| &candidate.recording.profile)
+        };
         // Stats without rows have a note of their own.
-        let has_run = profiles().any(|profile| profile.has_lines() || profile.reference_text == ReferenceText::OnDisk);
+        let has_run = profiles()
+            .any(|profile| profile.has_lines() || profile.reference_text == ReferenceText::OnDisk);
         let records = || profiles().flat_map(|profile| &profile.kernels);
         // A report can have lines and no samples to put on them.
-        let lacks_samples = records().next().is_some() && records().all(|record| record.gaps.counts.is_some());
+        let lacks_samples =
+            records().next().is_some() && records().all(|record| record.gaps.counts.is_some());
         if wants_lines && (lacks_samples || !has_run && !has_compiled) {
             let mut reasons = records().flat_map(|kernel| &kernel.notes);
-            let lead = if has_run { "no line has a cost" } else { "no line is measured" };
-            output::note(&format!("{lead}. {}", reasons.next().map_or(HOW_TO_PROFILE, String::as_str)));
+            let lead = if has_run {
+                "no line has a cost"
+            } else {
+                "no line is measured"
+            };
+            output::note(&format!(
+                "{lead}. {}",
+                reasons.next().map_or(HOW_TO_PROFILE, String::as_str)
+            ));
         }
     }
 
@@ -187,26 +301,40 @@ impl Loaded {
 
 /// Builds the PTX for the reports that lack lines, and says whether there were any.
 fn borrow_lines(keeper: &mut Keeper, program: &Program) -> bool {
-    let (catalog, mut loans) = (keeper.catalog(), Vec::new());
+    let catalog = keeper.catalog();
+    let mut loans = Vec::new();
     for text in program.texts.iter().filter(|text| text.module.is_none()) {
-        let (document, options) = (&text.view.document, cuda::Options::of_text(text));
-        loans.extend(lending::needs(&catalog, document).iter().flat_map(|need| need.build(document, &options)));
+        let document = &text.view.document;
+        let options = text.ptxas_options();
+        loans.extend(
+            lending::needs(&catalog, document)
+                .iter()
+                .flat_map(|need| need.build(document, &options)),
+        );
     }
-    loans.iter().for_each(|loan| keeper.lend(&loan.report, &loan.build, &loan.label));
+    loans
+        .iter()
+        .for_each(|loan| keeper.lend(&loan.report, &loan.build, &loan.label));
     !loans.is_empty()
 }
 
 /// Shows a spinner on a terminal once the work has taken a moment.
 fn with_progress<T>(file: &Path, traces: Meter, work: impl FnOnce() -> T) -> T {
     let (done, finished) = std::sync::mpsc::channel::<()>();
-    let message = format!("reading {} and its profiles", output::plain(&file.display().to_string()));
+    let message = format!(
+        "reading {} and its profiles",
+        output::plain(&file.display().to_string())
+    );
     std::thread::scope(|scope| {
         scope.spawn(move || {
             let spinner = ProgressBar::new_spinner();
             let mut wait = Duration::from_millis(400);
             while finished.recv_timeout(wait) == Err(std::sync::mpsc::RecvTimeoutError::Timeout) {
                 let of_trace = |(trace, percent): (PathBuf, u32)| {
-                    format!("reading {}: {percent}%", output::plain(&output::relative(&trace).display().to_string()))
+                    format!(
+                        "reading {}: {percent}%",
+                        output::plain(&output::relative(&trace).display().to_string())
+                    )
                 };
                 spinner.set_message(traces.now().map_or_else(|| message.clone(), of_trace));
                 spinner.tick();

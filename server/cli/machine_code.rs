@@ -2,23 +2,22 @@
 
 use std::io::Write;
 
+use analysis::kernel::is_same_arch;
+use analysis::measurement::Metric;
 use anyhow::{Result, bail};
+use base::{Line, file_name, names};
+use ide::compare::{KernelDiff, Version};
+use ide::instruction_diff::InstructionDiff;
+use ide::instructions::{InstructionItem, ListedKernel};
+use ide::items::{LineItem, without_unknowns};
+use ide::listings::Listings;
+use ide::{kernel_hover, words};
+use profiles::{KernelRecord, is_library_kernel};
 use serde_json::{Value, json};
 
 use super::arguments::Format;
 use super::loading::Loaded;
 use super::output::{self, BOLD, DIM, GREEN, Output, RED};
-use crate::analysis::kernel::is_same_arch;
-use crate::analysis::measurement::Metric;
-use crate::features::compare::{KernelDiff, Version};
-use crate::features::instruction_diff::InstructionDiff;
-use crate::features::instructions::{InstructionItem, ListedKernel};
-use crate::features::items::{LineItem, without_unknowns};
-use crate::features::{kernel_hover, words};
-use crate::order::Order;
-use crate::profile::{KernelRecord, is_library_kernel};
-use crate::ptx::{Line, file_name, names};
-use crate::workspace::cuda::Listings;
 
 /// Hints line up at the longest hinted instruction, up to this column.
 const MAX_CODE_WIDTH: usize = 72;
@@ -31,12 +30,19 @@ pub fn annotate(loaded: &Loaded, output: &mut Output) -> Result<()> {
     let kernels = listings(loaded)?;
     print_gaps(&kernels);
     if output.format == Format::Json {
-        return output.json_with(loaded.json(), "instructions", kernels.iter().flat_map(ListedKernel::instructions));
+        return output.json_with(
+            loaded.json(),
+            "instructions",
+            kernels.iter().flat_map(ListedKernel::instructions),
+        );
     }
-    kernels.iter().try_for_each(|kernel| print_listing(kernel, output))
+    kernels
+        .iter()
+        .try_for_each(|kernel| print_listing(kernel, output))
 }
 
-/// The worst instructions: of all kernels, or of those without lines if they rank among the `lines`.
+/// The worst instructions: of all kernels, or of those without lines if they rank among the
+/// `lines`.
 pub fn hottest(
     loaded: &Loaded,
     lines: Option<&[(String, LineItem)]>,
@@ -47,20 +53,37 @@ pub fn hottest(
     let is_wanted = |record: &KernelRecord| {
         // Beside the user's own lines, a library's instructions are noise.
         let is_noise = has_lines && is_library_kernel(&record.name);
-        let is_in_question = if lines.is_some() { record.wants_lines() && !is_noise } else { record.launch.is_some() };
+        let is_in_question = if lines.is_some() {
+            record.wants_lines() && !is_noise
+        } else {
+            record.launch.is_some()
+        };
         is_in_question && loaded.wants(&record.name)
     };
-    let least = lines.and_then(|lines| lines.get(limit.checked_sub(1)?)).map_or(0.0, |(_, line)| line.value(metric));
+    let least = lines
+        .and_then(|lines| lines.get(limit.checked_sub(1)?))
+        .map_or(0.0, |(_, line)| line.value(metric));
     let rank = |listings: &Listings| {
-        let mut all: Vec<_> = listings.kernels.iter().flat_map(|kernel| kernel.hottest(metric, limit)).collect();
+        let mut all: Vec<_> = listings
+            .kernels
+            .iter()
+            .flat_map(|kernel| kernel.hottest(metric, limit))
+            .collect();
         all.retain(|item| item.shown.value(metric) > least);
-        all.order_by(|a, b| b.shown.value(metric).total_cmp(&a.shown.value(metric)));
+        all.sort_by(|a, b| b.shown.value(metric).total_cmp(&a.shown.value(metric)));
         all.truncate(limit);
         all
     };
     // nvdisasm takes a second for each cubin, so it gets only the kernels that will be shown.
-    let ranked = rank(&Listings::recorded(&loaded.program, is_wanted, &loaded.settings, false)?);
-    let is_shown = |record: &KernelRecord| is_wanted(record) && ranked.iter().any(|item| item.kernel == record.name);
+    let ranked = rank(&Listings::recorded(
+        &loaded.program,
+        is_wanted,
+        &loaded.settings,
+        false,
+    )?);
+    let is_shown = |record: &KernelRecord| {
+        is_wanted(record) && ranked.iter().any(|item| item.kernel == record.name)
+    };
     let listings = Listings::recorded(&loaded.program, is_shown, &loaded.settings, true)?;
     listings.notes.iter().for_each(|note| output::note(note));
     Ok(rank(&listings))
@@ -69,9 +92,18 @@ pub fn hottest(
 pub fn print_instruction(item: &InstructionItem, output: &mut Output) -> Result<()> {
     let function = words::kernel_name(item.function.as_deref().unwrap_or(&item.kernel), 40);
     let style = output::line_style(&item.shown);
-    let source = item.source.as_ref().map(|it| format!("  {}:{}", output::plain(file_name(&it.file)), it.line));
-    let (text, hint, source) = (item.shown_text(), &item.shown.hint, source.unwrap_or_default());
-    Ok(writeln!(output, "{function}+{:#06x}: {text}  {style}{hint}{style:#}{DIM}{source}{DIM:#}", item.offset)?)
+    let source = item
+        .source
+        .as_ref()
+        .map(|it| format!("  {}:{}", output::plain(file_name(&it.file)), it.line));
+    let text = item.shown_text();
+    let hint = &item.shown.hint;
+    let source = source.unwrap_or_default();
+    Ok(writeln!(
+        output,
+        "{function}+{:#06x}: {text}  {style}{hint}{style:#}{DIM}{source}{DIM:#}",
+        item.offset
+    )?)
 }
 
 /// The changes to each kernel that both sides have machine code for.
@@ -80,21 +112,41 @@ pub struct Changes(Vec<(String, InstructionDiff)>);
 impl Changes {
     pub fn new(sides: [&Loaded; 2], kernels: &[KernelDiff]) -> Result<Self> {
         let list = |loaded: &Loaded, side: fn(&KernelDiff<'_>) -> Option<String>| {
-            let names: rustc_hash::FxHashSet<_> = kernels.iter().filter(|it| it.is_paired()).filter_map(side).collect();
-            Listings::all(&loaded.program, |name| names.contains(name), &loaded.settings)
+            let names: rustc_hash::FxHashSet<_> = kernels
+                .iter()
+                .filter(|it| it.is_paired())
+                .filter_map(side)
+                .collect();
+            Listings::all(
+                &loaded.program,
+                |name| names.contains(name),
+                &loaded.settings,
+            )
         };
-        let before = list(sides[0], |kernel| Some(kernel.before?.item.name.to_string()))?;
+        let before = list(sides[0], |kernel| {
+            Some(kernel.before?.item.name.to_string())
+        })?;
         let after = list(sides[1], |kernel| Some(kernel.after?.item.name.to_string()))?;
-        let new_notes = after.notes.iter().filter(|note| !before.notes.contains(note));
-        before.notes.iter().chain(new_notes).for_each(|note| output::note(note));
+        let new_notes = after
+            .notes
+            .iter()
+            .filter(|note| !before.notes.contains(note));
+        before
+            .notes
+            .iter()
+            .chain(new_notes)
+            .for_each(|note| output::note(note));
 
         let compare = |kernel: &KernelDiff| {
-            let (old, new) = (listing_of(&before, kernel.before?)?, listing_of(&after, kernel.after?)?);
+            let old = listing_of(&before, kernel.before?)?;
+            let new = listing_of(&after, kernel.after?)?;
             Some((heading(new), InstructionDiff::new(old, new)))
         };
         let changes: Vec<_> = kernels.iter().filter_map(compare).collect();
         if changes.is_empty() {
-            bail!("--sass needs a kernel with machine code on both sides: from a report, a binary, or ptxas");
+            bail!(
+                "--sass needs a kernel with machine code on both sides: from a report, a binary, or ptxas"
+            );
         }
         Ok(Self(changes))
     }
@@ -107,17 +159,33 @@ impl Changes {
             item["change"] = change.into();
             item
         };
-        sides.flat_map(|(change, items)| items.iter().map(move |own| item(change, own))).collect()
+        sides
+            .flat_map(|(change, items)| items.iter().map(move |own| item(change, own)))
+            .collect()
     }
 
     /// At most `limit` places in each kernel.
     pub fn print(&self, limit: usize, output: &mut Output) -> Result<()> {
-        for (heading, InstructionDiff { counts: [before, after], opcodes, hunks }) in &self.0 {
+        for (
+            heading,
+            InstructionDiff {
+                counts: [before, after],
+                opcodes,
+                hunks,
+            },
+        ) in &self.0
+        {
             if hunks.is_empty() {
-                writeln!(output, "\n{BOLD}{heading}{BOLD:#}: the same {after} instructions")?;
+                writeln!(
+                    output,
+                    "\n{BOLD}{heading}{BOLD:#}: the same {after} instructions"
+                )?;
                 continue;
             }
-            let opcodes = opcodes.iter().take(MAX_OPCODES).map(|(opcode, change)| format!(", {opcode} {change:+}"));
+            let opcodes = opcodes
+                .iter()
+                .take(MAX_OPCODES)
+                .map(|(opcode, change)| format!(", {opcode} {change:+}"));
             writeln!(
                 output,
                 "\n{BOLD}{heading}{BOLD:#}: {before} → {after} instructions{}",
@@ -142,31 +210,61 @@ impl Changes {
     }
 }
 
-fn print_side(items: &[InstructionItem], sign: char, style: anstyle::Style, output: &mut Output) -> Result<()> {
+fn print_side(
+    items: &[InstructionItem],
+    sign: char,
+    style: anstyle::Style,
+    output: &mut Output,
+) -> Result<()> {
     let style = style.effects(Default::default());
     for item in items.iter().take(MAX_HUNK_LINES) {
-        writeln!(output, "  {style}{sign} {:#06x}  {}{style:#}", item.offset, item.shown_text())?;
+        writeln!(
+            output,
+            "  {style}{sign} {:#06x}  {}{style:#}",
+            item.offset,
+            item.shown_text()
+        )?;
     }
     if items.len() > MAX_HUNK_LINES {
-        writeln!(output, "  {style}{sign} and {} more{style:#}", items.len() - MAX_HUNK_LINES)?;
+        writeln!(
+            output,
+            "  {style}{sign} and {} more{style:#}",
+            items.len() - MAX_HUNK_LINES
+        )?;
     }
     Ok(())
 }
 
-/// A binary has a kernel for each architecture, and a local ptxas may have had to take a newer one than the text's.
+/// A binary has a kernel for each architecture, and a local ptxas may have had to take a newer one
+/// than the text's.
 fn listing_of<'a>(listings: &'a Listings, version: &Version) -> Option<&'a ListedKernel> {
-    let namesakes = listings.kernels.iter().filter(|kernel| kernel.record.name == *version.item.name);
+    let namesakes = listings
+        .kernels
+        .iter()
+        .filter(|kernel| kernel.record.name == *version.item.name);
     let archs = |kernel: &ListedKernel| kernel.record.arch.clone().zip(version.item.arch.clone());
-    namesakes.max_by_key(|kernel| archs(kernel).map(|(own, wanted)| (own == wanted, is_same_arch(&own, &wanted))))
+    namesakes.max_by_key(|kernel| {
+        archs(kernel).map(|(own, wanted)| (own == wanted, is_same_arch(&own, &wanted)))
+    })
 }
 
 fn listings(loaded: &Loaded) -> Result<Vec<ListedKernel>> {
-    let Listings { kernels, notes } = Listings::all(&loaded.program, |name| loaded.wants(name), &loaded.settings)?;
+    let Listings { kernels, notes } =
+        Listings::all(&loaded.program, |name| loaded.wants(name), &loaded.settings)?;
     if kernels.is_empty() {
-        let records = loaded.program.candidates().flat_map(|candidate| &candidate.recording.profile.kernels);
-        let why = notes.iter().chain(records.flat_map(|record| &record.notes)).next();
+        let records = loaded
+            .program
+            .candidates()
+            .flat_map(|candidate| &candidate.recording.profile.kernels);
+        let why = notes
+            .iter()
+            .chain(records.flat_map(|record| &record.notes))
+            .next();
         let why = why.map_or("Give a report, a binary or PTX.", String::as_str);
-        bail!("there is no machine code for {}. {why}", output::relative(&loaded.path).display());
+        bail!(
+            "there is no machine code for {}. {why}",
+            output::relative(&loaded.path).display()
+        );
     }
     notes.iter().for_each(|note| output::note(note));
     Ok(kernels)
@@ -174,28 +272,68 @@ fn listings(loaded: &Loaded) -> Result<Vec<ListedKernel>> {
 
 /// Says once why instructions have no figures.
 fn print_gaps(kernels: &[ListedKernel]) {
-    let uncounted = kernels.iter().map(|kernel| &kernel.record).find(|record| record.gaps.counts.is_some());
-    uncounted.iter().flat_map(|record| &record.notes).for_each(|note| output::note(note));
+    let uncounted = kernels
+        .iter()
+        .map(|kernel| &kernel.record)
+        .find(|record| record.gaps.counts.is_some());
+    uncounted
+        .iter()
+        .flat_map(|record| &record.notes)
+        .for_each(|note| output::note(note));
 }
 
 fn heading(kernel: &ListedKernel) -> String {
-    let name = words::printable(&words::shortened(&names::signature(&kernel.record.name), 160));
-    format!("{name} for {}", kernel.record.arch.as_deref().unwrap_or("an unknown GPU"))
+    let name = words::printable(&words::shortened(
+        &names::signature(&kernel.record.name),
+        160,
+    ));
+    format!(
+        "{name} for {}",
+        kernel.record.arch.as_deref().unwrap_or("an unknown GPU")
+    )
 }
 
 fn print_listing(kernel: &ListedKernel, output: &mut Output) -> Result<()> {
-    let (view, items) = (&kernel.text.view, kernel.instructions());
-    let summary = view.entries().next().map(|entry| kernel_hover::summary(&view.kernel(entry))).unwrap_or_default();
+    let view = &kernel.text.view;
+    let items = kernel.instructions();
+    let summary = view
+        .entries()
+        .next()
+        .map(|entry| kernel_hover::summary(&view.kernel(entry)))
+        .unwrap_or_default();
     let origin = output::plain(&output::relative(&kernel.origin).display().to_string());
-    writeln!(output, "{BOLD}{}{BOLD:#}  {summary}  {DIM}from {origin}{DIM:#}", heading(kernel))?;
+    writeln!(
+        output,
+        "{BOLD}{}{BOLD:#}  {summary}  {DIM}from {origin}{DIM:#}",
+        heading(kernel)
+    )?;
 
-    let code = |line: Line| output::plain(line.text_in(view.document.rope()).unwrap_or_default().trim_end());
-    let widths = items.iter().filter(|item| item.hint.is_some()).map(|item| code(item.shown.line).chars().count());
-    let width = widths.filter(|&width| width <= MAX_CODE_WIDTH).max().unwrap_or(0);
+    let code = |line: Line| {
+        output::plain(
+            line.text_in(view.document.rope())
+                .unwrap_or_default()
+                .trim_end(),
+        )
+    };
+    let widths = items
+        .iter()
+        .filter(|item| item.hint.is_some())
+        .map(|item| code(item.shown.line).chars().count());
+    let width = widths
+        .filter(|&width| width <= MAX_CODE_WIDTH)
+        .max()
+        .unwrap_or(0);
     let mut items = items.iter().peekable();
     for line in Line::each(Line::all_of(view.document.rope())) {
         match (code(line), items.next_if(|item| item.shown.line == line)) {
-            (code, Some(InstructionItem { hint: Some(hint), shown, .. })) => {
+            (
+                code,
+                Some(InstructionItem {
+                    hint: Some(hint),
+                    shown,
+                    ..
+                }),
+            ) => {
                 let style = output::line_style(shown);
                 writeln!(output, "{code:width$}  {style}{hint}{style:#}")?;
             }

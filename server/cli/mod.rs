@@ -26,22 +26,33 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
-use clap::{CommandFactory, Parser};
-use serde_json::json;
-
-use crate::workspace::cuda::Effort;
-use crate::workspace::{Keeper, binaries, files, tour};
 use arguments::{Arguments, Command, Format, Input};
+use clap::{CommandFactory, Parser};
+use ide::completing::Effort;
 use loading::Loaded;
 use output::Output;
+use serde_json::json;
+use workspace::{Keeper, binaries, files};
+
+use crate::tour;
 
 pub fn main() -> ExitCode {
     // A server lives long, and need not have the parser of arguments in its memory.
-    if std::env::args_os().skip(1).all(|argument| argument == "--stdio") {
+    if std::env::args_os()
+        .skip(1)
+        .all(|argument| argument == "--stdio")
+    {
         return crate::lsp::serve(false);
     }
-    let Arguments { command, no_ptxas, format, .. } = Arguments::parse();
-    let Some(command) = command else { return crate::lsp::serve(no_ptxas) };
+    let Arguments {
+        command,
+        no_ptxas,
+        format,
+        ..
+    } = Arguments::parse();
+    let Some(command) = command else {
+        return crate::lsp::serve(no_ptxas);
+    };
     let mut output = Output::new(format);
     match run(command, no_ptxas, &mut output).and_then(|status| output.finish(Ok(()), status)) {
         Ok(status) => status,
@@ -50,7 +61,9 @@ pub fn main() -> ExitCode {
             output::error(&format!("{error:#}"));
             if format == Format::Json {
                 // The error has been told, so a failure to tell it again is no news.
-                let _ = output.json(json!({"error": format!("{error:#}")})).and_then(|()| Ok(output.flush()?));
+                let _ = output
+                    .json(json!({"error": format!("{error:#}")}))
+                    .and_then(|()| Ok(output.flush()?));
             }
             ExitCode::from(2)
         }
@@ -60,11 +73,23 @@ pub fn main() -> ExitCode {
 fn run(command: Command, no_ptxas: bool, output: &mut Output) -> Result<ExitCode> {
     let has_html = matches!(
         command,
-        Command::Advise { .. } | Command::Annotate { .. } | Command::Diff(_) | Command::Demo { dir: None }
+        Command::Advise { .. }
+            | Command::Annotate { .. }
+            | Command::Diff(_)
+            | Command::Demo { dir: None }
     );
-    ensure!(output.format != Format::Html || has_html, "--format html is for advise, annotate, diff and demo");
-    let has_github = matches!(command, Command::Advise { .. } | Command::Check { .. } | Command::Diff(_));
-    ensure!(output.format != Format::Github || has_github, "--format github is for advise, check and diff");
+    ensure!(
+        output.format != Format::Html || has_html,
+        "--format html is for advise, annotate, diff and demo"
+    );
+    let has_github = matches!(
+        command,
+        Command::Advise { .. } | Command::Check { .. } | Command::Diff(_)
+    );
+    ensure!(
+        output.format != Format::Github || has_github,
+        "--format github is for advise, check and diff"
+    );
     let ptxas = |wanted| if no_ptxas { Effort::Never } else { wanted };
     let load = |input: &Input, wanted| Loaded::new(&input.file, &input.options, ptxas(wanted));
     let is_of_source = |input: &Input, is_asked| is_asked || files::has_source_name(&input.file);
@@ -74,35 +99,79 @@ fn run(command: Command, no_ptxas: bool, output: &mut Output) -> Result<ExitCode
         Command::Profile(given) => {
             let advise = |report: &Path, output: &mut Output| {
                 let loaded = Loaded::new(report, &Default::default(), Effort::IfQuick)?;
-                advise::run(&loaded, crate::features::advice::DEFAULT_ITEMS, output)
+                advise::run(&loaded, ide::advice::DEFAULT_ITEMS, output)
             };
             return profile::run(given, no_ptxas, output, advise);
         }
-        Command::Annotate { input, sass: true, .. } => {
-            ensure!(output.format != Format::Html, "--sass has no HTML page; use --format text or json");
+        Command::Annotate {
+            input, sass: true, ..
+        } => {
+            ensure!(
+                output.format != Format::Html,
+                "--sass has no HTML page; use --format text or json"
+            );
             machine_code::annotate(&load(&input, Effort::IfQuick)?, output)?;
         }
         // The page shows the source beside the PTX in any case.
-        Command::Annotate { input, source, .. } if is_of_source(&input, source) && output.format != Format::Html => {
-            source::annotate(&load(&input, Effort::IfQuick)?.with_listed_sources()?, output)?;
+        Command::Annotate { input, source, .. }
+            if is_of_source(&input, source) && output.format != Format::Html =>
+        {
+            source::annotate(
+                &load(&input, Effort::IfQuick)?.with_listed_sources()?,
+                output,
+            )?;
         }
-        Command::Annotate { input, live_registers, .. } => {
-            annotate::run(&load(&input, Effort::IfQuick)?.with_live_registers(live_registers), output)?;
+        Command::Annotate {
+            input,
+            live_registers,
+            ..
+        } => {
+            annotate::run(
+                &load(&input, Effort::IfQuick)?.with_live_registers(live_registers),
+                output,
+            )?;
         }
-        Command::Hot { input, limit, by, sass: true, .. } => {
+        Command::Hot {
+            input,
+            limit,
+            by,
+            sass: true,
+            ..
+        } => {
             hot::instructions(&load(&input, Effort::IfQuick)?, limit, by, output)?;
         }
-        Command::Hot { input, limit, by, source, .. } if is_of_source(&input, source) => {
-            hot::run(&load(&input, Effort::IfQuick)?.with_listed_sources()?, limit, by, true, output)?;
+        Command::Hot {
+            input,
+            limit,
+            by,
+            source,
+            ..
+        } if is_of_source(&input, source) => {
+            hot::run(
+                &load(&input, Effort::IfQuick)?.with_listed_sources()?,
+                limit,
+                by,
+                true,
+                output,
+            )?;
         }
-        Command::Hot { input, limit, by, .. } => hot::run(&load(&input, Effort::IfQuick)?, limit, by, false, output)?,
-        Command::Advise { input, limit } => advise::run(&load(&input, Effort::Always)?, limit, output)?,
+        Command::Hot {
+            input, limit, by, ..
+        } => hot::run(&load(&input, Effort::IfQuick)?, limit, by, false, output)?,
+        Command::Advise { input, limit } => {
+            advise::run(&load(&input, Effort::Always)?, limit, output)?
+        }
         Command::Kernels { input } => kernels::run(&load(&input, Effort::Always)?, output)?,
         Command::Occupancy(launch) => kernels::occupancy(&launch, output)?,
-        Command::Check { files, assumed } => return check::run(&files, &assumed, ptxas(Effort::Always), output),
+        Command::Check { files, assumed } => {
+            return check::run(&files, &assumed, ptxas(Effort::Always), output);
+        }
         Command::Diff(arguments) => return diff::run(&arguments, ptxas(Effort::Always), output),
         Command::Accuracy { files, options } => accuracy::run(&files, &options, output)?,
-        Command::Extract { report, output: folder } => extract(&report, &folder, output)?,
+        Command::Extract {
+            report,
+            output: folder,
+        } => extract(&report, &folder, output)?,
         Command::Completions { shell } => {
             // The generator panics when it cannot write.
             let mut script = Vec::new();
@@ -120,18 +189,42 @@ fn write_demo(folder: &Path, output: &mut Output) -> Result<()> {
 }
 
 fn extract(report: &Path, folder: &Path, output: &mut Output) -> Result<()> {
-    let written = if binaries::is_binary(report) { binaries::extract(report, folder)? } else { Vec::new() };
+    let written = if binaries::is_binary(report) {
+        binaries::extract(report, folder)?
+    } else {
+        Vec::new()
+    };
     if !written.is_empty() {
-        return print_paths(&written.iter().map(|path| path.display().to_string()).collect::<Vec<_>>(), output);
+        return print_paths(
+            &written
+                .iter()
+                .map(|path| path.display().to_string())
+                .collect::<Vec<_>>(),
+            output,
+        );
     }
     let texts = Keeper::default().embedded_ptx(report)?;
-    files::write_all(folder, &texts.iter().map(|(name, text)| (&**name, &**text)).collect::<Vec<_>>())?;
-    print_paths(&texts.iter().map(|(name, _)| folder.join(name).display().to_string()).collect::<Vec<_>>(), output)
+    files::write_all(
+        folder,
+        &texts
+            .iter()
+            .map(|(name, text)| (&**name, &**text))
+            .collect::<Vec<_>>(),
+    )?;
+    print_paths(
+        &texts
+            .iter()
+            .map(|(name, _)| folder.join(name).display().to_string())
+            .collect::<Vec<_>>(),
+        output,
+    )
 }
 
 fn print_paths(paths: &[String], output: &mut Output) -> Result<()> {
     match output.format {
         Format::Json => output.json(json!({"files": paths})),
-        _ => Ok(paths.iter().try_for_each(|path| writeln!(output, "{}", output::plain(path)))?),
+        _ => Ok(paths
+            .iter()
+            .try_for_each(|path| writeln!(output, "{}", output::plain(path)))?),
     }
 }

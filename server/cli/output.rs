@@ -1,4 +1,5 @@
-//! Standard output and standard error: coloured on a terminal, and never commanded by a file's text.
+//! Standard output and standard error: coloured on a terminal, and never commanded by a file's
+//! text.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -9,12 +10,12 @@ use std::process::ExitCode;
 use anstream::AutoStream;
 use anstyle::{AnsiColor, Style};
 use anyhow::Result;
+use ide::{items, words};
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 use unicode_width::UnicodeWidthStr;
 
 use super::arguments::Format;
-use crate::features::{items, words};
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
@@ -46,10 +47,14 @@ impl<Items: Iterator<Item = Value>> Serialize for Streamed<Items> {
 
 impl Output {
     pub fn new(format: Format) -> Self {
-        Self { format, stream: BufWriter::with_capacity(1 << 16, AutoStream::auto(io::stdout())) }
+        Self {
+            format,
+            stream: BufWriter::with_capacity(1 << 16, AutoStream::auto(io::stdout())),
+        }
     }
 
-    /// Gives `status` also where the reader has closed the pipe, which must not turn a failure into success.
+    /// Gives `status` also where the reader has closed the pipe, which must not turn a failure into
+    /// success.
     pub fn finish(&mut self, printed: Result<()>, status: ExitCode) -> Result<ExitCode> {
         match printed.and_then(|()| Ok(self.flush()?)) {
             Err(error) if !is_closed_pipe(&error) => Err(error),
@@ -63,18 +68,35 @@ impl Output {
     }
 
     /// With a list `lines`, which is never all in memory.
-    pub fn json_with_lines(&mut self, fields: Value, lines: impl Iterator<Item: Serialize>) -> Result<()> {
+    pub fn json_with_lines(
+        &mut self,
+        fields: Value,
+        lines: impl Iterator<Item: Serialize>,
+    ) -> Result<()> {
         self.json_with(fields, "lines", lines)
     }
 
     /// The same for a list of another name.
-    pub fn json_with(&mut self, fields: Value, name: &'static str, list: impl Iterator<Item: Serialize>) -> Result<()> {
+    pub fn json_with(
+        &mut self,
+        fields: Value,
+        name: &'static str,
+        list: impl Iterator<Item: Serialize>,
+    ) -> Result<()> {
         let list = list.map(|item| items::without_unknowns(json!(item)));
         self.json_object(fields, [(name, Streamed(RefCell::new(list)))].into())
     }
 
-    fn json_object(&mut self, fields: Value, list: BTreeMap<&'static str, impl Serialize>) -> Result<()> {
-        let object = Object { schema: 1, fields: items::without_unknowns(fields), list };
+    fn json_object(
+        &mut self,
+        fields: Value,
+        list: BTreeMap<&'static str, impl Serialize>,
+    ) -> Result<()> {
+        let object = Object {
+            schema: 1,
+            fields: items::without_unknowns(fields),
+            list,
+        };
         serde_json::to_writer_pretty(&mut *self, &object).map_err(io::Error::from)?;
         Ok(writeln!(self)?)
     }
@@ -87,11 +109,19 @@ impl Output {
     ) -> Result<()> {
         let mut widths: Vec<_> = titles.iter().map(|title| title.width()).collect();
         for row in rows.clone() {
-            widths.iter_mut().zip(row.as_ref()).for_each(|(width, cell)| *width = cell.as_ref().width().max(*width));
+            widths
+                .iter_mut()
+                .zip(row.as_ref())
+                .for_each(|(width, cell)| *width = cell.as_ref().width().max(*width));
         }
-        let columns: Vec<_> = widths.into_iter().zip(numeric_columns(titles.len(), rows.clone())).collect();
+        let columns: Vec<_> = widths
+            .into_iter()
+            .zip(numeric_columns(titles.len(), rows.clone()))
+            .collect();
         writeln!(self, "{BOLD}{}{BOLD:#}", aligned(titles, &columns))?;
-        Ok(rows.into_iter().try_for_each(|row| writeln!(self, "{}", aligned(row.as_ref(), &columns)))?)
+        Ok(rows
+            .into_iter()
+            .try_for_each(|row| writeln!(self, "{}", aligned(row.as_ref(), &columns)))?)
     }
 }
 
@@ -100,7 +130,11 @@ fn aligned(cells: &[impl AsRef<str>], columns: &[(usize, bool)]) -> String {
     let mut line = String::new();
     for (cell, &(width, is_right)) in cells.iter().map(AsRef::as_ref).zip(columns) {
         let padding = " ".repeat(width - cell.width());
-        line.extend(if is_right { [&padding, cell, "  "] } else { [cell, &padding, "  "] });
+        line.extend(if is_right {
+            [&padding, cell, "  "]
+        } else {
+            [cell, &padding, "  "]
+        });
     }
     line.trim_end().into()
 }
@@ -109,7 +143,10 @@ impl Write for Output {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         // Every format passes here, and the escape is JSON's own.
         match str::from_utf8(bytes) {
-            Ok(text) => self.stream.write_all(words::escaped(text).as_bytes()).map(|()| bytes.len()),
+            Ok(text) => self
+                .stream
+                .write_all(words::escaped(text).as_bytes())
+                .map(|()| bytes.len()),
             Err(_) => self.stream.write(bytes),
         }
     }
@@ -120,18 +157,28 @@ impl Write for Output {
 }
 
 /// The first column names its row.
-pub fn numeric_columns<Cell: AsRef<str>>(count: usize, rows: impl Iterator<Item: AsRef<[Cell]>>) -> Vec<bool> {
+pub fn numeric_columns<Cell: AsRef<str>>(
+    count: usize,
+    rows: impl Iterator<Item: AsRef<[Cell]>>,
+) -> Vec<bool> {
     // A hint starts with a share, and goes on in words.
-    let is_number = |cell: &str| cell.starts_with(|c: char| c.is_ascii_digit() || c == '-') && !cell.contains('·');
+    let is_number = |cell: &str| {
+        cell.starts_with(|c: char| c.is_ascii_digit() || c == '-') && !cell.contains('·')
+    };
     let mut numeric: Vec<_> = (0..count).map(|column| column > 0).collect();
     for row in rows {
-        numeric.iter_mut().zip(row.as_ref()).for_each(|(so_far, cell)| *so_far &= is_number(cell.as_ref()));
+        numeric
+            .iter_mut()
+            .zip(row.as_ref())
+            .for_each(|(so_far, cell)| *so_far &= is_number(cell.as_ref()));
     }
     numeric
 }
 
 pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
-    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+    error
+        .downcast_ref::<io::Error>()
+        .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
 }
 
 pub fn note(text: &str) {
@@ -144,21 +191,36 @@ pub fn error(text: &str) {
 
 /// From the current folder, for a path inside it.
 pub fn relative(path: &Path) -> &Path {
-    std::env::current_dir().ok().and_then(|here| path.strip_prefix(here).ok()).unwrap_or(path)
+    std::env::current_dir()
+        .ok()
+        .and_then(|here| path.strip_prefix(here).ok())
+        .unwrap_or(path)
 }
 
 /// With tabs as spaces and other control characters replaced.
 pub fn plain(text: &str) -> String {
-    words::escaped(text).replace('\t', " ").replace(char::is_control, "\u{fffd}")
+    words::escaped(text)
+        .replace('\t', " ")
+        .replace(char::is_control, "\u{fffd}")
 }
 
 /// By heat. A finding stands out on a cold line too.
 pub fn line_style(line: &items::LineItem) -> Style {
     let heat = line.heat().max(if line.has_findings() { 2 } else { 0 });
-    [DIM, AnsiColor::Cyan.on_default(), YELLOW, AnsiColor::Red.on_default(), RED][heat]
+    [
+        DIM,
+        AnsiColor::Cyan.on_default(),
+        YELLOW,
+        AnsiColor::Red.on_default(),
+        RED,
+    ][heat]
 }
 
 fn report(kind: &str, style: Style, text: &str) {
     // With standard error closed there is nobody to tell.
-    let _ = writeln!(anstream::stderr(), "{style}{kind}:{style:#} {}", plain(text));
+    let _ = writeln!(
+        anstream::stderr(),
+        "{style}{kind}:{style:#} {}",
+        plain(text)
+    );
 }

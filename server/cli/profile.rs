@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use base::names;
+use profiles::{NcuOptions, function_name, shell_words};
 use serde_json::json;
+use workspace::cleanup::INTERRUPTED;
+use workspace::ncu::{self, Recorder, Report};
 
 use super::arguments::{Format, Recording};
 use super::output::{self, Output};
-use crate::profile::{NcuOptions, function_name, shell_words};
-use crate::ptx::names;
-use crate::workspace::cleanup::INTERRUPTED;
-use crate::workspace::ncu::{self, Recorder, Report};
 
 /// `advise` prints the advice on a report.
 pub fn run(
@@ -28,15 +28,28 @@ pub fn run(
     let report = Report::next(&given.wanted_report());
     let arguments = ncu::arguments(&given.options(), &report.path, &given.command);
     if given.dry_run {
-        let ncu = given.ncu.as_deref().map_or(OsStr::new("ncu"), Path::as_os_str);
-        print_command(&words(ncu, arguments.iter().map(OsString::as_os_str)), &report.path, output)?;
+        let ncu = given
+            .ncu
+            .as_deref()
+            .map_or(OsStr::new("ncu"), Path::as_os_str);
+        print_command(
+            &words(ncu, arguments.iter().map(OsString::as_os_str)),
+            &report.path,
+            output,
+        )?;
         return Ok(ExitCode::SUCCESS);
     }
-    ensure!(!no_ptxas, "profile runs ncu, which --no-ptxas forbids. --dry-run prints the command");
+    ensure!(
+        !no_ptxas,
+        "profile runs ncu, which --no-ptxas forbids. --dry-run prints the command"
+    );
     let recorder = Recorder::new(given.ncu.as_deref(), output.format != Format::Text)?;
     ncu::check_program(given.command[0].as_ref())?;
     let command = recorder.command(arguments);
-    output::note(&format!("running {}", shell_words(words(command.get_program(), command.get_args()))));
+    output::note(&format!(
+        "running {}",
+        shell_words(words(command.get_program(), command.get_args()))
+    ));
     let outcome = recorder.run(command, &report.path)?;
 
     // What ncu recorded before the program failed or was interrupted is still of use.
@@ -47,8 +60,16 @@ pub fn run(
             advised?;
         }
         if let Some(earlier) = &report.earlier {
-            let diff = ["ptx-lsp".into(), "diff".into(), earlier.to_string_lossy(), report.path.to_string_lossy()];
-            output::note(&format!("to compare it with the run before: {}", shell_words(diff)));
+            let diff = [
+                "ptx-lsp".into(),
+                "diff".into(),
+                earlier.to_string_lossy(),
+                report.path.to_string_lossy(),
+            ];
+            output::note(&format!(
+                "to compare it with the run before: {}",
+                shell_words(diff)
+            ));
         }
     }
     match outcome.failure {
@@ -84,20 +105,36 @@ impl Recording {
     fn program_name(&self) -> String {
         let mut paths = self.command.iter().map(Path::new);
         let script = paths.find(|path| path.extension().is_some_and(|it| it == "py" || it == "jl"));
-        script.unwrap_or(self.command[0].as_ref()).file_stem().unwrap_or_default().to_string_lossy().into_owned()
+        script
+            .unwrap_or(self.command[0].as_ref())
+            .file_stem()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned()
     }
 }
 
 fn split(lines: &[OsString]) -> Result<Vec<OsString>> {
     let line = lines.join(OsStr::new(" ")).to_string_lossy().into_owned();
     // There a backslash is part of a path.
-    let line = if cfg!(windows) { line.replace('\\', r"\\") } else { line };
+    let line = if cfg!(windows) {
+        line.replace('\\', r"\\")
+    } else {
+        line
+    };
     let words = shlex::split(&line).filter(|words| !words.is_empty());
-    Ok(words.context("the command is empty, or has a quote that is not closed")?.into_iter().map(Into::into).collect())
+    Ok(words
+        .context("the command is empty, or has a quote that is not closed")?
+        .into_iter()
+        .map(Into::into)
+        .collect())
 }
 
 fn words<'a>(program: &'a OsStr, arguments: impl Iterator<Item = &'a OsStr>) -> Vec<String> {
-    std::iter::once(program).chain(arguments).map(|word| word.to_string_lossy().into_owned()).collect()
+    std::iter::once(program)
+        .chain(arguments)
+        .map(|word| word.to_string_lossy().into_owned())
+        .collect()
 }
 
 fn print_command(words: &[String], report: &Path, output: &mut Output) -> Result<()> {
@@ -108,6 +145,8 @@ fn print_command(words: &[String], report: &Path, output: &mut Output) -> Result
     writeln!(output, "{}", shell_words(words))?;
     output.flush()?;
     let advise = shell_words(["ptx-lsp", "advise", &report.to_string_lossy()]);
-    output::note(&format!("run it where the GPU is, copy the report here, and then run: {advise}"));
+    output::note(&format!(
+        "run it where the GPU is, copy the report here, and then run: {advise}"
+    ));
     Ok(())
 }

@@ -5,19 +5,18 @@ use std::io::Write;
 use std::sync::Arc;
 
 use anyhow::Result;
+use base::{Line, SourceFile, is_named};
+use ide::compiled::kernels;
+use ide::items::LineItem;
+use ide::program::Text;
+use ide::source::{SourceLine, SourceLines, named_files, written_files};
 use ropey::Rope;
+use workspace::files::has_source_name;
 
 use super::arguments::Format;
 use super::listing::{by_line, print_line, print_lines};
 use super::loading::Loaded;
 use super::output::{self, BOLD, Output};
-use crate::features::compiled::kernels;
-use crate::features::items::LineItem;
-use crate::features::program::Text;
-use crate::features::source::{SourceLine, SourceLines, named_files, written_files};
-use crate::order::Order;
-use crate::ptx::{Line, SourceFile, is_named};
-use crate::workspace::files::has_source_name;
 
 struct Listing {
     name: String,
@@ -33,9 +32,17 @@ pub fn annotate(loaded: &Loaded, output: &mut Output) -> Result<()> {
     if output.format == Format::Json {
         return output.json_with_lines(loaded.json(), listings.into_iter().flat_map(|it| it.lines));
     }
-    for Listing { name, text, lines, headers } in listings {
+    for Listing {
+        name,
+        text,
+        lines,
+        headers,
+    } in listings
+    {
         let Some(text) = text else {
-            lines.iter().try_for_each(|line| print_line(line, &name, output))?;
+            lines
+                .iter()
+                .try_for_each(|line| print_line(line, &name, output))?;
             continue;
         };
         writeln!(output, "{BOLD}{}{BOLD:#}", output::plain(&name))?;
@@ -52,38 +59,81 @@ pub fn annotate(loaded: &Loaded, output: &mut Output) -> Result<()> {
 
 /// With the name of each line's file.
 pub fn lines(loaded: &Loaded) -> Vec<(String, LineItem)> {
-    let of_file = |Listing { name, lines, .. }| lines.into_iter().map(move |line| (String::clone(&name), line));
-    listings(loaded, true).into_iter().flat_map(of_file).collect()
+    let of_file = |Listing { name, lines, .. }| {
+        lines
+            .into_iter()
+            .map(move |line| (String::clone(&name), line))
+    };
+    listings(loaded, true)
+        .into_iter()
+        .flat_map(of_file)
+        .collect()
 }
 
 fn listings(loaded: &Loaded, is_ranked: bool) -> Vec<Listing> {
     let views = loaded.program.views();
-    let given = loaded.path.file_name().filter(|_| has_source_name(&loaded.path));
-    let is_given = |file: &Arc<SourceFile>| given.is_some_and(|name| is_named(&file.path, &name.to_string_lossy()));
+    let given = loaded
+        .path
+        .file_name()
+        .filter(|_| has_source_name(&loaded.path));
+    let is_given = |file: &Arc<SourceFile>| {
+        given.is_some_and(|name| is_named(&file.path, &name.to_string_lossy()))
+    };
     let files = if given.is_some() {
         named_files(&views).into_iter().filter(is_given).collect()
     } else {
         written_files(&views)
     };
-    let (hides_wrappers, mut listings) = (is_ranked && files.len() > 1, Vec::new());
+    let hides_wrappers = is_ranked && files.len() > 1;
+    let mut listings = Vec::new();
     if files.is_empty() && given.is_none() && views.iter().any(|view| !view.joins.is_empty()) {
         output::note("the PTX does not name its source lines. Build it with -lineinfo");
     }
     let text_of = |file: &SourceFile| {
-        let has_imported =
-            |text: &&Text| text.view.evidence.candidates.iter().any(|it| it.recording.imported(file).is_some());
-        loaded.program.texts.iter().find(has_imported).unwrap_or(&loaded.program.texts[0])
+        let has_imported = |text: &&Text| {
+            text.view
+                .evidence
+                .candidates
+                .iter()
+                .any(|it| it.recording.imported(file).is_some())
+        };
+        loaded
+            .program
+            .texts
+            .iter()
+            .find(has_imported)
+            .unwrap_or(&loaded.program.texts[0])
     };
     for file in files {
-        let lines = SourceLines::new(&views, |other| other.path == file.path, loaded.kernel.as_deref());
+        let lines = SourceLines::new(
+            &views,
+            |other| other.path == file.path,
+            loaded.kernel.as_deref(),
+        );
         let (path, text) = loaded.source(&file, text_of(&file));
-        let (name, text) = (path.display().to_string(), text.filter(|text| lines.fit(text)));
-        let item = |line: &SourceLine| LineItem { file: Some(name.clone()), ..line.item(text.as_ref()) };
-        let lines: Vec<_> = lines.0.iter().filter(|line| !(hides_wrappers && line.is_wrapper())).map(item).collect();
+        let name = path.display().to_string();
+        let text = text.filter(|text| lines.fit(text));
+        let item = |line: &SourceLine| LineItem {
+            file: Some(name.clone()),
+            ..line.item(text.as_ref())
+        };
+        let lines: Vec<_> = lines
+            .0
+            .iter()
+            .filter(|line| !(hides_wrappers && line.is_wrapper()))
+            .map(item)
+            .collect();
         if text.is_none() && !lines.is_empty() {
-            output::note(&format!("{name} is missing or has changed since the run, so its lines have no text"));
+            output::note(&format!(
+                "{name} is missing or has changed since the run, so its lines have no text"
+            ));
         }
-        listings.extend((!lines.is_empty()).then_some(Listing { name, text, lines, headers: BTreeMap::new() }));
+        listings.extend((!lines.is_empty()).then_some(Listing {
+            name,
+            text,
+            lines,
+            headers: BTreeMap::new(),
+        }));
     }
     add_compiled(&mut listings, loaded);
     listings
@@ -91,19 +141,38 @@ fn listings(loaded: &Loaded, is_ranked: bool) -> Vec<Listing> {
 
 /// A measurement wins over a prediction on its line.
 fn add_compiled(listings: &mut Vec<Listing>, loaded: &Loaded) {
-    let Some((text, compiled)) = loaded.compiled() else { return };
+    let Some((text, compiled)) = loaded.compiled() else {
+        return;
+    };
     let name = output::relative(&loaded.path).display().to_string();
-    let measured = listings.iter().position(|it| it.name == name).map(|index| listings.remove(index).lines);
+    let measured = listings
+        .iter()
+        .position(|it| it.name == name)
+        .map(|index| listings.remove(index).lines);
     let mut lines = measured.unwrap_or_default();
-    lines.extend(compiled.items(&text).into_iter().map(|item| LineItem { file: Some(name.clone()), ..item }));
-    lines.order_by_key(|item| item.line);
+    lines.extend(compiled.items(&text).into_iter().map(|item| LineItem {
+        file: Some(name.clone()),
+        ..item
+    }));
+    lines.sort_by_key(|item| item.line);
     lines.dedup_by_key(|item| item.line);
 
     let indent = " ".repeat(text.len_lines().to_string().len() + 2);
     let mut headers = BTreeMap::<Line, String>::new();
     for lens in kernels::lenses(&compiled.instances, usize::MAX) {
         let title = format!("{BOLD}{}{BOLD:#}", lens.title);
-        headers.entry(lens.line).and_modify(|all| *all += &format!("\n{indent}{title}")).or_insert(title);
+        headers
+            .entry(lens.line)
+            .and_modify(|all| *all += &format!("\n{indent}{title}"))
+            .or_insert(title);
     }
-    listings.insert(0, Listing { name, text: Some(text), lines, headers });
+    listings.insert(
+        0,
+        Listing {
+            name,
+            text: Some(text),
+            lines,
+            headers,
+        },
+    );
 }

@@ -31,11 +31,14 @@ impl Announced {
         let formats = &known["completionItem"]["documentationFormat"];
         // A client that lists its kinds copes with any other.
         let takes_any_kind = known["completionItemKind"]["valueSet"].is_array();
-        let (CompletionResponse::Array(items) | CompletionResponse::List(CompletionList { items, .. })) = &mut response;
+        let (CompletionResponse::Array(items)
+        | CompletionResponse::List(CompletionList { items, .. })) = &mut response;
         for item in items {
             fit_documentation(&mut item.documentation, formats);
-            let is_late_kind =
-                matches!(item.kind, Some(CompletionItemKind::CONSTANT | CompletionItemKind::TYPE_PARAMETER));
+            let is_late_kind = matches!(
+                item.kind,
+                Some(CompletionItemKind::CONSTANT | CompletionItemKind::TYPE_PARAMETER)
+            );
             if is_late_kind && !takes_any_kind {
                 item.kind = Some(CompletionItemKind::VALUE);
             }
@@ -55,9 +58,12 @@ impl Announced {
             let units: Vec<_> = signature.label.encode_utf16().collect();
             for parameter in signature.parameters.iter_mut().flatten() {
                 fit_documentation(&mut parameter.documentation, formats);
-                if !takes_offsets && let ParameterLabel::LabelOffsets([start, end]) = &parameter.label {
-                    parameter.label =
-                        ParameterLabel::Simple(String::from_utf16_lossy(&units[*start as usize..*end as usize]));
+                if !takes_offsets
+                    && let ParameterLabel::LabelOffsets([start, end]) = &parameter.label
+                {
+                    parameter.label = ParameterLabel::Simple(String::from_utf16_lossy(
+                        &units[*start as usize..*end as usize],
+                    ));
                 }
             }
         }
@@ -65,10 +71,19 @@ impl Announced {
     }
 
     /// Those of the kinds asked for. A client that takes no action literals gets their commands.
-    pub fn actions(&self, actions: Vec<CodeAction>, only: Option<&[CodeActionKind]>) -> CodeActionResponse {
+    pub fn actions(
+        &self,
+        actions: Vec<CodeAction>,
+        only: Option<&[CodeActionKind]>,
+    ) -> CodeActionResponse {
         let takes_literals = self.0["codeAction"]["codeActionLiteralSupport"].is_object();
-        let fit =
-            |action: CodeAction| if takes_literals { Some(action.into()) } else { action.command.map(Into::into) };
+        let fit = |action: CodeAction| {
+            if takes_literals {
+                Some(action.into())
+            } else {
+                action.command.map(Into::into)
+            }
+        };
         actions
             .into_iter()
             .filter(|action| only.is_none_or(|only| is_among(action.kind.as_ref(), only)))
@@ -86,26 +101,37 @@ impl Announced {
     /// A label is a `Key`, which the first version of the protocol lacks.
     pub fn symbol_kind(&self, kind: SymbolKind) -> SymbolKind {
         let takes_any = self.0["documentSymbol"]["symbolKind"]["valueSet"].is_array();
-        if kind == SymbolKind::KEY && !takes_any { SymbolKind::CONSTANT } else { kind }
+        if kind == SymbolKind::KEY && !takes_any {
+            SymbolKind::CONSTANT
+        } else {
+            kind
+        }
     }
 }
 
 pub fn lists(list: &Value, wanted: &str) -> bool {
-    list.as_array().is_some_and(|items| items.iter().any(|item| item == wanted))
+    list.as_array()
+        .is_some_and(|items| items.iter().any(|item| item == wanted))
 }
 
 /// `quickfix` stands for `quickfix.opcode` too.
 fn is_among(kind: Option<&CodeActionKind>, wanted: &[CodeActionKind]) -> bool {
     let kind = kind.map_or("", CodeActionKind::as_str);
     let covers = |wanted: &str| {
-        wanted.is_empty() || kind.strip_prefix(wanted).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+        wanted.is_empty()
+            || kind
+                .strip_prefix(wanted)
+                .is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
     };
     wanted.iter().any(|wanted| covers(wanted.as_str()))
 }
 
 fn fit_markup(content: &mut MarkupContent, formats: &Value) {
     if !lists(formats, "markdown") {
-        *content = MarkupContent { kind: MarkupKind::PlainText, value: plain_text::of_markdown(&content.value) };
+        *content = MarkupContent {
+            kind: MarkupKind::PlainText,
+            value: plain_text::of_markdown(&content.value),
+        };
     }
 }
 
@@ -123,21 +149,37 @@ mod tests {
 
     #[test]
     fn actions_keep_to_the_kinds_asked_for_and_to_the_form_announced() {
-        let action =
-            |kind| CodeAction { kind, command: Some(Command::new("t".into(), "c".into(), None)), ..Default::default() };
+        let action = |kind| CodeAction {
+            kind,
+            command: Some(Command::new("t".into(), "c".into(), None)),
+            ..Default::default()
+        };
         let all = || vec![action(None), action(Some(CodeActionKind::QUICKFIX))];
         let literals = json!({"codeAction": {"codeActionLiteralSupport": {"codeActionKind": {"valueSet": []}}}});
         let modern = Announced(literals);
-        assert_eq!(json!(modern.actions(all(), Some(&[CodeActionKind::QUICKFIX]))), json!([all()[1]]));
-        assert!(modern.actions(all(), Some(&[CodeActionKind::SOURCE])).is_empty());
-        assert_eq!(json!(Announced::default().actions(all(), None))[0], json!({"title": "t", "command": "c"}));
+        assert_eq!(
+            json!(modern.actions(all(), Some(&[CodeActionKind::QUICKFIX]))),
+            json!([all()[1]])
+        );
+        assert!(
+            modern
+                .actions(all(), Some(&[CodeActionKind::SOURCE]))
+                .is_empty()
+        );
+        assert_eq!(
+            json!(Announced::default().actions(all(), None))[0],
+            json!({"title": "t", "command": "c"})
+        );
     }
 
     #[test]
     fn an_old_client_gets_plain_text_and_parameters_by_name() {
-        let parameter = json!({"label": [4, 5], "documentation": {"kind": "markdown", "value": "v"}});
-        let help =
-            serde_json::from_value(json!({"signatures": [{"label": "neg d, a", "parameters": [parameter]}]})).unwrap();
+        let parameter =
+            json!({"label": [4, 5], "documentation": {"kind": "markdown", "value": "v"}});
+        let help = serde_json::from_value(
+            json!({"signatures": [{"label": "neg d, a", "parameters": [parameter]}]}),
+        )
+        .unwrap();
         assert_eq!(
             json!(Announced::default().signature_help(help))["signatures"][0]["parameters"][0],
             json!({"label": "d", "documentation": {"kind": "plaintext", "value": "v"}})

@@ -1,23 +1,23 @@
-//! Work that no reply waits for: diagnostics, predictions, a hovered function's build, and noticing the client's death.
+//! Work that no reply waits for: diagnostics, predictions, a hovered function's build, and noticing
+//! the client's death.
 
 use std::time::Duration;
 
+use analysis::local_build::LocalBuilds;
+use base::cancellation::{self, Guard, Stopped};
+use ide::diagnostics::diagnose;
+use ide::findings::Grade;
+use ide::{View, predictions};
+use ptx::Function;
 use tokio::task::spawn_blocking;
 use tokio::time::sleep;
 use tower_lsp_server::ls_types::MessageType;
+use workspace::cuda::MAX_STATEMENTS_OF_FUNCTION;
 
 use super::session::Session;
 use super::snapshot::{PtxSnapshot, Snapshot};
 use super::to_proto;
 use super::uris::name_of;
-use crate::analysis::local_build::LocalBuilds;
-use crate::cancellation::{self, Guard, Stopped};
-use crate::features::diagnostics::diagnose;
-use crate::features::findings::Grade;
-use crate::features::{View, predictions};
-use crate::ptx::Function;
-use crate::workspace;
-use crate::workspace::cuda::{MAX_STATEMENTS_OF_FUNCTION, Options};
 
 /// Diagnostics wait this long, so that the hints that the client is about to ask for come first.
 const DIAGNOSTICS_DELAY: Duration = Duration::from_millis(50);
@@ -34,7 +34,10 @@ pub fn check(open: Snapshot, version: i32) -> Guard {
             Snapshot::Ptx(snapshot) => diagnose(&snapshot.view),
             Snapshot::Source(snapshot) => snapshot.compiled().diagnostics(&snapshot.text),
         };
-        let found: Vec<_> = found.into_iter().map(|it| to_proto::diagnostic(&open, it)).collect();
+        let found: Vec<_> = found
+            .into_iter()
+            .map(|it| to_proto::diagnostic(&open, it))
+            .collect();
         cancellation::checkpoint();
         let is_outdated = open.ptx().is_some_and(|snapshot| snapshot.is_outdated());
         if is_outdated { None } else { Some(found) }
@@ -45,7 +48,10 @@ pub fn check(open: Snapshot, version: i32) -> Guard {
             Ok(Ok(Some(found))) => client.publish_diagnostics(&uri, found, Some(version)),
             Ok(Err(Stopped::Panicked(cause))) => {
                 tracing::error!("checking {} failed: {cause}", name_of(&uri));
-                client.show(MessageType::ERROR, format!("Cannot check {}: {cause}", name_of(&uri)));
+                client.show(
+                    MessageType::ERROR,
+                    format!("Cannot check {}: {cause}", name_of(&uri)),
+                );
             }
             _ => {}
         }
@@ -53,7 +59,8 @@ pub fn check(open: Snapshot, version: i32) -> Guard {
     guard
 }
 
-/// Works out the predictions that a reply had no time for, and has the client ask again if they show anything.
+/// Works out the predictions that a reply had no time for, and has the client ask again if they
+/// show anything.
 pub fn predict(snapshot: &PtxSnapshot, kernels: Vec<Function>) {
     if kernels.is_empty() {
         return;
@@ -62,8 +69,12 @@ pub fn predict(snapshot: &PtxSnapshot, kernels: Vec<Function>) {
     let work = move || {
         let _lock = snapshot.session.prediction_lock.lock();
         let view = &snapshot.view;
-        let lines = kernels.iter().take_while(|_| !snapshot.is_outdated()).flat_map(|it| predictions::shown(view, it));
-        // A prediction with no finding still changes a hint where it replaces an outdated measurement.
+        let lines = kernels
+            .iter()
+            .take_while(|_| !snapshot.is_outdated())
+            .flat_map(|it| predictions::shown(view, it));
+        // A prediction with no finding still changes a hint where it replaces an outdated
+        // measurement.
         let changes_hint = |line: &predictions::PredictedLine| {
             Grade::predicted(&line.prediction).is_some_and(|it| it.is_finding())
                 || view.measured_on(line.line).is_some()
@@ -77,20 +88,43 @@ pub fn predict(snapshot: &PtxSnapshot, kernels: Vec<Function>) {
 }
 
 /// Starts a build of the function at the offset if it has none, and gives a view that knows of it.
-pub fn build_function(PtxSnapshot { session, uri, view, .. }: &PtxSnapshot, offset: usize) -> View {
-    let function = view.document.statement_at(offset).and_then(|it| view.document.function_at(it.index));
+pub fn build_function(
+    PtxSnapshot {
+        session, uri, view, ..
+    }: &PtxSnapshot,
+    offset: usize,
+) -> View {
+    let function = view
+        .document
+        .statement_at(offset)
+        .and_then(|it| view.document.function_at(it.index));
     let function = function.filter(|function| view.settings.ptxas.enabled && function.is_closed);
-    let is_too_large = function.as_ref().is_some_and(|it| it.statements.len() > MAX_STATEMENTS_OF_FUNCTION);
+    let is_too_large = function
+        .as_ref()
+        .is_some_and(|it| it.statements.len() > MAX_STATEMENTS_OF_FUNCTION);
     if !is_too_large && let Some(function) = function {
-        session.assembler.build_function(uri, &view.document, function, &Options::new(&view.settings));
+        session.assembler.build_function(
+            uri,
+            &view.document,
+            function,
+            &view.settings.ptxas_options(),
+        );
     }
-    view.with_builds(LocalBuilds { is_too_large, ..session.assembler.builds(uri) })
+    view.with_builds(LocalBuilds {
+        is_too_large,
+        ..session.assembler.builds(uri)
+    })
 }
 
 /// Returns once the client's process has ended. The end of the input does not always tell:
 /// standard input stays open where the client's other children have inherited it.
 pub async fn client_death(session: &Session) {
-    while session.client.capabilities().process.is_none_or(workspace::is_running) {
+    while session
+        .client
+        .capabilities()
+        .process
+        .is_none_or(workspace::is_running)
+    {
         sleep(Duration::from_secs(1)).await;
     }
 }

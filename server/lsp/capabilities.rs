@@ -29,11 +29,14 @@ pub struct ClientCapabilities {
 }
 
 impl ClientCapabilities {
-    /// From the parameters of `initialize`. Only what is used is read, so a value of a later protocol costs nothing.
+    /// From the parameters of `initialize`. Only what is used is read, so a value of a later
+    /// protocol costs nothing.
     pub fn new(params: &Value) -> Self {
         let all = &params["capabilities"];
         let has_command = |name| lists(&all["experimental"]["commands"], name);
-        let process = params["processId"].as_u64().and_then(|process| process.try_into().ok());
+        let process = params["processId"]
+            .as_u64()
+            .and_then(|process| process.try_into().ok());
         Self {
             encoding: if lists(&all["general"]["positionEncodings"], "utf-8") {
                 Encoding::Utf8
@@ -46,12 +49,13 @@ impl ClientCapabilities {
             shows_documents: all["window"]["showDocument"]["support"] == true
                 || params["clientInfo"]["name"] == "helix",
             shows_progress: all["window"]["workDoneProgress"] == true,
-            nests_symbols: all["textDocument"]["documentSymbol"]["hierarchicalDocumentSymbolSupport"] == true,
+            nests_symbols: all["textDocument"]["documentSymbol"]["hierarchicalDocumentSymbolSupport"]
+                == true,
             prompts: has_command(ASK_BLOCK_SIZE) && has_command(ASK_PAIR),
             records: has_command(ASK_RECORD),
             saves_opcodes: has_command(SAVE_OPCODE),
             // A client in another container gives a number that means nothing here.
-            process: process.filter(|&process| crate::workspace::is_running(process)),
+            process: process.filter(|&process| workspace::is_running(process)),
         }
     }
 }
@@ -63,18 +67,23 @@ pub fn of_server(
     legend: SemanticTokensLegend,
 ) -> ServerCapabilities {
     let characters = |all: &str| Some(all.chars().map(String::from).collect());
-    let rename = RenameOptions { prepare_provider: Some(true), work_done_progress_options: Default::default() };
+    let rename = RenameOptions {
+        prepare_provider: Some(true),
+        work_done_progress_options: Default::default(),
+    };
     ServerCapabilities {
         position_encoding: Some(match encoding {
             Encoding::Utf8 => PositionEncodingKind::UTF8,
             Encoding::Utf16 => PositionEncodingKind::UTF16,
         }),
-        text_document_sync: Some(TextDocumentSyncCapability::Options(TextDocumentSyncOptions {
-            open_close: Some(true),
-            change: Some(TextDocumentSyncKind::INCREMENTAL),
-            save: Some(TextDocumentSyncSaveOptions::Supported(true)),
-            ..Default::default()
-        })),
+        text_document_sync: Some(TextDocumentSyncCapability::Options(
+            TextDocumentSyncOptions {
+                open_close: Some(true),
+                change: Some(TextDocumentSyncKind::INCREMENTAL),
+                save: Some(TextDocumentSyncSaveOptions::Supported(true)),
+                ..Default::default()
+            },
+        )),
         workspace: Some(WorkspaceServerCapabilities {
             workspace_folders: Some(WorkspaceFoldersServerCapabilities {
                 supported: Some(true),
@@ -83,11 +92,15 @@ pub fn of_server(
             ..Default::default()
         }),
         hover_provider: Some(true.into()),
-        inlay_hint_provider: Some(OneOf::Right(InlayHintServerCapabilities::Options(InlayHintOptions {
-            resolve_provider: Some(true),
-            ..Default::default()
-        }))),
-        code_lens_provider: Some(CodeLensOptions { resolve_provider: None }),
+        inlay_hint_provider: Some(OneOf::Right(InlayHintServerCapabilities::Options(
+            InlayHintOptions {
+                resolve_provider: Some(true),
+                ..Default::default()
+            },
+        ))),
+        code_lens_provider: Some(CodeLensOptions {
+            resolve_provider: None,
+        }),
         code_action_provider: Some(true.into()),
         definition_provider: Some(OneOf::Left(true)),
         declaration_provider: Some(DeclarationCapability::Simple(true)),
@@ -97,8 +110,15 @@ pub fn of_server(
         workspace_symbol_provider: Some(OneOf::Left(true)),
         call_hierarchy_provider: Some(true.into()),
         folding_range_provider: Some(true.into()),
-        rename_provider: Some(if announced.prepares_renames() { OneOf::Right(rename) } else { OneOf::Left(true) }),
-        completion_provider: Some(CompletionOptions { trigger_characters: characters(".%@$"), ..Default::default() }),
+        rename_provider: Some(if announced.prepares_renames() {
+            OneOf::Right(rename)
+        } else {
+            OneOf::Left(true)
+        }),
+        completion_provider: Some(CompletionOptions {
+            trigger_characters: characters(".%@$"),
+            ..Default::default()
+        }),
         signature_help_provider: Some(SignatureHelpOptions {
             trigger_characters: characters(" ,("),
             ..Default::default()
@@ -112,7 +132,10 @@ pub fn of_server(
             }
             .into(),
         ),
-        execute_command_provider: Some(ExecuteCommandOptions { commands, ..Default::default() }),
+        execute_command_provider: Some(ExecuteCommandOptions {
+            commands,
+            ..Default::default()
+        }),
         ..Default::default()
     }
 }

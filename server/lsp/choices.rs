@@ -1,9 +1,18 @@
-//! The choices that change a file's figures: its launch, its baseline with picked pairs, and a kernel's block size.
+//! The choices that change a file's figures: its launch, its baseline with picked pairs, and a
+//! kernel's block size.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use analysis::kernel::BlockShape;
+use analysis::selection::{Choice, ChosenLaunch};
 use anyhow::{Context, Error, Result, ensure};
+use base::file_name;
+use ide::compare::Baseline;
+use ide::completing::Effort;
+use ide::items::KernelItem;
+use ide::{View, launches, modes};
+use ptx::Function;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tower_lsp_server::ls_types::{MessageType, Uri};
@@ -11,14 +20,6 @@ use tower_lsp_server::ls_types::{MessageType, Uri};
 use super::requests::program_at;
 use super::snapshot::{PtxSnapshot, Snapshot};
 use super::uris::name_of;
-use crate::analysis::kernel::BlockShape;
-use crate::analysis::selection::{Choice, ChosenLaunch};
-use crate::features::compare::Baseline;
-use crate::features::items::KernelItem;
-use crate::features::{View, hottest, launches, modes};
-use crate::order::Order;
-use crate::ptx::{Function, file_name};
-use crate::workspace::cuda::{self, Effort};
 
 #[derive(Deserialize)]
 pub struct BlockSizeParams {
@@ -28,12 +29,24 @@ pub struct BlockSizeParams {
     pub kernel: Option<String>,
 }
 
-pub fn select_launch(PtxSnapshot { session, uri, view, .. }: &PtxSnapshot, number: Option<usize>) -> Result<()> {
-    let report = launches::report(view).map(|report| (report.recording.path.clone(), report.recording.stamp));
+pub fn select_launch(
+    PtxSnapshot {
+        session, uri, view, ..
+    }: &PtxSnapshot,
+    number: Option<usize>,
+) -> Result<()> {
+    let report = launches::report(view)
+        .map(|report| (report.recording.path.clone(), report.recording.stamp));
     if let Some(number) = number {
         let known = launches::of_text(view);
-        ensure!(!known.is_empty(), "this file has no launches: they come from an Nsight Compute report");
-        ensure!(known.iter().any(|known| known.launch == number), "launch {number} is of none of this file's kernels");
+        ensure!(
+            !known.is_empty(),
+            "this file has no launches: they come from an Nsight Compute report"
+        );
+        ensure!(
+            known.iter().any(|known| known.launch == number),
+            "launch {number} is of none of this file's kernels"
+        );
     }
     session.change(|state| {
         if let Some(file) = state.files.get_mut(uri) {
@@ -50,21 +63,38 @@ pub fn set_baseline(open: &Snapshot, path: Option<&Path>) -> Result<()> {
         apply_baseline(open, None);
         return Ok(());
     };
-    let choice = Choice { discovers: session.settings().discovery, ..Choice::default() };
-    let choice = if session.scratch.holds(path) { session.choice(Some(path)) } else { choice };
+    let choice = Choice {
+        discovers: session.settings().discovery,
+        ..Choice::default()
+    };
+    let choice = if session.scratch.holds(path) {
+        session.choice(Some(path))
+    } else {
+        choice
+    };
     let mut program = program_at(session, path, &choice)?;
-    cuda::complete(&mut program, |_| true, Effort::IfQuick);
-    let baseline = Arc::new(Baseline::new(baseline_name(path, open), program.versions(|_| true)));
+    ide::completing::complete(&mut program, |_| true, Effort::IfQuick);
+    let baseline = Arc::new(Baseline::new(
+        baseline_name(path, open),
+        program.versions(|_| true),
+    ));
 
     let has_pair = |view: &&View| {
         let view = view.with_baseline(Some(baseline.clone()));
-        // A report's text also holds kernels that were not launched, and a pair of those is no help.
-        let mut wanted = view.entries().filter(|entry| view.joins.is_empty() || view.kernel_cost(entry).is_some());
-        view.comparison.as_ref().is_some_and(|it| wanted.any(|entry| it.version(&view, entry).is_some()))
+        // A report's text also holds kernels that were not launched, and a pair of those is no
+        // help.
+        let mut wanted = view
+            .entries()
+            .filter(|entry| view.joins.is_empty() || view.kernel_cost(entry).is_some());
+        view.comparison
+            .as_ref()
+            .is_some_and(|it| wanted.any(|entry| it.version(&view, entry).is_some()))
     };
     if !open.views().iter().any(has_pair) {
-        let message =
-            format!("{} has none of this file's kernels by name. Pair them from their lenses.", baseline.name);
+        let message = format!(
+            "{} has none of this file's kernels by name. Pair them from their lenses.",
+            baseline.name
+        );
         session.client.show(MessageType::WARNING, message);
     }
     apply_baseline(open, Some(baseline));
@@ -78,7 +108,7 @@ pub fn pair_kernel(open: &Snapshot, kernel: &str, earlier: Option<&str>) -> Resu
     baseline.picked.remove(&entry.name);
     if let Some(earlier) = earlier {
         let names = || baseline.versions.iter().map(|version| &*version.item.name);
-        let name = hottest::find_kernel(names(), earlier).map_err(Error::msg)?;
+        let name = analysis::names::find_kernel(names(), earlier).map_err(Error::msg)?;
         let version = names().position(|known| known == name);
         if let Some(version) = version {
             baseline.picked.insert(entry.name.clone(), version);
@@ -88,26 +118,37 @@ pub fn pair_kernel(open: &Snapshot, kernel: &str, earlier: Option<&str>) -> Resu
     Ok(())
 }
 
-/// The file's kernels, the slowest first and each with the name of its counterpart, and those of the baseline.
+/// The file's kernels, the slowest first and each with the name of its counterpart, and those of
+/// the baseline.
 pub fn pairs(open: &Snapshot) -> Result<Value> {
     let baseline = baseline_of(open)?;
     let mut kernels = Vec::new();
-    let mut own: Vec<_> =
-        open.entries().into_iter().map(|(view, entry)| (KernelItem::of_entry(view, entry), view, entry)).collect();
-    own.order_by_key(|(item, ..)| item.rank());
+    let mut own: Vec<_> = open
+        .entries()
+        .into_iter()
+        .map(|(view, entry)| (KernelItem::of_entry(view, entry), view, entry))
+        .collect();
+    own.sort_by_cached_key(|(item, ..)| item.rank());
     for (item, view, entry) in own {
-        let version = view.comparison.as_ref().and_then(|comparison| comparison.version(view, entry));
+        let version = view
+            .comparison
+            .as_ref()
+            .and_then(|comparison| comparison.version(view, entry));
         let mut item = json!(item);
         item["baseline"] = json!(version.map(|version| &version.item.name));
         kernels.push(item);
     }
-    Ok(json!({"kernels": kernels, "baseline": baseline.versions.iter().map(|it| &it.item).collect::<Vec<_>>()}))
+    Ok(
+        json!({"kernels": kernels, "baseline": baseline.versions.iter().map(|it| &it.item).collect::<Vec<_>>()}),
+    )
 }
 
 /// It holds for the kernel's symbol, so that its source and its PTX agree.
 pub fn set_block_size(open: &Snapshot, kernel: &str, size: Option<&str>) -> Result<()> {
     let name = find_entry(open, kernel)?.1.name.clone();
-    let block = size.map(|size| checked_block(size, Some((open, kernel)))).transpose()?;
+    let block = size
+        .map(|size| checked_block(size, Some((open, kernel))))
+        .transpose()?;
     open.session().change(|state| {
         let blocks = &mut Arc::make_mut(&mut state.settings).kernel_blocks;
         match block {
@@ -120,8 +161,12 @@ pub fn set_block_size(open: &Snapshot, kernel: &str, size: Option<&str>) -> Resu
 }
 
 pub fn checked_block(size: &str, kernel: Option<(&Snapshot, &str)>) -> Result<BlockShape> {
-    let block = size.parse().map_err(|cause| Error::msg(format!("{size} is no block size: {cause}")))?;
-    let Some((open, kernel)) = kernel else { return Ok(block) };
+    let block = size
+        .parse()
+        .map_err(|cause| Error::msg(format!("{size} is no block size: {cause}")))?;
+    let Some((open, kernel)) = kernel else {
+        return Ok(block);
+    };
     let (view, entry) = find_entry(open, kernel)?;
     match modes::block_problem(view, entry, block) {
         Some(problem) => Err(Error::msg(problem)),
@@ -131,12 +176,22 @@ pub fn checked_block(size: &str, kernel: Option<(&Snapshot, &str)>) -> Result<Bl
 
 fn find_entry<'a>(open: &'a Snapshot, wanted: &str) -> Result<(&'a View, &'a Function)> {
     let entries = open.entries();
-    let name = hottest::find_kernel(entries.iter().map(|(_, entry)| &*entry.name), wanted).map_err(Error::msg)?;
-    entries.into_iter().find(|(_, entry)| &*entry.name == name).context("there is no such kernel")
+    let name = analysis::names::find_kernel(entries.iter().map(|(_, entry)| &*entry.name), wanted)
+        .map_err(Error::msg)?;
+    entries
+        .into_iter()
+        .find(|(_, entry)| &*entry.name == name)
+        .context("there is no such kernel")
 }
 
 fn baseline_of(open: &Snapshot) -> Result<Arc<Baseline>> {
-    open.session().state.lock().baselines.get(open.uri()).cloned().context("this file has no baseline. Set one first")
+    open.session()
+        .state
+        .lock()
+        .baselines
+        .get(open.uri())
+        .cloned()
+        .context("this file has no baseline. Set one first")
 }
 
 fn apply_baseline(open: &Snapshot, baseline: Option<Arc<Baseline>>) {
@@ -157,7 +212,16 @@ fn apply_baseline(open: &Snapshot, baseline: Option<Arc<Baseline>>) {
 
 /// The baseline's file name. If the open file has the same name, the folder is added.
 fn baseline_name(path: &Path, open: &Snapshot) -> String {
-    let has_same_name = path.file_name().is_some_and(|name| name == file_name(&name_of(open.uri())));
-    let hidden = path.iter().count().saturating_sub(if has_same_name { 2 } else { 1 });
-    path.iter().skip(hidden).collect::<PathBuf>().display().to_string()
+    let has_same_name = path
+        .file_name()
+        .is_some_and(|name| name == file_name(&name_of(open.uri())));
+    let hidden = path
+        .iter()
+        .count()
+        .saturating_sub(if has_same_name { 2 } else { 1 });
+    path.iter()
+        .skip(hidden)
+        .collect::<PathBuf>()
+        .display()
+        .to_string()
 }

@@ -1,9 +1,12 @@
-//! What the server tells the client. No caller waits for an answer: the client may itself be waiting for one.
+//! What the server tells the client. No caller waits for an answer: the client may itself be
+//! waiting for one.
 
 use std::sync::OnceLock;
 use std::time::Duration;
 
 use futures_util::FutureExt;
+use ide::items::without_unknowns;
+use ide::words;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::runtime::Handle;
@@ -13,8 +16,6 @@ use tower_lsp_server::ls_types::{Diagnostic, MessageType, ProgressToken, ShowDoc
 
 use super::announced::Announced;
 use super::capabilities::ClientCapabilities;
-use crate::features::items::without_unknowns;
-use crate::features::words;
 
 const PROGRESS_DELAY: Duration = Duration::from_millis(500);
 
@@ -52,7 +53,8 @@ impl Client {
 
     /// From the parameters of `initialize`.
     pub fn set_capabilities(&self, params: &Value) {
-        self.capabilities.get_or_init(|| ClientCapabilities::new(params));
+        self.capabilities
+            .get_or_init(|| ClientCapabilities::new(params));
         self.announced.get_or_init(|| Announced::new(params));
     }
 
@@ -85,9 +87,16 @@ impl Client {
         self.send(|client| async move { client.show_document(params).await });
     }
 
-    pub fn publish_diagnostics(&self, uri: &Uri, diagnostics: Vec<Diagnostic>, version: Option<i32>) {
+    pub fn publish_diagnostics(
+        &self,
+        uri: &Uri,
+        diagnostics: Vec<Diagnostic>,
+        version: Option<i32>,
+    ) {
         let uri = uri.clone();
-        self.send(|client| async move { client.publish_diagnostics(uri, diagnostics, version).await });
+        self.send(
+            |client| async move { client.publish_diagnostics(uri, diagnostics, version).await },
+        );
     }
 
     /// Has the client ask for hints and lenses again.
@@ -103,20 +112,27 @@ impl Client {
     pub fn status(&self, uri: &Uri, status: Value) {
         let mut params = without_unknowns(status);
         params["uri"] = json!(uri);
-        self.send(|client| async move { client.send_notification::<StatusNotification>(params).await });
+        self.send(
+            |client| async move { client.send_notification::<StatusNotification>(params).await },
+        );
     }
 
     /// It shows only once the work has taken a moment.
     pub fn progress(&self, title: &'static str, message: String) -> Progress {
         let (working, ended) = oneshot::channel();
         if self.capabilities().shows_progress {
-            self.runtime.spawn(show_progress(self.inner.clone(), title, message, ended));
+            self.runtime
+                .spawn(show_progress(self.inner.clone(), title, message, ended));
         }
         Progress { _working: working }
     }
 
-    /// The first poll queues the message. It is made here, so that messages leave in the order of the calls.
-    fn send<F: Future<Output: Send> + Send + 'static>(&self, message: impl FnOnce(tower_lsp_server::Client) -> F) {
+    /// The first poll queues the message. It is made here, so that messages leave in the order of
+    /// the calls.
+    fn send<F: Future<Output: Send> + Send + 'static>(
+        &self,
+        message: impl FnOnce(tower_lsp_server::Client) -> F,
+    ) {
         let mut sending = message(self.inner.clone()).boxed();
         if sending.as_mut().now_or_never().is_none() {
             self.runtime.spawn(sending);
@@ -130,12 +146,23 @@ async fn show_progress(
     message: String,
     mut ended: oneshot::Receiver<()>,
 ) {
-    if tokio::time::timeout(PROGRESS_DELAY, &mut ended).await.is_ok() {
+    if tokio::time::timeout(PROGRESS_DELAY, &mut ended)
+        .await
+        .is_ok()
+    {
         return;
     }
     let token = ProgressToken::String(format!("ptx-lsp/{}", client.next_request_id()));
-    if client.create_work_done_progress(token.clone()).await.is_ok() {
-        let progress = client.progress(token, title).with_message(message).begin().await;
+    if client
+        .create_work_done_progress(token.clone())
+        .await
+        .is_ok()
+    {
+        let progress = client
+            .progress(token, title)
+            .with_message(message)
+            .begin()
+            .await;
         let _ = ended.await;
         progress.finish().await;
     }

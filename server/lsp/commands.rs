@@ -3,39 +3,69 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use analysis::measurement::Metric;
+use analysis::selection::{Choice, ChosenLaunch};
 use anyhow::{Context, bail, ensure};
+use base::Line;
 use serde::Deserialize;
+use tower_lsp_server::jsonrpc::Result;
 use tower_lsp_server::ls_types::{ExecuteCommandParams, Uri};
+use workspace::files;
 
 use super::guard::{failure, guarded};
 use super::session::Session;
 use super::snapshot::{PtxSnapshot, Snapshot};
 use super::{choices, jumps, machine_code, opcodes, requests};
-use crate::analysis::measurement::Metric;
-use crate::analysis::selection::{Choice, ChosenLaunch};
-use crate::ptx::Line;
-use crate::workspace::files;
-use tower_lsp_server::jsonrpc::Result;
 
 type Handler = fn(&Session, Call) -> anyhow::Result<()>;
 
 const COMMANDS: [(&str, Handler); 16] = [
-    ("gotoHottest", |_, call| jumps::hottest(call.open()?, call.by(), call.kernel.as_deref(), call.rank.unwrap_or(1))),
-    ("gotoNextHot", |_, call| jumps::step(call.open()?, call.by(), call.line, true)),
-    ("gotoPreviousHot", |_, call| jumps::step(call.open()?, call.by(), call.line, false)),
+    ("gotoHottest", |_, call| {
+        jumps::hottest(
+            call.open()?,
+            call.by(),
+            call.kernel.as_deref(),
+            call.rank.unwrap_or(1),
+        )
+    }),
+    ("gotoNextHot", |_, call| {
+        jumps::step(call.open()?, call.by(), call.line, true)
+    }),
+    ("gotoPreviousHot", |_, call| {
+        jumps::step(call.open()?, call.by(), call.line, false)
+    }),
     ("gotoLine", go_to_line),
-    ("gotoPtx", |_, call| jumps::to_counterpart(call.source()?, call.line()?, call.instance)),
+    ("gotoPtx", |_, call| {
+        jumps::to_counterpart(call.source()?, call.line()?, call.instance)
+    }),
     ("gotoSource", go_to_source),
-    ("loadProfile", |session, call| load_profile(session, call.path()?)),
+    ("loadProfile", |session, call| {
+        load_profile(session, call.path()?)
+    }),
     ("clearProfiles", clear_profiles),
-    ("selectLaunch", |_, call| choices::select_launch(call.ptx()?, call.launch)),
-    ("setBaseline", |_, call| choices::set_baseline(call.open()?, call.path.as_deref())),
-    ("pairKernel", |_, call| choices::pair_kernel(call.open()?, call.kernel()?, call.baseline.as_deref())),
-    ("setBlockSize", |_, call| choices::set_block_size(call.open()?, call.kernel()?, call.size.as_deref())),
-    ("openReport", |session, call| jumps::to_report(session, call.path()?, call.kernel.as_deref(), call.launch)),
+    ("selectLaunch", |_, call| {
+        choices::select_launch(call.ptx()?, call.launch)
+    }),
+    ("setBaseline", |_, call| {
+        choices::set_baseline(call.open()?, call.path.as_deref())
+    }),
+    ("pairKernel", |_, call| {
+        choices::pair_kernel(call.open()?, call.kernel()?, call.baseline.as_deref())
+    }),
+    ("setBlockSize", |_, call| {
+        choices::set_block_size(call.open()?, call.kernel()?, call.size.as_deref())
+    }),
+    ("openReport", |session, call| {
+        jumps::to_report(session, call.path()?, call.kernel.as_deref(), call.launch)
+    }),
     ("showMachineCode", show_machine_code),
     ("allowOpcode", |session, call| {
-        opcodes::allow(session, call.opcode.as_deref().context("the command needs an opcode")?)
+        opcodes::allow(
+            session,
+            call.opcode
+                .as_deref()
+                .context("the command needs an opcode")?,
+        )
     }),
     ("openTour", open_tour),
 ];
@@ -60,23 +90,42 @@ struct Call {
 }
 
 pub fn names() -> Vec<String> {
-    COMMANDS.iter().map(|(name, _)| format!("ptx-lsp.{name}")).collect()
+    COMMANDS
+        .iter()
+        .map(|(name, _)| format!("ptx-lsp.{name}"))
+        .collect()
 }
 
 pub async fn execute(session: Arc<Session>, params: ExecuteCommandParams) -> Result<()> {
     let name = params.command;
-    let known = COMMANDS.iter().find(|(own, _)| name.strip_prefix("ptx-lsp.") == Some(own));
-    let (_, handler) = *known.with_context(|| format!("there is no command {name}")).map_err(failure)?;
+    let known = COMMANDS
+        .iter()
+        .find(|(own, _)| name.strip_prefix("ptx-lsp.") == Some(own));
+    let (_, handler) = *known
+        .with_context(|| format!("there is no command {name}"))
+        .map_err(failure)?;
     // Lua writes an empty object as an empty list.
-    let argument =
-        params.arguments.into_iter().find(|it| !it.is_null() && it.as_array().is_none_or(|it| !it.is_empty()));
-    let call: Option<Call> = argument.map(serde_json::from_value).transpose().context(name).map_err(failure)?;
+    let argument = params
+        .arguments
+        .into_iter()
+        .find(|it| !it.is_null() && it.as_array().is_none_or(|it| !it.is_empty()));
+    let call: Option<Call> = argument
+        .map(serde_json::from_value)
+        .transpose()
+        .context(name)
+        .map_err(failure)?;
     let mut call = call.unwrap_or_default();
     let _lock = session.command_lock.lock().await;
     if let Some(uri) = &call.uri {
-        call.open = Some(requests::named(&session, uri)?.with_profiles(requests::PROFILE_TIMEOUT).await);
+        call.open = Some(
+            requests::named(&session, uri)?
+                .with_profiles(requests::PROFILE_TIMEOUT)
+                .await,
+        );
     }
-    call.path = call.path.map(|path| files::normal(&session.state.lock().absolute(&path, None)));
+    call.path = call
+        .path
+        .map(|path| files::normal(&session.state.lock().absolute(&path, None)));
     let session = session.clone();
     guarded(call.uri.clone().as_ref(), move || handler(&session, call)).await
 }
@@ -153,8 +202,18 @@ fn clear_profiles(session: &Session, _: Call) -> anyhow::Result<()> {
 fn show_machine_code(session: &Session, call: Call) -> anyhow::Result<()> {
     let (path, line) = match &call.path {
         Some(path) => {
-            let launch = call.launch.map(|number| ChosenLaunch { number, report: None });
-            let program = requests::program_at(session, path, &Choice { launch, ..Choice::default() })?;
+            let launch = call.launch.map(|number| ChosenLaunch {
+                number,
+                report: None,
+            });
+            let program = requests::program_at(
+                session,
+                path,
+                &Choice {
+                    launch,
+                    ..Choice::default()
+                },
+            )?;
             machine_code::of_program(session, &program, call.kernel.as_deref(), call.offset)?
         }
         None => machine_code::of_open_file(call.open()?, call.kernel.as_deref(), call.line)?,
@@ -163,9 +222,19 @@ fn show_machine_code(session: &Session, call: Call) -> anyhow::Result<()> {
 }
 
 fn open_tour(session: &Session, _: Call) -> anyhow::Result<()> {
-    let path = session.scratch.tour()?;
+    let path = session.scratch.tour(
+        &crate::tour::FILES,
+        &crate::tour::first_file(std::path::Path::new("")),
+    )?;
     let program = requests::program_at(session, &path, &session.choice(Some(&path)))?;
-    let worst =
-        program.texts.iter().flat_map(|text| text.view.hottest(Metric::BankConflicts, None, 1, |_| true)).next();
-    jumps::show_file(session, &path, worst.map_or(Line::FIRST, |found| found.line))
+    let worst = program
+        .texts
+        .iter()
+        .flat_map(|text| text.view.hottest(Metric::BankConflicts, None, 1, |_| true))
+        .next();
+    jumps::show_file(
+        session,
+        &path,
+        worst.map_or(Line::FIRST, |found| found.line),
+    )
 }

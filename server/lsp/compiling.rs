@@ -1,14 +1,16 @@
 //! Runs the compiler and ptxas for open source files, one job at a time.
 //!
-//! Each round of the refresh loop says which jobs it wants. One that is no longer wanted is stopped.
+//! Each round of the refresh loop says which jobs it wants. One that is no longer wanted is
+//! stopped.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver};
 
+use base::cancellation;
+use workspace::{Job, Outcome};
+
 use super::session::{Session, Wake};
-use crate::cancellation;
-use crate::workspace::{Job, Outcome};
 
 #[derive(Default)]
 pub struct Compiler {
@@ -30,7 +32,8 @@ impl Compiler {
         outcome
     }
 
-    /// The first job is the most urgent. A compile stops a running ptxas, since the user waits for the compile's hints.
+    /// The first job is the most urgent. A compile stops a running ptxas, since the user waits for
+    /// the compile's hints.
     pub fn want(&mut self, session: &Arc<Session>, jobs: &[Job]) {
         let has_compile = matches!(jobs.first(), Some(Job::Compile(_)));
         match (&self.running, jobs.first()) {
@@ -48,13 +51,17 @@ impl Compiler {
 
 fn start(session: Arc<Session>, job: Job) -> Running {
     let (sender, ended) = mpsc::channel();
-    let running = Running { job: job.clone(), cancelled: Arc::default(), ended };
+    let running = Running {
+        job: job.clone(),
+        cancelled: Arc::default(),
+        ended,
+    };
     let cancelled = running.cancelled.clone();
     std::thread::spawn(move || {
         let (title, file) = job.title();
         let _progress = session.client.progress(title, file);
-        let outcome =
-            cancellation::surviving("compiling", || job.run(&cancelled)).unwrap_or_else(|cause| job.failure(cause));
+        let outcome = cancellation::surviving("compiling", || job.run(&cancelled))
+            .unwrap_or_else(|cause| job.failure(cause));
         let _ = sender.send((!cancelled.load(Ordering::Relaxed)).then_some(outcome));
         session.signal.send(Wake::Requested);
     });

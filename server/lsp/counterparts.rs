@@ -3,7 +3,14 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use analysis::join::MeasuredLine;
+use analysis::measurement::Metric;
+use analysis::recording::is_same_text;
 use anyhow::{Context, Result, bail};
+use base::{Line, SourceFile, file_name, is_named};
+use ide::View;
+use ide::compiled::{Instance, export};
+use ide::line_map::{LineMap, lines_in};
 use serde::{Deserialize, Serialize};
 use tower_lsp_server::ls_types::{MessageType, Uri};
 
@@ -11,14 +18,6 @@ use super::places::{self, FileLine};
 use super::session::Session;
 use super::snapshot::{PtxSnapshot, Snapshot, SourceSnapshot};
 use super::uris::name_of;
-use crate::analysis::join::MeasuredLine;
-use crate::analysis::measurement::Metric;
-use crate::analysis::recording::is_same_text;
-use crate::features::View;
-use crate::features::compiled::{Instance, export};
-use crate::features::line_map::{LineMap, lines_in};
-use crate::order::Order;
-use crate::ptx::{Line, SourceFile, file_name, is_named};
 
 const ADD_LINE_INFO: &str = "Compile with -lineinfo";
 
@@ -49,44 +48,87 @@ pub fn counterpart(open: &Snapshot, line: Line, instance: Option<usize>) -> Resu
 pub fn matching_lines(open: &Snapshot, line: Line, other: &Snapshot) -> MatchingLines {
     match (open, other) {
         (Snapshot::Ptx(ptx), Snapshot::Source(source)) => {
-            let Some(map) = map_around(&ptx.view, line) else { return MatchingLines::default() };
+            let Some(map) = map_around(&ptx.view, line) else {
+                return MatchingLines::default();
+            };
             let files = recorded_as(source, &map, &ptx.view, ptx.path.as_deref());
-            let other: Vec<_> = map.source_on(line).iter().flat_map(|chain| lines_in(chain, &files)).collect();
-            let own = other.first().map(|&innermost| map.ptx_of(&files, innermost)).unwrap_or_default();
+            let other: Vec<_> = map
+                .source_on(line)
+                .iter()
+                .flat_map(|chain| lines_in(chain, &files))
+                .collect();
+            let own = other
+                .first()
+                .map(|&innermost| map.ptx_of(&files, innermost))
+                .unwrap_or_default();
             MatchingLines { own, other }
         }
         (Snapshot::Source(source), Snapshot::Ptx(ptx)) => {
             let map = whole_map(&ptx.session, &ptx.view);
-            let other = map.ptx_of(&recorded_as(source, &map, &ptx.view, ptx.path.as_deref()), line);
-            let own = if other.is_empty() { Vec::new() } else { vec![line] };
+            let other = map.ptx_of(
+                &recorded_as(source, &map, &ptx.view, ptx.path.as_deref()),
+                line,
+            );
+            let own = if other.is_empty() {
+                Vec::new()
+            } else {
+                vec![line]
+            };
             MatchingLines { own, other }
         }
         _ => MatchingLines::default(),
     }
 }
 
-/// The line that the user wrote, where the code was inlined; failing that, the outermost that can be opened.
-fn source_of(PtxSnapshot { session, uri, path, view }: &PtxSnapshot, line: Line) -> Result<FileLine> {
-    let map = map_around(view, line).with_context(|| format!("line {line} of {} is in no function", name_of(uri)))?;
-    let chain = map.source_near(line).with_context(|| format!("this PTX does not name its source. {ADD_LINE_INFO}"))?;
-    let mut attempts =
-        chain.iter().rev().map(|(file, line)| Ok((places::find_source(session, view, path.as_deref(), file)?, *line)));
+/// The line that the user wrote, where the code was inlined; failing that, the outermost that can
+/// be opened.
+fn source_of(
+    PtxSnapshot {
+        session,
+        uri,
+        path,
+        view,
+    }: &PtxSnapshot,
+    line: Line,
+) -> Result<FileLine> {
+    let map = map_around(view, line)
+        .with_context(|| format!("line {line} of {} is in no function", name_of(uri)))?;
+    let chain = map
+        .source_near(line)
+        .with_context(|| format!("this PTX does not name its source. {ADD_LINE_INFO}"))?;
+    let mut attempts = chain.iter().rev().map(|(file, line)| {
+        Ok((
+            places::find_source(session, view, path.as_deref(), file)?,
+            *line,
+        ))
+    });
     let outermost: Result<_> = attempts.next().context(ADD_LINE_INFO)?;
     let (found, line) = outermost.or_else(|problem| attempts.flatten().next().ok_or(problem))?;
     let place = FileLine::new(session, &found.path, line)?;
     if !found.is_as_compiled {
-        let message =
-            format!("{} has changed since it was compiled, so line {line} may have moved.", name_of(&place.uri));
+        let message = format!(
+            "{} has changed since it was compiled, so line {line} may have moved.",
+            name_of(&place.uri)
+        );
         session.client.show(MessageType::WARNING, message);
     }
     Ok(place)
 }
 
-/// A measured line leads to its costliest instruction, and any other to the first of the next line that has code.
+/// A measured line leads to its costliest instruction, and any other to the first of the next line
+/// that has code.
 fn ptx_of(source: &SourceSnapshot, line: Line, instance: Option<usize>) -> Result<FileLine> {
     let session = &source.session;
-    let texts = source.view.iter().flat_map(|view| &view.program.texts).collect::<Vec<_>>();
-    if let Some((text, line)) = source.lines().and_then(|lines| lines.on(line)).map(|found| found.ptx) {
+    let texts = source
+        .view
+        .iter()
+        .flat_map(|view| &view.program.texts)
+        .collect::<Vec<_>>();
+    if let Some((text, line)) = source
+        .lines()
+        .and_then(|lines| lines.on(line))
+        .map(|found| found.ptx)
+    {
         let place = FileLine::new(session, &places::ptx_path(session, texts[text])?, line)?;
         return Ok(in_open_file(session, &texts[text].view, place));
     }
@@ -97,19 +139,29 @@ fn ptx_of(source: &SourceSnapshot, line: Line, instance: Option<usize>) -> Resul
     let first_instruction = |view: &Arc<View>, path: Option<&Path>| {
         let map = whole_map(session, view);
         let files = recorded_as(source, &map, view, path);
-        map.ptx_of(&files, map.line_with_code(&files, line)?).first().copied()
+        map.ptx_of(&files, map.line_with_code(&files, line)?)
+            .first()
+            .copied()
     };
     for open in PtxSnapshot::take_all(session) {
         if let Some(line) = first_instruction(&open.view, open.path.as_deref()) {
-            return Ok(FileLine { uri: open.uri, line });
+            return Ok(FileLine {
+                uri: open.uri,
+                line,
+            });
         }
     }
     for text in texts.into_iter().filter(|text| text.compiled.is_none()) {
-        if let Some(line) = first_instruction(&text.view, text.module.is_none().then_some(&text.name)) {
+        if let Some(line) =
+            first_instruction(&text.view, text.module.is_none().then_some(&text.name))
+        {
             return FileLine::new(session, &places::ptx_path(session, text)?, line);
         }
     }
-    bail!("no PTX is known of {} as it is now. {ADD_LINE_INFO}, and open the PTX or profile it", name_of(&source.uri))
+    bail!(
+        "no PTX is known of {} as it is now. {ADD_LINE_INFO}, and open the PTX or profile it",
+        name_of(&source.uri)
+    )
 }
 
 /// A build's PTX is written out for this.
@@ -120,28 +172,48 @@ fn compiled_place(session: &Session, instance: &Instance, line: Line) -> Result<
     }
     let (text, line) = export::with_launches(&instance.view, line);
     let origin = &compilation.sources[0].file.path;
-    FileLine::new(session, &session.scratch.read_only(origin, &compilation.path.to_string_lossy(), &text)?, line)
+    FileLine::new(
+        session,
+        &session
+            .scratch
+            .read_only(origin, &compilation.path.to_string_lossy(), &text)?,
+        line,
+    )
 }
 
-/// The same instruction in a PTX file that is open: the measured one with edits above that line, or another build.
+/// The same instruction in a PTX file that is open: the measured one with edits above that line, or
+/// another build.
 fn in_open_file(session: &Arc<Session>, measured: &View, place: FileLine) -> FileLine {
-    let Some(wanted) = measured.measured_on(place.line) else { return place };
+    let Some(wanted) = measured.measured_on(place.line) else {
+        return place;
+    };
     let run = &wanted.measurement.context.path;
     let row = wanted.measurement.raw.line;
     let is_same = |found: &MeasuredLine| {
-        found.measurement.context.path == *run && found.measurement.raw.line == row && found.kernel == wanted.kernel
+        found.measurement.context.path == *run
+            && found.measurement.raw.line == row
+            && found.kernel == wanted.kernel
     };
     let mut open = PtxSnapshot::take_all(session);
     open.retain(|file| file.view.evidence.runs().any(|own| own.path == *run));
-    open.order_by_key(|file| file.uri != place.uri);
+    open.sort_by_key(|file| file.uri != place.uri);
     let find = |file: PtxSnapshot| {
-        Some(FileLine { line: file.view.hottest(Metric::Cost, None, 1, is_same).pop()?.line, uri: file.uri })
+        Some(FileLine {
+            line: file
+                .view
+                .hottest(Metric::Cost, None, 1, is_same)
+                .pop()?
+                .line,
+            uri: file.uri,
+        })
     };
     open.into_iter().find_map(find).unwrap_or(place)
 }
 
 fn map_around(view: &View, line: Line) -> Option<LineMap> {
-    let function = view.document.function_at(view.document.statements_on(line.alone()).start)?;
+    let function = view
+        .document
+        .function_at(view.document.statements_on(line.alone()).start)?;
     Some(LineMap::of_function(view, &function))
 }
 
@@ -159,10 +231,19 @@ fn whole_map(session: &Session, view: &Arc<View>) -> Arc<LineMap> {
 }
 
 /// The files of the map that were compiled from exactly this text.
-fn recorded_as(source: &SourceSnapshot, map: &LineMap, view: &View, ptx: Option<&Path>) -> Vec<Arc<SourceFile>> {
+fn recorded_as(
+    source: &SourceSnapshot,
+    map: &LineMap,
+    view: &View,
+    ptx: Option<&Path>,
+) -> Vec<Arc<SourceFile>> {
     let path = name_of(&source.uri);
     let has_text = |file: &SourceFile| {
-        places::compiled_text(&source.session, view, ptx, file).is_some_and(|text| is_same_text(&text, &source.text))
+        places::compiled_text(&source.session, view, ptx, file)
+            .is_some_and(|text| is_same_text(&text, &source.text))
     };
-    map.files().into_iter().filter(|file| is_named(&file.path, file_name(&path)) && has_text(file)).collect()
+    map.files()
+        .into_iter()
+        .filter(|file| is_named(&file.path, file_name(&path)) && has_text(file))
+        .collect()
 }

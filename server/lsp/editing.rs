@@ -1,13 +1,13 @@
 //! Rename, completion, signature help and semantic tokens in the protocol's types.
 
 use anyhow::{Error, Result};
+use ide::language::tokens::{self, Class, MAX_WHOLE_BYTES};
+use ide::language::{completion, rename, signature};
+use ptx::SymbolKind as Kind;
 use tower_lsp_server::ls_types::*;
 
 use super::snapshot::PtxSnapshot;
 use super::to_proto::markdown;
-use crate::features::language::tokens::{self, Class, MAX_WHOLE_BYTES};
-use crate::features::language::{completion, rename, signature};
-use crate::ptx::SymbolKind as Kind;
 
 const TOKEN_TYPES: [&str; 12] = [
     "comment",
@@ -23,16 +23,27 @@ const TOKEN_TYPES: [&str; 12] = [
     "label",
     "function",
 ];
-const TOKEN_MODIFIERS: [&str; 5] = ["declaration", "modification", "defaultLibrary", "readonly", "static"];
+const TOKEN_MODIFIERS: [&str; 5] = [
+    "declaration",
+    "modification",
+    "defaultLibrary",
+    "readonly",
+    "static",
+];
 
 pub fn prepare_rename(snapshot: &PtxSnapshot, position: Position) -> Result<PrepareRenameResponse> {
-    let range = rename::prepare(snapshot.document(), snapshot.offset(position)).map_err(Error::msg)?;
+    let range =
+        rename::prepare(snapshot.document(), snapshot.offset(position)).map_err(Error::msg)?;
     Ok(PrepareRenameResponse::Range(snapshot.range(range)))
 }
 
 pub fn rename(snapshot: &PtxSnapshot, position: Position, name: &str) -> Result<WorkspaceEdit> {
-    let edits = rename::rename(snapshot.document(), snapshot.offset(position), name).map_err(Error::msg)?;
-    let edits = edits.into_iter().map(|edit| TextEdit::new(snapshot.range(edit.range), edit.text)).collect();
+    let edits =
+        rename::rename(snapshot.document(), snapshot.offset(position), name).map_err(Error::msg)?;
+    let edits = edits
+        .into_iter()
+        .map(|edit| TextEdit::new(snapshot.range(edit.range), edit.text))
+        .collect();
     Ok(WorkspaceEdit::new([(snapshot.uri.clone(), edits)].into()))
 }
 
@@ -50,14 +61,22 @@ pub fn complete(snapshot: &PtxSnapshot, offset: usize) -> Option<CompletionRespo
             _ => CompletionItemKind::KEYWORD,
         }),
         detail: item.detail,
-        documentation: item.documentation.map(|text| Documentation::MarkupContent(markdown(text))),
+        documentation: item
+            .documentation
+            .map(|text| Documentation::MarkupContent(markdown(text))),
         sort_text: Some(format!("{rank:04}")),
         text_edit: Some(TextEdit::new(range, item.label.clone()).into()),
         label: item.label,
         ..Default::default()
     };
     let items = found.items.into_iter().enumerate().map(item).collect();
-    Some(CompletionList { is_incomplete: found.is_partial, items }.into())
+    Some(
+        CompletionList {
+            is_incomplete: found.is_partial,
+            items,
+        }
+        .into(),
+    )
 }
 
 pub fn signature_help(snapshot: &PtxSnapshot, offset: usize) -> Option<SignatureHelp> {
@@ -79,7 +98,10 @@ pub fn signature_help(snapshot: &PtxSnapshot, offset: usize) -> Option<Signature
     Some(SignatureHelp {
         signatures: help.signatures.iter().map(information).collect(),
         active_signature: Some(help.active as u32),
-        active_parameter: help.signatures.get(help.active).map(|signature| signature.active_operand as u32),
+        active_parameter: help
+            .signatures
+            .get(help.active)
+            .map(|signature| signature.active_operand as u32),
     })
 }
 
@@ -93,7 +115,9 @@ pub fn legend() -> SemanticTokensLegend {
 /// `None` for too much text, so that the client goes on asking by range.
 pub fn tokens(snapshot: &PtxSnapshot, range: Option<Range>) -> Option<SemanticTokens> {
     let rope = snapshot.document().rope();
-    let bytes = range.map_or(0..rope.len_bytes(), |range| snapshot.offset(range.start)..snapshot.offset(range.end));
+    let bytes = range.map_or(0..rope.len_bytes(), |range| {
+        snapshot.offset(range.start)..snapshot.offset(range.end)
+    });
     if bytes.len() > MAX_WHOLE_BYTES {
         return None;
     }
@@ -125,11 +149,25 @@ pub fn tokens(snapshot: &PtxSnapshot, range: Option<Range>) -> Option<SemanticTo
         let before = std::mem::replace(&mut previous, start);
         SemanticToken {
             delta_line: start.line - before.line,
-            delta_start: start.character - if start.line == before.line { before.character } else { 0 },
+            delta_start: start.character
+                - if start.line == before.line {
+                    before.character
+                } else {
+                    0
+                },
             length: end.character - start.character,
-            token_type: TOKEN_TYPES.iter().take_while(|known| **known != name).count() as u32,
-            token_modifiers_bitset: (0..).zip(TOKEN_MODIFIERS).map(|(bit, it)| u32::from(has(it)) << bit).sum(),
+            token_type: TOKEN_TYPES
+                .iter()
+                .take_while(|known| **known != name)
+                .count() as u32,
+            token_modifiers_bitset: (0..)
+                .zip(TOKEN_MODIFIERS)
+                .map(|(bit, it)| u32::from(has(it)) << bit)
+                .sum(),
         }
     };
-    Some(SemanticTokens { result_id: None, data: tokens.into_iter().map(encode).collect() })
+    Some(SemanticTokens {
+        result_id: None,
+        data: tokens.into_iter().map(encode).collect(),
+    })
 }

@@ -4,8 +4,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::anyhow;
+use base::Line;
+use ide::items::without_unknowns;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use tower_lsp_server::jsonrpc::Result;
 use tower_lsp_server::ls_types::Uri;
 
 use super::advice::{self, AdviceParams};
@@ -17,9 +20,6 @@ use super::server::Server;
 use super::session::Session;
 use super::snapshot::Snapshot;
 use super::{measured, report_page};
-use crate::features::items::without_unknowns;
-use crate::ptx::Line;
-use tower_lsp_server::jsonrpc::Result;
 
 #[derive(Deserialize)]
 pub struct DocumentParams {
@@ -52,31 +52,51 @@ impl Server {
     }
 
     /// It does not wait for profiles: the status that follows them is the sign to ask again.
-    pub async fn typed_hints(&self, DocumentParams { uri, first, last }: DocumentParams) -> Result<Value> {
+    pub async fn typed_hints(
+        &self,
+        DocumentParams { uri, first, last }: DocumentParams,
+    ) -> Result<Value> {
         let open = named(&self.session, &uri)?;
         let all = Line::all_of(open.rope());
-        let lines = first.unwrap_or(all.start).min(all.end)..last.map_or(all.end, |last| last.down(1).min(all.end));
+        let lines = first.unwrap_or(all.start).min(all.end)
+            ..last.map_or(all.end, |last| last.down(1).min(all.end));
         let lines = lines.start..lines.end.max(lines.start);
-        answer(&uri, move || Ok(json!({"hints": measured::hints_on(&open, lines)}))).await
+        answer(&uri, move || {
+            Ok(json!({"hints": measured::hints_on(&open, lines)}))
+        })
+        .await
     }
 
     pub async fn report(&self, ReportParams { path }: ReportParams) -> Result<Value> {
         let session = self.session.clone();
-        guarded(None, move || report_page::report(&session, &path).map(without_unknowns)).await
+        guarded(None, move || {
+            report_page::report(&session, &path).map(without_unknowns)
+        })
+        .await
     }
 
     pub async fn counterpart(&self, LineParams { uri, line, .. }: LineParams) -> Result<Value> {
         let open = with_profiles(&self.session, &uri).await?;
-        answer(&uri, move || Ok(json!(counterparts::counterpart(&open, line, None)?))).await
+        answer(&uri, move || {
+            Ok(json!(counterparts::counterpart(&open, line, None)?))
+        })
+        .await
     }
 
-    pub async fn matching_lines(&self, LineParams { uri, line, other }: LineParams) -> Result<Value> {
-        let other = other.ok_or_else(|| failure(anyhow!("ptx-lsp/matchingLines needs the other document")))?;
+    pub async fn matching_lines(
+        &self,
+        LineParams { uri, line, other }: LineParams,
+    ) -> Result<Value> {
+        let other = other
+            .ok_or_else(|| failure(anyhow!("ptx-lsp/matchingLines needs the other document")))?;
         let open = named(&self.session, &uri)?;
         let other = named(&self.session, &other)?;
         let open = open.with_profiles(PROFILE_TIMEOUT).await;
         let other = other.with_profiles(PROFILE_TIMEOUT).await;
-        answer(&uri, move || Ok(json!(counterparts::matching_lines(&open, line, &other)))).await
+        answer(&uri, move || {
+            Ok(json!(counterparts::matching_lines(&open, line, &other)))
+        })
+        .await
     }
 
     pub async fn pairs(&self, DocumentParams { uri, .. }: DocumentParams) -> Result<Value> {
@@ -84,11 +104,19 @@ impl Server {
         answer(&uri, move || choices::pairs(&open)).await
     }
 
-    pub async fn check_block_size(&self, BlockSizeParams { size, uri, kernel }: BlockSizeParams) -> Result<Value> {
-        let open = uri.as_ref().map(|uri| named(&self.session, uri)).transpose()?;
+    pub async fn check_block_size(
+        &self,
+        BlockSizeParams { size, uri, kernel }: BlockSizeParams,
+    ) -> Result<Value> {
+        let open = uri
+            .as_ref()
+            .map(|uri| named(&self.session, uri))
+            .transpose()?;
         let check = move || {
             let problem = choices::checked_block(&size, open.as_ref().zip(kernel.as_deref())).err();
-            Ok(without_unknowns(json!({"problem": problem.map(|problem| problem.to_string())})))
+            Ok(without_unknowns(
+                json!({"problem": problem.map(|problem| problem.to_string())}),
+            ))
         };
         guarded(uri.as_ref(), check).await
     }
@@ -98,6 +126,9 @@ async fn with_profiles(session: &Arc<Session>, uri: &Uri) -> Result<Snapshot> {
     Ok(named(session, uri)?.after_commands(PROFILE_TIMEOUT).await)
 }
 
-async fn answer(uri: &Uri, work: impl FnOnce() -> anyhow::Result<Value> + Send + 'static) -> Result<Value> {
+async fn answer(
+    uri: &Uri,
+    work: impl FnOnce() -> anyhow::Result<Value> + Send + 'static,
+) -> Result<Value> {
     guarded(Some(uri), move || work().map(without_unknowns)).await
 }

@@ -1,11 +1,12 @@
-//! Every request computes in here: on another thread, until it is cancelled, and with a panic as an error.
+//! Every request computes in here: on another thread, until it is cancelled, and with a panic as an
+//! error.
 
+use base::cancellation::{Guard, Stopped};
 use tower_lsp_server::jsonrpc::{Error, ErrorCode, Result};
 use tower_lsp_server::ls_types::Uri;
 
 use super::client::without_links;
 use super::uris::name_of;
-use crate::cancellation::{Guard, Stopped};
 
 const REQUEST_FAILED: ErrorCode = ErrorCode::ServerError(-32803);
 
@@ -16,11 +17,17 @@ pub async fn guarded<T: Send + 'static>(
 ) -> Result<T> {
     let guard = Guard::default();
     let token = guard.token();
-    match tokio::task::spawn_blocking(move || token.run(work)).await.unwrap_or(Err(Stopped::Cancelled)) {
+    match tokio::task::spawn_blocking(move || token.run(work))
+        .await
+        .unwrap_or(Err(Stopped::Cancelled))
+    {
         Ok(result) => result.map_err(failure),
         Err(Stopped::Cancelled) => Err(Error::request_cancelled()),
         Err(Stopped::Panicked(message)) => {
-            let message = format!("ptx-lsp failed on {}: {message}", uri.map_or("a request".into(), name_of));
+            let message = format!(
+                "ptx-lsp failed on {}: {message}",
+                uri.map_or("a request".into(), name_of)
+            );
             tracing::error!("{message}");
             Err(failure(anyhow::anyhow!(message)))
         }
@@ -28,7 +35,11 @@ pub async fn guarded<T: Send + 'static>(
 }
 
 pub fn failure(error: anyhow::Error) -> Error {
-    Error { code: REQUEST_FAILED, message: without_links(&format!("{error:#}")).into(), data: None }
+    Error {
+        code: REQUEST_FAILED,
+        message: without_links(&format!("{error:#}")).into(),
+        data: None,
+    }
 }
 
 #[cfg(test)]
@@ -40,8 +51,13 @@ mod tests {
     #[tokio::test]
     async fn a_panic_is_an_error_that_names_the_file() {
         let uri = "untitled:k.ptx".parse().unwrap();
-        let error = guarded::<()>(Some(&uri), || panic!("out of range")).await.unwrap_err();
-        assert!(error.message.contains("untitled:k.ptx") && error.message.contains("out of range"), "{error:?}");
+        let error = guarded::<()>(Some(&uri), || panic!("out of range"))
+            .await
+            .unwrap_err();
+        assert!(
+            error.message.contains("untitled:k.ptx") && error.message.contains("out of range"),
+            "{error:?}"
+        );
     }
 
     #[tokio::test]
@@ -52,7 +68,7 @@ mod tests {
         let request = guarded(None, move || {
             started.send(()).unwrap();
             let _ = is_dropped.blocking_recv();
-            crate::ptx::Document::new("ret;").statement(0);
+            ptx::Document::new("ret;").statement(0);
             Ok(went_on.send(()))
         });
         tokio::select! {

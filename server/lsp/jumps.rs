@@ -2,7 +2,13 @@
 
 use std::path::Path;
 
+use analysis::measurement::Metric;
+use analysis::selection::{Choice, ChosenLaunch};
 use anyhow::{Result, bail, ensure};
+use base::Line;
+use ide::hottest;
+use ide::items::LineItem;
+use ide::overview::Overview;
 use tower_lsp_server::ls_types::{MessageType, Position, Range, ShowDocumentParams, Uri};
 
 use super::places::{self, FileLine};
@@ -12,12 +18,6 @@ use super::session::Session;
 use super::snapshot::Snapshot;
 use super::uris::name_of;
 use super::{counterparts, machine_code};
-use crate::analysis::measurement::Metric;
-use crate::analysis::selection::{Choice, ChosenLaunch};
-use crate::features::hottest;
-use crate::features::items::LineItem;
-use crate::features::overview::Overview;
-use crate::ptx::Line;
 
 /// Next and previous step through this many of the hottest lines.
 const MAX_STEPS: usize = 1000;
@@ -30,18 +30,21 @@ pub fn hottest(open: &Snapshot, metric: Metric, kernel: Option<&str>, rank: usiz
         return Ok(());
     }
     let slowest = match open {
-        Snapshot::Ptx(snapshot) if kernel.is_none() && metric == Metric::Cost && lines.is_empty() => {
-            hottest::entry_by_time(&snapshot.view, rank).map(|entry| snapshot.range(entry.name_range.clone()).start)
+        Snapshot::Ptx(snapshot)
+            if kernel.is_none() && metric == Metric::Cost && lines.is_empty() =>
+        {
+            hottest::entry_by_time(&snapshot.view, rank)
+                .map(|entry| snapshot.range(entry.name_range.clone()).start)
         }
         _ => None,
     };
     match slowest {
         Some(position) => show(open.session(), open.uri().clone(), position),
         None if lines.is_empty() => explain_no_lines(open),
-        None => open
-            .session()
-            .client
-            .show(MessageType::INFO, format!("There is no rank {rank}: the last is {}.", lines.len())),
+        None => open.session().client.show(
+            MessageType::INFO,
+            format!("There is no rank {rank}: the last is {}.", lines.len()),
+        ),
     }
     Ok(())
 }
@@ -70,8 +73,16 @@ pub fn step(open: &Snapshot, metric: Metric, from: Option<Line>, is_forward: boo
 /// To the first word of a line.
 pub fn to_line(open: &Snapshot, line: Line) {
     let text = open.rope().get_line(line.index());
-    let indent = text.iter().flat_map(|text| text.chars()).take_while(|c| matches!(c, ' ' | '\t')).count();
-    show(open.session(), open.uri().clone(), Position::new(line.index() as u32, indent as u32));
+    let indent = text
+        .iter()
+        .flat_map(|text| text.chars())
+        .take_while(|c| matches!(c, ' ' | '\t'))
+        .count();
+    show(
+        open.session(),
+        open.uri().clone(),
+        Position::new(line.index() as u32, indent as u32),
+    );
 }
 
 /// From PTX to its source, or the other way.
@@ -81,36 +92,86 @@ pub fn to_counterpart(open: &Snapshot, line: Line, instance: Option<usize>) -> R
     Ok(())
 }
 
-/// Shows the hottest line of one kernel or of the slowest, in all launches or in one. A report without PTX shows
-/// its machine code, or else a summary.
-pub fn to_report(session: &Session, report: &Path, kernel: Option<&str>, launch: Option<usize>) -> Result<()> {
-    let launch = launch.map(|number| ChosenLaunch { number, report: None });
-    let program = program_at(session, report, &Choice { launch: launch.clone(), ..Choice::default() })?;
-    if program.profiles.iter().all(|it| !it.recording.has_launches()) {
-        bail!("{} holds no PTX. Only Nsight Compute reports do", report.display());
+/// Shows the hottest line of one kernel or of the slowest, in all launches or in one. A report
+/// without PTX shows its machine code, or else a summary.
+pub fn to_report(
+    session: &Session,
+    report: &Path,
+    kernel: Option<&str>,
+    launch: Option<usize>,
+) -> Result<()> {
+    let launch = launch.map(|number| ChosenLaunch {
+        number,
+        report: None,
+    });
+    let program = program_at(
+        session,
+        report,
+        &Choice {
+            launch: launch.clone(),
+            ..Choice::default()
+        },
+    )?;
+    if program
+        .profiles
+        .iter()
+        .all(|it| !it.recording.has_launches())
+    {
+        bail!(
+            "{} holds no PTX. Only Nsight Compute reports do",
+            report.display()
+        );
     }
     let name = kernel.map(|name| program.find_kernel(name)).transpose()?;
-    let place = program.kernel_items(name.as_deref()).iter().find_map(|item| {
-        program.texts.iter().find_map(|text| {
-            let entry = text.entries().find(|entry| entry.name == item.name)?;
-            let hottest = text.view.hottest(Metric::Cost, Some(entry), 1, |_| true).pop();
-            Some((text, hottest.map(|found| found.line).or(item.line)?))
-        })
-    });
+    let place = program
+        .kernel_items(name.as_deref())
+        .iter()
+        .find_map(|item| {
+            program.texts.iter().find_map(|text| {
+                let entry = text.entries().find(|entry| entry.name == item.name)?;
+                let hottest = text
+                    .view
+                    .hottest(Metric::Cost, Some(entry), 1, |_| true)
+                    .pop();
+                Some((text, hottest.map(|found| found.line).or(item.line)?))
+            })
+        });
     let Some((text, line)) = place else {
-        let mut records = program.profiles.iter().flat_map(|it| &it.recording.profile.kernels);
-        if records.any(|record| record.wants_lines() && name.as_ref().is_none_or(|name| *name == record.name)) {
+        let mut records = program
+            .profiles
+            .iter()
+            .flat_map(|it| &it.recording.profile.kernels);
+        if records.any(|record| {
+            record.wants_lines() && name.as_ref().is_none_or(|name| *name == record.name)
+        }) {
             let (path, line) = machine_code::of_program(session, &program, name.as_deref(), None)?;
             return show_file(session, &path, line);
         }
-        ensure!(program.texts.is_empty(), "{} holds no PTX of that kernel", report.display());
-        session.client.show(MessageType::INFO, Overview::new(&program).brief());
+        ensure!(
+            program.texts.is_empty(),
+            "{} holds no PTX of that kernel",
+            report.display()
+        );
+        session
+            .client
+            .show(MessageType::INFO, Overview::new(&program).brief());
         return Ok(());
     };
     let path = places::ptx_path(session, text)?;
-    let stamp = program.profiles.first().map(|it| (it.recording.path.clone(), it.recording.stamp));
+    let stamp = program
+        .profiles
+        .first()
+        .map(|it| (it.recording.path.clone(), it.recording.stamp));
     if let Some(launch) = launch {
-        session.change(|state| state.choose_launch(&path, ChosenLaunch { report: stamp, ..launch }));
+        session.change(|state| {
+            state.choose_launch(
+                &path,
+                ChosenLaunch {
+                    report: stamp,
+                    ..launch
+                },
+            )
+        });
     }
     show_file(session, &path, line)
 }
@@ -123,17 +184,29 @@ pub fn show_file(session: &Session, path: &Path, line: Line) -> Result<()> {
 
 fn show(session: &Session, uri: Uri, position: Position) {
     if !session.client.capabilities().shows_documents {
-        return session.client.show(MessageType::INFO, format!("Go to {}:{}", name_of(&uri), line_of(position)));
+        return session.client.show(
+            MessageType::INFO,
+            format!("Go to {}:{}", name_of(&uri), line_of(position)),
+        );
     }
     let selection = Some(Range::new(position, position));
-    let params = ShowDocumentParams { uri, external: None, take_focus: Some(true), selection };
+    let params = ShowDocumentParams {
+        uri,
+        external: None,
+        take_focus: Some(true),
+        selection,
+    };
     session.client.show_document(params);
 }
 
 fn to_item(open: &Snapshot, item: &LineItem) {
     let rope = open.rope();
     let offset = rope.char_to_byte(rope.line_to_char(item.line.index()) + item.column - 1);
-    show(open.session(), open.uri().clone(), open.session().encoding().position(rope, offset));
+    show(
+        open.session(),
+        open.uri().clone(),
+        open.session().encoding().position(rope, offset),
+    );
 }
 
 fn explain_no_lines(open: &Snapshot) {
@@ -141,6 +214,10 @@ fn explain_no_lines(open: &Snapshot) {
         Snapshot::Ptx(snapshot) => !snapshot.view.joins.is_empty(),
         Snapshot::Source(snapshot) => snapshot.lines().is_some(),
     };
-    let message = if has_lines { "No line has any of that.".into() } else { open.status().summary };
+    let message = if has_lines {
+        "No line has any of that.".into()
+    } else {
+        open.status().summary
+    };
     open.session().client.show(MessageType::INFO, message);
 }

@@ -1,23 +1,28 @@
-//! The standard requests that show profiles: hints, their tooltips, hovers, lenses and code actions.
+//! The standard requests that show profiles: hints, their tooltips, hovers, lenses and code
+//! actions.
 
+use analysis::measurement::Metric;
+use base::{Line, SourceFile, names};
+use ide::compiled::recording;
+use ide::hints::{self, Hint};
+use ide::registers::LINE_LINK;
+use ide::{hover, lenses, words};
 use serde_json::json;
 use tower_lsp_server::ls_types::*;
 
 use super::positions::line_of;
 use super::snapshot::{Snapshot, SourceSnapshot};
 use super::{background, places, to_proto};
-use crate::analysis::measurement::Metric;
-use crate::features::compiled::recording;
-use crate::features::hints::{self, Hint};
-use crate::features::registers::LINE_LINK;
-use crate::features::{hover, lenses, words};
-use crate::ptx::{Line, SourceFile, names};
 
 pub fn hints(open: &Snapshot, range: Range) -> Vec<InlayHint> {
-    // A hint sits at the end of its line, which a range that ends at the line's start does not reach.
+    // A hint sits at the end of its line, which a range that ends at the line's start does not
+    // reach.
     let lines = line_of(range.start)..line_of(range.end).down((range.end.character > 0).into());
     let lines = lines.start..lines.end.max(lines.start.down(1));
-    hints_on(open, lines).into_iter().map(|hint| to_proto::inlay_hint(open, hint)).collect()
+    hints_on(open, lines)
+        .into_iter()
+        .map(|hint| to_proto::inlay_hint(open, hint))
+        .collect()
 }
 
 pub fn hints_on(open: &Snapshot, lines: std::ops::Range<Line>) -> Vec<Hint> {
@@ -28,16 +33,25 @@ pub fn hints_on(open: &Snapshot, lines: std::ops::Range<Line>) -> Vec<Hint> {
             background::predict(snapshot, pending);
             found
         }
-        Snapshot::Source(SourceSnapshot { session, text, view, .. }) => {
-            view.as_ref().map(|view| view.hints(text, lines, &session.settings().hints)).unwrap_or_default()
-        }
+        Snapshot::Source(SourceSnapshot {
+            session,
+            text,
+            view,
+            ..
+        }) => view
+            .as_ref()
+            .map(|view| view.hints(text, lines, &session.settings().hints))
+            .unwrap_or_default(),
     }
 }
 
 pub fn tooltip(open: &Snapshot, position: Position) -> Option<InlayHintTooltip> {
     let text = match open {
         Snapshot::Ptx(snapshot) => hover::tooltip(&snapshot.view, line_of(position))?,
-        Snapshot::Source(snapshot) => snapshot.view.as_ref()?.explain(&snapshot.text, line_of(position))?,
+        Snapshot::Source(snapshot) => snapshot
+            .view
+            .as_ref()?
+            .explain(&snapshot.text, line_of(position))?,
     };
     Some(InlayHintTooltip::MarkupContent(to_proto::markdown(text)))
 }
@@ -57,7 +71,9 @@ pub fn hover(open: &Snapshot, position: Position) -> Option<Hover> {
             let view = background::build_function(snapshot, offset);
             let found = hover::hover(&view, offset, read_line)?;
             (
-                found.markdown.replace(LINE_LINK, &format!("]({}#L", snapshot.uri.as_str())),
+                found
+                    .markdown
+                    .replace(LINE_LINK, &format!("]({}#L", snapshot.uri.as_str())),
                 found.range.map(|range| snapshot.range(range)),
             )
         }
@@ -66,7 +82,10 @@ pub fn hover(open: &Snapshot, position: Position) -> Option<Hover> {
             (snapshot.view.as_ref()?.hover(&snapshot.text, offset)?, None)
         }
     };
-    Some(Hover { contents: HoverContents::Markup(to_proto::markdown(text)), range })
+    Some(Hover {
+        contents: HoverContents::Markup(to_proto::markdown(text)),
+        range,
+    })
 }
 
 pub fn lenses(open: &Snapshot) -> Option<Vec<CodeLens>> {
@@ -78,30 +97,77 @@ pub fn lenses(open: &Snapshot) -> Option<Vec<CodeLens>> {
         Snapshot::Ptx(_) => recording::of_ptx(&found),
         Snapshot::Source(snapshot) => recording::of_source(snapshot.view.as_ref()?, &snapshot.text),
     };
-    let found = found.into_iter().filter_map(|lens| to_proto::lens(open, lens));
-    Some(found.chain(recording.into_iter().filter_map(|lens| to_proto::record_lens(open, lens))).collect())
+    let found = found
+        .into_iter()
+        .filter_map(|lens| to_proto::lens(open, lens));
+    Some(
+        found
+            .chain(
+                recording
+                    .into_iter()
+                    .filter_map(|lens| to_proto::record_lens(open, lens)),
+            )
+            .collect(),
+    )
 }
 
 pub fn actions(open: &Snapshot, position: Position) -> Vec<CodeAction> {
     let uri = open.uri();
     let line = line_of(position);
     let mut commands = Vec::new();
-    let to_ptx = || to_proto::command("Go to this line's PTX".into(), "gotoPtx", json!({"uri": uri, "line": line}));
-    let hottest = || to_proto::command("Go to the hottest line".into(), "gotoHottest", json!({"uri": uri}));
+    let to_ptx = || {
+        to_proto::command(
+            "Go to this line's PTX".into(),
+            "gotoPtx",
+            json!({"uri": uri, "line": line}),
+        )
+    };
+    let hottest = || {
+        to_proto::command(
+            "Go to the hottest line".into(),
+            "gotoHottest",
+            json!({"uri": uri}),
+        )
+    };
     match open {
         Snapshot::Ptx(snapshot) => {
             let view = &snapshot.view;
             let statements = snapshot.document().statements_on(line..line.down(1));
             let has_lines = |entry| !view.hottest(Metric::Cost, entry, 1, |_| true).is_empty();
-            let entry = view.document.function_at(statements.start).filter(|function| function.is_entry);
-            for load in view.measured_on(line).iter().flat_map(|found| &found.measurement.waits_for).take(4) {
-                let title = format!("Go to the {} that this waits for (line {})", words::load(load.space), load.line);
-                commands.push(to_proto::command(title, "gotoLine", json!({"uri": uri, "line": load.line})));
+            let entry = view
+                .document
+                .function_at(statements.start)
+                .filter(|function| function.is_entry);
+            for load in view
+                .measured_on(line)
+                .iter()
+                .flat_map(|found| &found.measurement.waits_for)
+                .take(4)
+            {
+                let title = format!(
+                    "Go to the {} that this waits for (line {})",
+                    words::load(load.space),
+                    load.line
+                );
+                commands.push(to_proto::command(
+                    title,
+                    "gotoLine",
+                    json!({"uri": uri, "line": load.line}),
+                ));
             }
-            let has_source = view.measured_on(line).is_some_and(|found| !view.source_of(&found).is_empty())
-                || view.document.statements(statements).any(|it| it.is_instruction() && !it.source().is_empty());
+            let has_source = view
+                .measured_on(line)
+                .is_some_and(|found| !view.source_of(&found).is_empty())
+                || view
+                    .document
+                    .statements(statements)
+                    .any(|it| it.is_instruction() && !it.source().is_empty());
             let to_source = || {
-                to_proto::command("Go to this line's source".into(), "gotoSource", json!({"uri": uri, "line": line}))
+                to_proto::command(
+                    "Go to this line's source".into(),
+                    "gotoSource",
+                    json!({"uri": uri, "line": line}),
+                )
             };
             if has_source {
                 commands.push(to_source());
@@ -110,19 +176,33 @@ pub fn actions(open: &Snapshot, position: Position) -> Vec<CodeAction> {
                 commands.push(hottest());
             }
             if let Some(entry) = entry.as_ref().filter(|&entry| has_lines(Some(entry))) {
-                let name = words::printable(&words::shortened(&names::qualified_name(&entry.name), 60));
+                let name =
+                    words::printable(&words::shortened(&names::qualified_name(&entry.name), 60));
                 let argument = json!({"uri": uri, "kernel": entry.name});
-                commands.push(to_proto::command(format!("Go to the hottest line of {name}"), "gotoHottest", argument));
+                commands.push(to_proto::command(
+                    format!("Go to the hottest line of {name}"),
+                    "gotoHottest",
+                    argument,
+                ));
             }
         }
-        Snapshot::Source(snapshot) if snapshot.lines().is_some_and(|lines| lines.on(line).is_some()) => {
+        Snapshot::Source(snapshot)
+            if snapshot
+                .lines()
+                .is_some_and(|lines| lines.on(line).is_some()) =>
+        {
             commands.push(to_ptx());
             commands.push(hottest());
         }
-        Snapshot::Source(snapshot) if snapshot.compiled().explain(line).is_some() => commands.push(to_ptx()),
+        Snapshot::Source(snapshot) if snapshot.compiled().explain(line).is_some() => {
+            commands.push(to_ptx())
+        }
         Snapshot::Source(_) => {}
     }
-    let action =
-        |command: Command| CodeAction { title: command.title.clone(), command: Some(command), ..Default::default() };
+    let action = |command: Command| CodeAction {
+        title: command.title.clone(),
+        command: Some(command),
+        ..Default::default()
+    };
     commands.into_iter().map(action).collect()
 }

@@ -1,4 +1,5 @@
-//! Repairs what real clients send and the protocol's types refuse, which would lose a document or end the session.
+//! Repairs what real clients send and the protocol's types refuse, which would lose a document or
+//! end the session.
 
 use std::borrow::Cow;
 use std::str::FromStr;
@@ -19,7 +20,10 @@ pub struct Spellings(Arc<Mutex<FxHashMap<String, String>>>);
 impl Spellings {
     /// A client knows its documents only by its own spelling.
     pub fn restore(&self, body: String) -> String {
-        self.0.lock().iter().fold(body, |body, (escaped, own)| body.replace(escaped, own))
+        self.0
+            .lock()
+            .iter()
+            .fold(body, |body, (escaped, own)| body.replace(escaped, own))
     }
 
     pub fn escape_uris(&self, value: &mut Value) {
@@ -54,11 +58,15 @@ pub fn strict(mut message: Value) -> Option<Value> {
     match fields.get("method").and_then(Value::as_str) {
         // Some clients give it empty parameters.
         Some("shutdown") => _ = fields.remove("params"),
-        // The library would refuse the session over one capability of a later protocol. So all the parameters travel
-        // in the one field that it does not check, and `ClientCapabilities` reads what it needs from there.
+        // The library would refuse the session over one capability of a later protocol. So all the
+        // parameters travel in the one field that it does not check, and `ClientCapabilities` reads
+        // what it needs from there.
         Some("initialize") => {
             let params = fields.remove("params");
-            fields.insert("params".into(), json!({"capabilities": {}, "initializationOptions": params}));
+            fields.insert(
+                "params".into(),
+                json!({"capabilities": {}, "initializationOptions": params}),
+            );
         }
         // A response needs an id, and a result unless it has an error.
         None => {
@@ -78,18 +86,29 @@ pub fn parse(json: &[u8]) -> serde_json::Result<Value> {
     serde_json::from_str(&json).or_else(|_| serde_json::from_str(&without_lone_surrogates(&json)))
 }
 
-/// JavaScript's strings can hold half of a pair. The replacement is as long in UTF-16, so positions still hold.
+/// JavaScript's strings can hold half of a pair. The replacement is as long in UTF-16, so positions
+/// still hold.
 fn without_lone_surrogates(json: &str) -> Cow<'_, str> {
     static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?i-u)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})").unwrap()
+        Regex::new(r"(?i-u)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})")
+            .unwrap()
     });
-    ESCAPE.replace_all(json, |escape: &Captures| escape.get(1).map_or(&escape[0], |_| r"\ufffd").to_owned())
+    ESCAPE.replace_all(json, |escape: &Captures| {
+        escape.get(1).map_or(&escape[0], |_| r"\ufffd").to_owned()
+    })
 }
 
 /// `None` for a URI that is valid as it is, and for a text that is none.
 fn escaped_uri(uri: &str) -> Option<String> {
-    let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"-._~:/?#@!$&'()*+,;=%".contains(&byte);
-    let escape = |byte: u8| if is_allowed(byte) { char::from(byte).to_string() } else { format!("%{byte:02X}") };
+    let is_allowed =
+        |byte: u8| byte.is_ascii_alphanumeric() || b"-._~:/?#@!$&'()*+,;=%".contains(&byte);
+    let escape = |byte: u8| {
+        if is_allowed(byte) {
+            char::from(byte).to_string()
+        } else {
+            format!("%{byte:02X}")
+        }
+    };
     if Uri::from_str(uri).is_ok() {
         return None;
     }
@@ -116,7 +135,10 @@ mod tests {
         let mut params = json!({"textDocument": {"uri": "file:///a [1]/é.ptx", "text": "[ ]"}});
         let own = params.to_string();
         spellings.escape_uris(&mut params);
-        assert_eq!(params["textDocument"]["uri"], "file:///a%20%5B1%5D/%C3%A9.ptx");
+        assert_eq!(
+            params["textDocument"]["uri"],
+            "file:///a%20%5B1%5D/%C3%A9.ptx"
+        );
         assert_eq!(spellings.restore(params.to_string()), own);
     }
 }

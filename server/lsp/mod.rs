@@ -52,8 +52,10 @@ use server::Server;
 use tower_lsp_server::LspService;
 
 pub fn serve(no_ptxas: bool) -> ExitCode {
-    let runtime =
-        tokio::runtime::Builder::new_current_thread().enable_time().build().expect("a runtime can be started");
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_time()
+        .build()
+        .expect("a runtime can be started");
     let is_orderly = runtime.block_on(async {
         let (service, socket) = LspService::build(|client| Server::new(client, no_ptxas))
             .custom_method("ptx-lsp/hotLines", Server::hot_lines)
@@ -77,5 +79,9 @@ pub fn serve(no_ptxas: bool) -> ExitCode {
     });
     // Nobody waits for the work that is left.
     runtime.shutdown_background();
-    if is_orderly { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    if is_orderly {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    }
 }

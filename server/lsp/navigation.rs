@@ -1,52 +1,69 @@
 //! Definitions, references, symbols, calls and folds in the protocol's types.
 
+use analysis::catalog::folder_of;
+use ide::language::outline::{self, Item};
+use ide::language::references::{self, Access};
+use ide::language::{calls, definition, folding};
 use tower_lsp_server::ls_types::*;
+use workspace::sources;
 
 use super::positions::line_start;
 use super::snapshot::PtxSnapshot;
-use crate::analysis::catalog::folder_of;
-use crate::features::language::outline::{self, Item};
-use crate::features::language::references::{self, Access};
-use crate::features::language::{calls, definition, folding};
-use crate::ptx;
-use crate::workspace::sources;
 
 pub fn definition(snapshot: &PtxSnapshot, offset: usize) -> Option<GotoDefinitionResponse> {
     let Some((_, chain)) = definition::source_lines(snapshot.document(), offset) else {
         let mut found = definition::definition(snapshot.document(), offset);
         // This is how an editor follows a hint's link to a load.
         let statement = snapshot.document().statement_at(offset);
-        if found.is_empty() && statement.is_some_and(|it| it.is_instruction() && it.range().start == offset) {
+        if found.is_empty()
+            && statement.is_some_and(|it| it.is_instruction() && it.range().start == offset)
+        {
             found.push(offset..offset);
         }
-        return Some(found.into_iter().map(|range| snapshot.location(range)).collect::<Vec<_>>().into());
+        return Some(
+            found
+                .into_iter()
+                .map(|range| snapshot.location(range))
+                .collect::<Vec<_>>()
+                .into(),
+        );
     };
     let session = &snapshot.session;
     let near = folder_of(snapshot.path.as_ref()?);
     let catalog = session.state.lock().catalog.clone();
-    let location = |(file, line): &(std::sync::Arc<ptx::SourceFile>, ptx::Line)| {
+    let location = |(file, line): &(std::sync::Arc<base::SourceFile>, base::Line)| {
         let path = sources::find(&file.path, near, &catalog)?;
         let start = line_start(*line);
-        Some(Location::new(session.state.lock().uri_of(&path).ok()?, Range::new(start, start)))
+        Some(Location::new(
+            session.state.lock().uri_of(&path).ok()?,
+            Range::new(start, start),
+        ))
     };
     let found: Vec<_> = chain.iter().filter_map(location).collect();
     if found.is_empty()
         && let Some((file, _)) = chain.first()
     {
         // Editors ask for definitions as the mouse moves, so this is no pop-up.
-        let message = format!("{} is neither beside the PTX nor in the workspace", file.path);
+        let message = format!(
+            "{} is neither beside the PTX nor in the workspace",
+            file.path
+        );
         session.client.log(message);
     }
     Some(found.into())
 }
 
 pub fn declaration(snapshot: &PtxSnapshot, offset: usize) -> Option<GotoDefinitionResponse> {
-    definition::declaration(snapshot.document(), offset).map(|range| snapshot.location(range).into())
+    definition::declaration(snapshot.document(), offset)
+        .map(|range| snapshot.location(range).into())
 }
 
 pub fn references(snapshot: &PtxSnapshot, offset: usize, with_declaration: bool) -> Vec<Location> {
     let found = references::references(snapshot.document(), offset, with_declaration);
-    found.into_iter().map(|reference| snapshot.location(reference.range)).collect()
+    found
+        .into_iter()
+        .map(|reference| snapshot.location(reference.range))
+        .collect()
 }
 
 pub fn highlights(snapshot: &PtxSnapshot, offset: usize) -> Vec<DocumentHighlight> {
@@ -56,9 +73,15 @@ pub fn highlights(snapshot: &PtxSnapshot, offset: usize) -> Vec<DocumentHighligh
             Access::Read => DocumentHighlightKind::READ,
             Access::Write => DocumentHighlightKind::WRITE,
         };
-        DocumentHighlight { range: snapshot.range(reference.range), kind: Some(kind) }
+        DocumentHighlight {
+            range: snapshot.range(reference.range),
+            kind: Some(kind),
+        }
     };
-    references::highlights(snapshot.document(), offset).into_iter().map(highlight).collect()
+    references::highlights(snapshot.document(), offset)
+        .into_iter()
+        .map(highlight)
+        .collect()
 }
 
 pub fn outline(snapshot: &PtxSnapshot) -> DocumentSymbolResponse {
@@ -71,7 +94,11 @@ pub fn outline(snapshot: &PtxSnapshot) -> DocumentSymbolResponse {
 }
 
 pub fn search(snapshots: &[PtxSnapshot], query: &str) -> WorkspaceSymbolResponse {
-    let of_file = |it| outline::search(PtxSnapshot::document(it), query).into_iter().map(move |item| flat(it, item));
+    let of_file = |it| {
+        outline::search(PtxSnapshot::document(it), query)
+            .into_iter()
+            .map(move |item| flat(it, item))
+    };
     WorkspaceSymbolResponse::Flat(snapshots.iter().flat_map(of_file).collect())
 }
 
@@ -80,13 +107,21 @@ pub fn function_at(snapshot: &PtxSnapshot, offset: usize) -> Option<Vec<CallHier
 }
 
 pub fn incoming(snapshot: &PtxSnapshot, offset: usize) -> Vec<CallHierarchyIncomingCall> {
-    let found = calls::incoming(snapshot.document(), offset).into_iter().map(|calls| with_sites(snapshot, calls));
-    found.map(|(from, from_ranges)| CallHierarchyIncomingCall { from, from_ranges }).collect()
+    let found = calls::incoming(snapshot.document(), offset)
+        .into_iter()
+        .map(|calls| with_sites(snapshot, calls));
+    found
+        .map(|(from, from_ranges)| CallHierarchyIncomingCall { from, from_ranges })
+        .collect()
 }
 
 pub fn outgoing(snapshot: &PtxSnapshot, offset: usize) -> Vec<CallHierarchyOutgoingCall> {
-    let found = calls::outgoing(snapshot.document(), offset).into_iter().map(|calls| with_sites(snapshot, calls));
-    found.map(|(to, from_ranges)| CallHierarchyOutgoingCall { to, from_ranges }).collect()
+    let found = calls::outgoing(snapshot.document(), offset)
+        .into_iter()
+        .map(|calls| with_sites(snapshot, calls));
+    found
+        .map(|(to, from_ranges)| CallHierarchyOutgoingCall { to, from_ranges })
+        .collect()
 }
 
 pub fn folds(snapshot: &PtxSnapshot) -> Vec<FoldingRange> {
@@ -96,7 +131,10 @@ pub fn folds(snapshot: &PtxSnapshot) -> Vec<FoldingRange> {
         kind: fold.is_comment.then_some(FoldingRangeKind::Comment),
         ..Default::default()
     };
-    folding::folds(snapshot.document()).into_iter().map(range).collect()
+    folding::folds(snapshot.document())
+        .into_iter()
+        .map(range)
+        .collect()
 }
 
 #[expect(deprecated, reason = "the field must be given")]
@@ -104,26 +142,50 @@ fn nested(snapshot: &PtxSnapshot, item: Item) -> DocumentSymbol {
     DocumentSymbol {
         name: item.name,
         detail: Some(item.detail),
-        kind: snapshot.session.client.announced().symbol_kind(kind(item.kind)),
+        kind: snapshot
+            .session
+            .client
+            .announced()
+            .symbol_kind(kind(item.kind)),
         tags: None,
         deprecated: None,
         range: snapshot.range(item.range),
         selection_range: snapshot.range(item.name_range),
-        children: Some(item.members.into_iter().map(|member| nested(snapshot, member)).collect()),
+        children: Some(
+            item.members
+                .into_iter()
+                .map(|member| nested(snapshot, member))
+                .collect(),
+        ),
     }
 }
 
 #[expect(deprecated, reason = "the field must be given")]
 fn flat(snapshot: &PtxSnapshot, item: Item) -> SymbolInformation {
-    let kind = snapshot.session.client.announced().symbol_kind(kind(item.kind));
+    let kind = snapshot
+        .session
+        .client
+        .announced()
+        .symbol_kind(kind(item.kind));
     let location = snapshot.location(item.name_range);
-    SymbolInformation { name: item.name, kind, tags: None, deprecated: None, location, container_name: None }
+    SymbolInformation {
+        name: item.name,
+        kind,
+        tags: None,
+        deprecated: None,
+        location,
+        container_name: None,
+    }
 }
 
 fn callable(snapshot: &PtxSnapshot, item: Item) -> CallHierarchyItem {
     CallHierarchyItem {
         name: item.name,
-        kind: snapshot.session.client.announced().symbol_kind(kind(item.kind)),
+        kind: snapshot
+            .session
+            .client
+            .announced()
+            .symbol_kind(kind(item.kind)),
         tags: None,
         detail: Some(item.detail),
         uri: snapshot.uri.clone(),
@@ -134,7 +196,14 @@ fn callable(snapshot: &PtxSnapshot, item: Item) -> CallHierarchyItem {
 }
 
 fn with_sites(snapshot: &PtxSnapshot, calls: calls::Calls) -> (CallHierarchyItem, Vec<Range>) {
-    (callable(snapshot, calls.function), calls.sites.into_iter().map(|site| snapshot.range(site)).collect())
+    (
+        callable(snapshot, calls.function),
+        calls
+            .sites
+            .into_iter()
+            .map(|site| snapshot.range(site))
+            .collect(),
+    )
 }
 
 fn kind(kind: ptx::SymbolKind) -> SymbolKind {

@@ -3,23 +3,27 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use ide::View;
+use ide::status::Status;
 use serde_json::Value;
 use tower_lsp_server::ls_types::*;
+use workspace::files;
 
 use super::open_file::{Content, OpenFile};
 use super::session::{Session, Wake};
 use super::state::Root;
 use super::uris::{name_of, path_of, spelled_path};
-use crate::features::View;
-use crate::features::status::Status;
-use crate::workspace::files;
 
 pub fn configure(session: &Session, value: &Value) {
     let mistakes = session.change(|state| {
-        let (mut settings, mistakes) = state.settings.updated(value.get("ptx-lsp").unwrap_or(value));
+        let (mut settings, mistakes) = state
+            .settings
+            .updated(value.get("ptx-lsp").unwrap_or(value));
         settings.ptxas.enabled &= !session.no_ptxas;
-        settings.ptxas.path =
-            settings.ptxas.path.map(|path| state.absolute(Path::new(&path), None).display().to_string());
+        settings.ptxas.path = settings
+            .ptxas
+            .path
+            .map(|path| state.absolute(Path::new(&path), None).display().to_string());
         if settings != *state.settings {
             state.settings = Arc::new(settings);
             state.request_update_of_all();
@@ -27,7 +31,10 @@ pub fn configure(session: &Session, value: &Value) {
         mistakes
     });
     for mistake in mistakes {
-        session.client.show(MessageType::ERROR, format!("A ptx-lsp setting is not applied. {mistake}"));
+        session.client.show(
+            MessageType::ERROR,
+            format!("A ptx-lsp setting is not applied. {mistake}"),
+        );
     }
 }
 
@@ -43,7 +50,15 @@ pub fn change_roots(session: &Session, added: &[Uri], removed: &[Uri]) {
     });
 }
 
-pub fn open(session: &Session, TextDocumentItem { uri, language_id, version, text }: TextDocumentItem) {
+pub fn open(
+    session: &Session,
+    TextDocumentItem {
+        uri,
+        language_id,
+        version,
+        text,
+    }: TextDocumentItem,
+) {
     close(session, &uri);
     let path = path_of(&uri);
     let content = if language_id == "ptx" || path.as_deref().is_some_and(files::has_ptx_name) {
@@ -51,18 +66,33 @@ pub fn open(session: &Session, TextDocumentItem { uri, language_id, version, tex
         if let Some(path) = &path {
             session.signal.send(Wake::Opening(path.clone()));
         }
-        session.client.status(&uri, serde_json::json!(Status::loading()));
+        session
+            .client
+            .status(&uri, serde_json::json!(Status::loading()));
         let baseline = session.state.lock().baselines.get(&uri).cloned();
-        Content::Ptx(Arc::new(View::of_text(&text, session.settings()).with_baseline(baseline)))
+        Content::Ptx(Arc::new(
+            View::of_text(&text, session.settings()).with_baseline(baseline),
+        ))
     } else if path.is_some() {
-        Content::Source { text: text.as_str().into(), view: None }
+        Content::Source {
+            text: text.as_str().into(),
+            view: None,
+        }
     } else {
         return;
     };
     session.change(|state| {
         state.openings += 1;
-        let launch = path.as_ref().and_then(|path| state.launches_to_open.remove(path));
-        state.files.insert(uri, OpenFile { launch, ..OpenFile::new(state.openings, path, version, content) });
+        let launch = path
+            .as_ref()
+            .and_then(|path| state.launches_to_open.remove(path));
+        state.files.insert(
+            uri,
+            OpenFile {
+                launch,
+                ..OpenFile::new(state.openings, path, version, content)
+            },
+        );
     });
 }
 
@@ -79,10 +109,15 @@ pub fn expect(session: &Session, uri: &Uri) {
 
 pub fn edit(
     session: &Session,
-    DidChangeTextDocumentParams { text_document, content_changes }: DidChangeTextDocumentParams,
+    DidChangeTextDocumentParams {
+        text_document,
+        content_changes,
+    }: DidChangeTextDocumentParams,
 ) {
     let mut state = session.state.lock();
-    let Some(file) = state.files.get_mut(&text_document.uri) else { return };
+    let Some(file) = state.files.get_mut(&text_document.uri) else {
+        return;
+    };
     let result = file.edit(&content_changes, session.encoding());
     if result.is_ok() {
         file.version = text_document.version;
@@ -91,7 +126,10 @@ pub fn edit(
     session.signal.send(Wake::Edited);
     if let Err(cause) = result {
         let name = name_of(&text_document.uri);
-        session.client.show(MessageType::WARNING, format!("An edit of {name} was ignored: {cause}. Reopen the file."));
+        session.client.show(
+            MessageType::WARNING,
+            format!("An edit of {name} was ignored: {cause}. Reopen the file."),
+        );
     }
 }
 

@@ -1,21 +1,25 @@
 //! The quick fix for an opcode that a simulator's fork has added.
 
 use anyhow::Result;
+use ide::language::diagnostics::UNKNOWN_OPCODE;
 use serde_json::json;
 use tower_lsp_server::ls_types::*;
 
 use super::capabilities::SAVE_OPCODE;
-use super::notifications;
 use super::session::Session;
 use super::snapshot::Snapshot;
-use super::to_proto;
-use crate::features::language::diagnostics::UNKNOWN_OPCODE;
+use super::{notifications, to_proto};
 
-/// A client that can write its settings is asked to. For any other the server remembers it until it ends.
+/// A client that can write its settings is asked to. For any other the server remembers it until it
+/// ends.
 pub fn fixes(open: &Snapshot, diagnostics: Vec<Diagnostic>) -> Vec<CodeAction> {
-    let Snapshot::Ptx(snapshot) = open else { return Vec::new() };
+    let Snapshot::Ptx(snapshot) = open else {
+        return Vec::new();
+    };
     let fix = |diagnostic: Diagnostic| {
-        let (phrase, word) = snapshot.document().word_at(snapshot.offset(diagnostic.range.start))?;
+        let (phrase, word) = snapshot
+            .document()
+            .word_at(snapshot.offset(diagnostic.range.start))?;
         let title = format!("Add {} to the opcodes setting", phrase.text(&word));
         let argument = json!({"opcode": phrase.text(&word)});
         let command = if open.session().client.capabilities().saves_opcodes {
@@ -25,18 +29,38 @@ pub fn fixes(open: &Snapshot, diagnostics: Vec<Diagnostic>) -> Vec<CodeAction> {
         };
         let kind = Some(CodeActionKind::QUICKFIX);
         let diagnostics = Some(vec![diagnostic]);
-        Some(CodeAction { title, kind, diagnostics, command: Some(command), ..Default::default() })
+        Some(CodeAction {
+            title,
+            kind,
+            diagnostics,
+            command: Some(command),
+            ..Default::default()
+        })
     };
     let code = Some(NumberOrString::String(UNKNOWN_OPCODE.into()));
-    diagnostics.into_iter().filter(|diagnostic| diagnostic.code == code).filter_map(fix).collect()
+    diagnostics
+        .into_iter()
+        .filter(|diagnostic| diagnostic.code == code)
+        .filter_map(fix)
+        .collect()
 }
 
 pub fn allow(session: &Session, opcode: &str) -> Result<()> {
     let settings = session.settings();
     let mut all = settings.accepted.as_object().cloned().unwrap_or_default();
-    all.insert("opcodes".into(), settings.opcodes.iter().map(String::as_str).chain([opcode]).collect());
+    all.insert(
+        "opcodes".into(),
+        settings
+            .opcodes
+            .iter()
+            .map(String::as_str)
+            .chain([opcode])
+            .collect(),
+    );
     notifications::configure(session, &all.into());
-    let message = format!("{opcode} is accepted until the server stops. To keep it, name it in the opcodes setting.");
+    let message = format!(
+        "{opcode} is accepted until the server stops. To keep it, name it in the opcodes setting."
+    );
     session.client.show(MessageType::INFO, message);
     Ok(())
 }

@@ -3,14 +3,14 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use analysis::selection::{ChosenLaunch, Subject};
+use ide::View;
+use ide::source::SourceView;
+use ptx::Document;
 use ropey::Rope;
 use tower_lsp_server::ls_types::TextDocumentContentChangeEvent;
 
 use super::positions::Encoding;
-use crate::analysis::selection::{ChosenLaunch, Subject};
-use crate::features::View;
-use crate::features::source::SourceView;
-use crate::ptx::Document;
 
 #[derive(Clone)]
 pub struct OpenFile {
@@ -24,7 +24,8 @@ pub struct OpenFile {
     pub launch: Option<ChosenLaunch>,
     pub edits: u64,
     pub saves: u64,
-    /// Counts the changes whose result a request waits for, such as opening, saving and new settings.
+    /// Counts the changes whose result a request waits for, such as opening, saving and new
+    /// settings.
     pub requested_updates: u64,
     /// How many of those the refresh loop has dealt with.
     pub finished_updates: u64,
@@ -42,7 +43,17 @@ pub enum Content {
 
 impl OpenFile {
     pub fn new(id: u64, path: Option<PathBuf>, version: i32, content: Content) -> Self {
-        Self { id, path, version, content, launch: None, edits: 0, saves: 0, requested_updates: 1, finished_updates: 0 }
+        Self {
+            id,
+            path,
+            version,
+            content,
+            launch: None,
+            edits: 0,
+            saves: 0,
+            requested_updates: 1,
+            finished_updates: 0,
+        }
     }
 
     pub fn has_pending_update(&self) -> bool {
@@ -51,10 +62,14 @@ impl OpenFile {
 
     pub fn subject(&self) -> Subject {
         match &self.content {
-            Content::Ptx(view) => Subject::Ptx { path: self.path.clone(), document: view.document.clone() },
-            Content::Source { text, .. } => {
-                Subject::Source { path: self.path.clone().unwrap_or_default(), text: text.clone() }
-            }
+            Content::Ptx(view) => Subject::Ptx {
+                path: self.path.clone(),
+                document: view.document.clone(),
+            },
+            Content::Source { text, .. } => Subject::Source {
+                path: self.path.clone().unwrap_or_default(),
+                text: text.clone(),
+            },
         }
     }
 
@@ -73,13 +88,22 @@ impl OpenFile {
     }
 
     /// All of the changes or, with the reason, none.
-    pub fn edit(&mut self, changes: &[TextDocumentContentChangeEvent], encoding: Encoding) -> Result<(), String> {
+    pub fn edit(
+        &mut self,
+        changes: &[TextDocumentContentChangeEvent],
+        encoding: Encoding,
+    ) -> Result<(), String> {
         match &mut self.content {
-            Content::Ptx(view) => *view = Arc::new(view.with_document(edited_ptx(&view.document, changes, encoding)?)),
+            Content::Ptx(view) => {
+                *view = Arc::new(view.with_document(edited_ptx(&view.document, changes, encoding)?))
+            }
             Content::Source { text, view } => {
                 *text = edited_source(text.clone(), changes, encoding)?;
                 // An undo may bring back a text that was measured.
-                if view.as_ref().is_some_and(|view| view.program.source.is_some()) {
+                if view
+                    .as_ref()
+                    .is_some_and(|view| view.program.source.is_some())
+                {
                     self.requested_updates += 1;
                 }
             }

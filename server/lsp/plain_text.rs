@@ -8,20 +8,27 @@ pub fn of_markdown(markdown: &str) -> String {
     let mut address = None;
     for (event, range) in Parser::new(markdown).into_offset_iter() {
         match event {
-            Event::Text(piece) | Event::Code(piece) | Event::Html(piece) | Event::InlineHtml(piece) => text += &piece,
+            Event::Text(piece)
+            | Event::Code(piece)
+            | Event::Html(piece)
+            | Event::InlineHtml(piece) => text += &piece,
             Event::SoftBreak | Event::HardBreak => text.push('\n'),
             Event::Start(Tag::Item) => {
                 let marker = markdown[range].split_whitespace().next().unwrap_or("-");
                 end_with_newlines(&mut text, 1);
                 text += &format!("{marker} ");
             }
-            Event::Start(Tag::Link { dest_url, .. }) if dest_url.starts_with("https:") => address = Some(dest_url),
+            Event::Start(Tag::Link { dest_url, .. }) if dest_url.starts_with("https:") => {
+                address = Some(dest_url)
+            }
             Event::End(TagEnd::Link) => {
                 if let Some(address) = address.take() {
                     text += &format!(": {address}");
                 }
             }
-            Event::End(TagEnd::Paragraph | TagEnd::Heading(_) | TagEnd::CodeBlock | TagEnd::List(_)) => {
+            Event::End(
+                TagEnd::Paragraph | TagEnd::Heading(_) | TagEnd::CodeBlock | TagEnd::List(_),
+            ) => {
                 end_with_newlines(&mut text, 2);
             }
             _ => {}

@@ -2,10 +2,9 @@
 
 use std::ops::Range;
 
+use base::Line;
 use ropey::Rope;
 use tower_lsp_server::ls_types::{self, Position};
-
-use crate::ptx::Line;
 
 pub fn line_of(position: Position) -> Line {
     Line::from_index(position.line as usize)
@@ -24,10 +23,17 @@ pub enum Encoding {
 }
 
 impl Encoding {
-    /// A position past the end of its line or of the text means that end. One inside a character means its start.
+    /// A position past the end of its line or of the text means that end. One inside a character
+    /// means its start.
     pub fn offset(self, rope: &Rope, position: Position) -> usize {
-        let Some(line) = rope.get_line(position.line as usize) else { return rope.len_bytes() };
-        let line_break = line.chars_at(line.len_chars()).reversed().take_while(|c| matches!(c, '\n' | '\r')).count();
+        let Some(line) = rope.get_line(position.line as usize) else {
+            return rope.len_bytes();
+        };
+        let line_break = line
+            .chars_at(line.len_chars())
+            .reversed()
+            .take_while(|c| matches!(c, '\n' | '\r'))
+            .count();
         let line = line.slice(..line.len_chars() - line_break);
         let units = position.character as usize;
         let character = match self {
@@ -48,21 +54,40 @@ impl Encoding {
     }
 
     pub fn range(self, rope: &Rope, bytes: Range<usize>) -> ls_types::Range {
-        ls_types::Range::new(self.position(rope, bytes.start), self.position(rope, bytes.end))
+        ls_types::Range::new(
+            self.position(rope, bytes.start),
+            self.position(rope, bytes.end),
+        )
     }
 
     pub fn line_end(self, rope: &Rope, line: Line) -> Position {
-        self.position(rope, self.offset(rope, Position { character: u32::MAX, ..line_start(line) }))
+        self.position(
+            rope,
+            self.offset(
+                rope,
+                Position {
+                    character: u32::MAX,
+                    ..line_start(line)
+                },
+            ),
+        )
     }
 
-    /// The bytes that an edit replaces; all of them without a range. The error says why the range is impossible.
-    pub fn edited(self, rope: &Rope, range: Option<ls_types::Range>) -> Result<Range<usize>, String> {
+    /// The bytes that an edit replaces; all of them without a range. The error says why the range
+    /// is impossible.
+    pub fn edited(
+        self,
+        rope: &Rope,
+        range: Option<ls_types::Range>,
+    ) -> Result<Range<usize>, String> {
         match range {
             None => Ok(0..rope.len_bytes()),
             Some(range) if range.start > range.end => Err("it ends before it starts".into()),
-            Some(range) if range.start.line as usize > rope.len_lines() => {
-                Err(format!("it starts on line {} of {}", u64::from(range.start.line) + 1, rope.len_lines()))
-            }
+            Some(range) if range.start.line as usize > rope.len_lines() => Err(format!(
+                "it starts on line {} of {}",
+                u64::from(range.start.line) + 1,
+                rope.len_lines()
+            )),
             Some(range) => Ok(self.offset(rope, range.start)..self.offset(rope, range.end)),
         }
     }
@@ -79,9 +104,20 @@ mod tests {
         for (encoding, character) in [(Encoding::Utf8, 10), (Encoding::Utf16, 7)] {
             assert_eq!(encoding.position(&rope, x), Position::new(1, character));
             assert_eq!(encoding.offset(&rope, Position::new(1, character)), x);
-            assert_eq!(encoding.offset(&rope, Position::new(1, character - 2)), x - 5, "inside the emoji");
-            assert_eq!(encoding.offset(&rope, Position::new(0, 99)), 1, "before the line break");
-            assert_eq!(encoding.offset(&rope, Position::new(99, 0)), rope.len_bytes());
+            assert_eq!(
+                encoding.offset(&rope, Position::new(1, character - 2)),
+                x - 5,
+                "inside the emoji"
+            );
+            assert_eq!(
+                encoding.offset(&rope, Position::new(0, 99)),
+                1,
+                "before the line break"
+            );
+            assert_eq!(
+                encoding.offset(&rope, Position::new(99, 0)),
+                rope.len_bytes()
+            );
         }
     }
 }

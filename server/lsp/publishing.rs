@@ -1,25 +1,28 @@
-//! The refresh loop's work for one open file: selecting, telling the client, and starting ptxas and the diagnostics.
+//! The refresh loop's work for one open file: selecting, telling the client, and starting ptxas and
+//! the diagnostics.
 
 use std::sync::Arc;
 use std::time::Instant;
 
+use analysis::catalog::{Catalog, Stamp};
+use analysis::evidence::Problem;
+use analysis::measurement::Metric;
+use analysis::recording::is_same_text;
+use analysis::selection::{Choice, Selection, Subject, select};
+use base::cancellation::Guard;
+use ide::program::Program;
+use ide::source::SourceView;
+use ide::{Settings, provenance};
+use ptx::Document;
 use tower_lsp_server::ls_types::{MessageType, Uri};
+use workspace::cuda::Options;
+use workspace::{Interest, Job, sources};
 
 use super::open_file::{Content, OpenFile};
 use super::session::Session;
 use super::snapshot::{PtxSnapshot, Snapshot};
 use super::uris::name_of;
 use super::{background, to_proto};
-use crate::analysis::catalog::Catalog;
-use crate::analysis::evidence::Problem;
-use crate::analysis::measurement::Metric;
-use crate::analysis::selection::{Choice, Selection, Subject, select};
-use crate::cancellation::Guard;
-use crate::features::program::Program;
-use crate::features::source::SourceView;
-use crate::features::{Settings, provenance};
-use crate::workspace::cuda::Options;
-use crate::workspace::{Interest, Job, sources};
 
 /// What the client has of one file, and what that was made from.
 pub struct PublishedFile {
@@ -38,6 +41,10 @@ pub struct PublishedFile {
     has_gpu_code: Option<(u64, bool)>,
     /// What ptxas was last started with, and after how many saves.
     built_with: Option<(Options, u64)>,
+    /// The count of edits then.
+    built_edits: u64,
+    /// The file on disk when the buffer was last seen to match it.
+    matched_stamp: Option<Stamp>,
     /// The edits and settings that diagnostics were last started for.
     checked: Option<(u64, Arc<Settings>)>,
     checking: Guard,
@@ -65,13 +72,17 @@ impl PublishedFile {
             warned: Vec::new(),
             has_gpu_code: None,
             built_with: None,
+            built_edits: 0,
+            matched_stamp: None,
             checked: None,
             checking: Guard::default(),
         }
     }
 
     pub fn may_have_gpu_code(&mut self, file: &OpenFile) -> bool {
-        let Content::Source { text, .. } = &file.content else { return true };
+        let Content::Source { text, .. } = &file.content else {
+            return true;
+        };
         let Some(path) = &file.path else { return true };
         if let Some((edits, has_gpu_code)) = self.has_gpu_code
             && edits == file.edits
@@ -84,7 +95,13 @@ impl PublishedFile {
     }
 
     /// Does nothing if no input has changed.
-    pub fn select(&mut self, session: &Arc<Session>, file: &OpenFile, interest: &Interest, catalog: &Catalog) {
+    pub fn select(
+        &mut self,
+        session: &Arc<Session>,
+        file: &OpenFile,
+        interest: &Interest,
+        catalog: &Catalog,
+    ) {
         let settings = session.settings();
         let inputs = Inputs {
             revision: catalog.revision,
@@ -107,7 +124,10 @@ impl PublishedFile {
         let has_changed = match &interest.subject {
             Subject::Source { text, .. } => {
                 let baseline = session.state.lock().baselines.get(&self.uri).cloned();
-                self.show_source(session, SourceView::new(Program::new(selection, &settings), text, baseline))
+                self.show_source(
+                    session,
+                    SourceView::new(Program::new(selection, &settings), text, baseline),
+                )
             }
             _ => self.show_ptx(session, selection, settings),
         };
@@ -122,18 +142,27 @@ impl PublishedFile {
         }
     }
 
-    /// Releases the requests that wait for this file, and sends its status. A file with no measured lines first waits
-    /// for the search of the workspace.
-    pub fn finish_update(&mut self, session: &Arc<Session>, requested_updates: u64, is_searched: bool) {
+    /// Releases the requests that wait for this file, and sends its status. A file with no measured
+    /// lines first waits for the search of the workspace.
+    pub fn finish_update(
+        &mut self,
+        session: &Arc<Session>,
+        requested_updates: u64,
+        is_searched: bool,
+    ) {
         if !self.status_is_due || !(is_searched || self.has_lines) {
             return;
         }
         self.status_is_due = false;
         self.update(session, |file| file.finished_updates = requested_updates);
         session.updates.send_replace(());
-        let Some(snapshot) = Snapshot::take(session, &self.uri) else { return };
+        let Some(snapshot) = Snapshot::take(session, &self.uri) else {
+            return;
+        };
         // Also when it is the same as before: clients take it as the sign to fetch hot lines again.
-        session.client.status(&self.uri, to_proto::status(&snapshot));
+        session
+            .client
+            .status(&self.uri, to_proto::status(&snapshot));
         // The ranking is cached, so the first jump need not wait for it.
         if let Some(snapshot) = snapshot.ptx() {
             for run in snapshot.view.evidence.runs() {
@@ -142,18 +171,35 @@ impl PublishedFile {
         }
     }
 
-    /// ptxas runs on open, on save and on new settings. Diagnostics follow edits, settings and builds.
-    pub fn build_and_check(&mut self, session: &Arc<Session>, mut has_new_builds: bool) {
-        let Some(file) = self.update(session, |file| file.clone()) else { return };
+    /// ptxas runs on open, on save and on new settings. Diagnostics follow edits, settings and
+    /// builds.
+    pub fn build_and_check(
+        &mut self,
+        session: &Arc<Session>,
+        catalog: &Catalog,
+        mut has_new_builds: bool,
+    ) {
+        let Some(file) = self.update(session, |file| file.clone()) else {
+            return;
+        };
         let Some(view) = file.view() else { return };
-        let wanted = view.settings.ptxas.enabled.then(|| (Options::new(&view.settings), file.saves));
-        if self.built_with != wanted {
+        let wanted = view
+            .settings
+            .ptxas
+            .enabled
+            .then(|| (view.settings.ptxas_options(), file.saves));
+        if self.was_reloaded(&file, &view.document, catalog) || self.built_with != wanted {
             match &wanted {
-                Some((options, _)) => session.assembler.build_file(&self.uri, &view.document, options),
+                Some((options, _)) => {
+                    session
+                        .assembler
+                        .build_file(&self.uri, &view.document, options)
+                }
                 None => session.assembler.forget(&self.uri),
             }
             has_new_builds |= wanted.is_none();
             self.built_with = wanted;
+            self.built_edits = file.edits;
         }
         if has_new_builds {
             self.show_builds(session, !view.builds.builds.is_empty());
@@ -162,7 +208,9 @@ impl PublishedFile {
         let wanted = Some((file.edits, view.settings.clone()));
         if self.checked != wanted {
             let snapshot = Snapshot::take(session, &self.uri).and_then(Snapshot::ptx);
-            let Some(snapshot) = snapshot.filter(|it: &PtxSnapshot| Arc::ptr_eq(it.document(), &view.document)) else {
+            let Some(snapshot) =
+                snapshot.filter(|it: &PtxSnapshot| Arc::ptr_eq(it.document(), &view.document))
+            else {
                 return;
             };
             self.checked = wanted;
@@ -170,23 +218,55 @@ impl PublishedFile {
         }
     }
 
+    /// When a compiler rewrites an open file, editors load the new text and tell of no save.
+    fn was_reloaded(&mut self, file: &OpenFile, document: &Document, catalog: &Catalog) -> bool {
+        let Some(saved) = file
+            .path
+            .as_deref()
+            .and_then(|path| catalog.texts.get(path))
+        else {
+            return false;
+        };
+        if self.matched_stamp == Some(saved.stamp) {
+            return false;
+        }
+        let is_edited = file.edits != self.built_edits;
+        let is_as_saved = saved.document.statement_count() == document.statement_count()
+            && (!is_edited || is_same_text(saved.document.rope(), document.rope()));
+        if is_as_saved && (is_edited || self.matched_stamp.is_none()) {
+            self.matched_stamp = Some(saved.stamp);
+        }
+        is_as_saved && is_edited
+    }
+
     pub fn close(&self, session: &Session, is_gone: bool) {
         if is_gone && self.checked.is_some() {
             session.assembler.forget(&self.uri);
-            session.client.publish_diagnostics(&self.uri, Vec::new(), None);
+            session
+                .client
+                .publish_diagnostics(&self.uri, Vec::new(), None);
         }
     }
 
     /// Says whether any figure may have changed.
-    fn show_ptx(&mut self, session: &Session, mut selection: Selection, settings: Arc<Settings>) -> bool {
+    fn show_ptx(
+        &mut self,
+        session: &Session,
+        mut selection: Selection,
+        settings: Arc<Settings>,
+    ) -> bool {
         let text = selection.texts.remove(0);
         self.has_lines = !text.evidence.joins.is_empty();
         let earlier = self.update(session, |file| {
             let earlier = file.view().cloned();
-            file.update_view(|view| view.with_evidence(text.evidence.clone(), &text.document, settings.clone()));
+            file.update_view(|view| {
+                view.with_evidence(text.evidence.clone(), &text.document, settings.clone())
+            });
             earlier
         });
-        let Some(earlier) = earlier.flatten() else { return false };
+        let Some(earlier) = earlier.flatten() else {
+            return false;
+        };
         let has_other_evidence = !text.evidence.is_same(&earlier.evidence);
         // Notes on a built kernel use its profiles too.
         if has_other_evidence && !earlier.builds.builds.is_empty() {
@@ -197,7 +277,12 @@ impl PublishedFile {
 
     fn show_source(&mut self, session: &Arc<Session>, selected: SourceView) -> bool {
         let selected = Arc::new(selected);
-        self.unassembled = selected.program.texts.iter().filter_map(Job::assembling).collect();
+        self.unassembled = selected
+            .program
+            .texts
+            .iter()
+            .filter_map(|text| text.pending_assembly())
+            .collect();
         self.has_lines = selected.has_compiled();
         let earlier = self.update(session, |file| match &mut file.content {
             Content::Source { view, .. } => view.replace(selected.clone()),
@@ -205,7 +290,10 @@ impl PublishedFile {
         });
         let earlier = earlier.flatten();
         if let Some(missing) = selected.program.code.build.missing_compiler() {
-            session.client.show_once(MessageType::WARNING, format!("Nothing can be built: {missing}."));
+            session.client.show_once(
+                MessageType::WARNING,
+                format!("Nothing can be built: {missing}."),
+            );
         }
         let views = || earlier.iter().chain([&selected]);
         if views().any(|view| view.has_compiled()) {
@@ -227,7 +315,9 @@ impl PublishedFile {
     fn show_builds(&mut self, session: &Session, had_builds: bool) {
         let builds = session.assembler.builds(&self.uri);
         let has_builds = !builds.builds.is_empty();
-        self.update(session, |file| file.update_view(|view| view.with_builds(builds)));
+        self.update(session, |file| {
+            file.update_view(|view| view.with_builds(builds))
+        });
         if had_builds || has_builds {
             self.checked = None;
             self.status_is_due = true;
@@ -236,17 +326,30 @@ impl PublishedFile {
     }
 
     fn warn_of_empty_patterns(&mut self, session: &Session, selection: &Selection) {
-        let problems = selection.problems.iter().chain(selection.texts.iter().flat_map(|text| &text.evidence.problems));
+        let problems = selection.problems.iter().chain(
+            selection
+                .texts
+                .iter()
+                .flat_map(|text| &text.evidence.problems),
+        );
         for problem in problems.filter(|problem| matches!(problem, Problem::NoMatch(_))) {
             if !self.warned.contains(problem) {
                 self.warned.push(problem.clone());
-                session.client.show(MessageType::WARNING, provenance::problem(problem));
+                session
+                    .client
+                    .show(MessageType::WARNING, provenance::problem(problem));
             }
         }
     }
 
     /// `None` if the file has been closed since.
     fn update<T>(&self, session: &Session, change: impl FnOnce(&mut OpenFile) -> T) -> Option<T> {
-        session.state.lock().files.get_mut(&self.uri).filter(|file| file.id == self.id).map(change)
+        session
+            .state
+            .lock()
+            .files
+            .get_mut(&self.uri)
+            .filter(|file| file.id == self.id)
+            .map(change)
     }
 }

@@ -1,15 +1,21 @@
 //! The one loop that keeps every open file up to date.
 //!
-//! What a file shows is a function of the catalog's revision, its text and the user's choices. Each round makes the next
-//! catalog and selects again wherever one of the three has changed, so no change can be lost between two tasks.
+//! What a file shows is a function of the catalog's revision, its text and the user's choices. Each
+//! round makes the next catalog and selects again wherever one of the three has changed, so no
+//! change can be lost between two tasks.
 
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
+use analysis::catalog::{Catalog, folder_of};
+use analysis::selection::Choice;
+use base::cancellation;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tower_lsp_server::ls_types::{MessageType, Uri};
+use workspace::watch::{self, Watch};
+use workspace::{Interest, Keeper};
 
 use super::client::Progress;
 use super::compiling::Compiler;
@@ -18,17 +24,13 @@ use super::open_file::{Content, OpenFile};
 use super::publishing::PublishedFile;
 use super::session::{Session, Wake};
 use super::uris::name_of;
-use crate::analysis::catalog::{Catalog, folder_of};
-use crate::analysis::selection::Choice;
-use crate::workspace::watch::{self, Watch};
-use crate::workspace::{Interest, Keeper};
-use crate::{cancellation, ptx};
 
 /// Network drives and WSL may send no events, so the loop also polls.
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
 /// A writer or the user has paused when nothing has come for this long.
 const DEBOUNCE: Duration = Duration::from_millis(150);
-/// A file that is being opened is waited for this long. A round without it would read its text from the disk too.
+/// A file that is being opened is waited for this long. A round without it would read its text from
+/// the disk too.
 const OPENING_TIMEOUT: Duration = Duration::from_secs(3);
 
 struct Refresher {
@@ -41,7 +43,8 @@ struct Refresher {
     published: FxHashMap<u64, PublishedFile>,
     /// The files for which the local ptxas has finished since the last round.
     built: FxHashSet<Uri>,
-    /// Changes on disk start no round before this, so that a log that keeps growing does not keep a core busy.
+    /// Changes on disk start no round before this, so that a log that keeps growing does not keep a
+    /// core busy.
     idle_until: Instant,
     /// The long trace that the client has been told is being read.
     reading_trace: Option<(PathBuf, Progress)>,
@@ -96,7 +99,11 @@ impl Refresher {
                 }
                 Wake::Edited | Wake::Saved(_) => {}
             }
-            timeout = if is_urgent { Duration::ZERO } else { debounce.max(idle) };
+            timeout = if is_urgent {
+                Duration::ZERO
+            } else {
+                debounce.max(idle)
+            };
             self.handle(wake);
             if deadline.is_some_and(|deadline| deadline < Instant::now()) {
                 break;
@@ -126,13 +133,18 @@ impl Refresher {
         }
     }
 
-    /// What lies beside the files comes first, so that the size of the workspace does not delay their hints.
+    /// What lies beside the files comes first, so that the size of the workspace does not delay
+    /// their hints.
     fn round(&mut self) {
         let started = Instant::now();
         let session = self.session.clone();
         let tasks = self.tasks();
         let awaited = tasks.iter().find(|task| task.file.has_pending_update());
-        let _progress = awaited.map(|task| session.client.progress("Reading profiles", name_of(&task.uri)));
+        let _progress = awaited.map(|task| {
+            session
+                .client
+                .progress("Reading profiles", name_of(&task.uri))
+        });
         let near = near_folders(&tasks);
 
         let outcome = self.compiler.outcome();
@@ -144,13 +156,18 @@ impl Refresher {
             for task in &tasks {
                 keeper.read_near(&task.interest);
             }
-            keeper.retain(&tasks.iter().map(|task| task.interest.clone()).collect::<Vec<_>>());
+            keeper.retain(
+                &tasks
+                    .iter()
+                    .map(|task| task.interest.clone())
+                    .collect::<Vec<_>>(),
+            );
         });
         self.publish(&tasks, &catalog, false);
         for task in &tasks {
             let is_built = self.built.remove(&task.uri);
             if let Some(published) = self.published.get_mut(&task.file.id) {
-                published.build_and_check(&session, is_built);
+                published.build_and_check(&session, &catalog, is_built);
             }
         }
 
@@ -178,48 +195,91 @@ impl Refresher {
 
     fn start_compiles(&mut self, tasks: &[Task]) {
         let keeper = self.session.keeper.lock();
-        let mut jobs: Vec<_> =
-            tasks.iter().flat_map(|task| &task.file.path).flat_map(|it| keeper.compile_jobs(it)).collect();
+        let mut jobs: Vec<_> = tasks
+            .iter()
+            .flat_map(|task| &task.file.path)
+            .flat_map(|it| keeper.compile_jobs(it))
+            .collect();
         drop(keeper);
-        jobs.extend(tasks.iter().flat_map(|task| self.published[&task.file.id].unassembled.iter().cloned()));
+        jobs.extend(
+            tasks
+                .iter()
+                .flat_map(|task| self.published[&task.file.id].unassembled.iter().cloned()),
+        );
         self.compiler.want(&self.session, &jobs);
     }
 
     fn show_trace_progress(&mut self) {
-        let trace = self.session.keeper.lock().trace_meter().now().map(|(path, _)| path);
+        let trace = self
+            .session
+            .keeper
+            .lock()
+            .trace_meter()
+            .now()
+            .map(|(path, _)| path);
         if self.reading_trace.as_ref().map(|(path, _)| path) == trace.as_ref() {
             return;
         }
         self.reading_trace = None;
         if let Some(path) = trace {
-            let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-            self.reading_trace = Some((path, self.session.client.progress("Reading a trace", name)));
+            let name = path
+                .file_name()
+                .unwrap_or_default()
+                .to_string_lossy()
+                .into_owned();
+            self.reading_trace =
+                Some((path, self.session.client.progress("Reading a trace", name)));
         }
     }
 
     fn tasks(&mut self) -> Vec<Task> {
         let files = self.session.state.lock().files.clone();
-        for (_, closed) in self.published.extract_if(|id, _| files.values().all(|file| file.id != *id)) {
+        for (_, closed) in self
+            .published
+            .extract_if(|id, _| files.values().all(|file| file.id != *id))
+        {
             closed.close(&self.session, !files.contains_key(&closed.uri));
         }
         let mut tasks = Vec::new();
         for (uri, file) in files {
-            let published = self.published.entry(file.id).or_insert_with(|| PublishedFile::new(uri.clone(), file.id));
-            let mut choice = Choice { launch: file.launch.clone(), ..self.session.choice(file.path.as_deref()) };
+            let published = self
+                .published
+                .entry(file.id)
+                .or_insert_with(|| PublishedFile::new(uri.clone(), file.id));
+            let mut choice = Choice {
+                launch: file.launch.clone(),
+                ..self.session.choice(file.path.as_deref())
+            };
             if !published.may_have_gpu_code(&file) {
                 choice.discovers = false;
                 choice.code.searches = false;
             }
-            if matches!(file.content, Content::Source { .. }) && !self.session.settings().hints.source {
+            if matches!(file.content, Content::Source { .. })
+                && !self.session.settings().hints.source
+            {
                 choice = Choice::default();
             }
-            tasks.push(Task { uri, interest: Interest { subject: file.subject(), choice }, file });
+            tasks.push(Task {
+                uri,
+                interest: Interest {
+                    subject: file.subject(),
+                    choice,
+                },
+                file,
+            });
         }
         tasks
     }
 
     fn next_catalog(&self, read: impl FnOnce(&mut Keeper)) -> Arc<Catalog> {
-        let roots: Vec<_> = self.session.state.lock().roots.iter().map(|root| root.real.clone()).collect();
+        let roots: Vec<_> = self
+            .session
+            .state
+            .lock()
+            .roots
+            .iter()
+            .map(|root| root.real.clone())
+            .collect();
         let runs_tools = self.session.settings().ptxas.enabled;
         let mut keeper = self.session.keeper.lock();
         keeper.set_roots(&roots);
@@ -232,10 +292,18 @@ impl Refresher {
     }
 
     fn publish(&mut self, tasks: &[Task], catalog: &Catalog, is_searched: bool) {
-        for Task { uri, file, interest } in tasks {
-            let Some(published) = self.published.get_mut(&file.id) else { continue };
-            let selected =
-                cancellation::surviving("selecting", || published.select(&self.session, file, interest, catalog));
+        for Task {
+            uri,
+            file,
+            interest,
+        } in tasks
+        {
+            let Some(published) = self.published.get_mut(&file.id) else {
+                continue;
+            };
+            let selected = cancellation::surviving("selecting", || {
+                published.select(&self.session, file, interest, catalog)
+            });
             if let Err(cause) = selected {
                 let message = format!("Cannot match profiles to {}: {cause}", name_of(uri));
                 self.session.client.show(MessageType::ERROR, message);
@@ -260,8 +328,18 @@ impl Refresher {
 /// Where the open files are, and where their named profiles will appear.
 fn near_folders(tasks: &[Task]) -> Vec<PathBuf> {
     let mut folders = Vec::new();
-    for Task { file, interest: Interest { choice, .. }, .. } in tasks {
-        folders.extend(choice.named.iter().filter_map(|pattern| watch::folder_for(pattern)));
+    for Task {
+        file,
+        interest: Interest { choice, .. },
+        ..
+    } in tasks
+    {
+        folders.extend(
+            choice
+                .named
+                .iter()
+                .filter_map(|pattern| watch::folder_for(pattern)),
+        );
         if choice.discovers
             && let Some(path) = &file.path
         {

@@ -3,7 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use analysis::selection::Choice;
 use anyhow::Result;
+use base::SourceFile;
+use ide::advice::Advice;
+use ide::items::LineItem;
+use ide::overview::{Located, Overview, TimedKernel};
+use ide::program::Program;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -11,12 +17,6 @@ use serde_json::{Value, json};
 use super::places::{self, FileLine};
 use super::requests::program_at;
 use super::session::Session;
-use crate::analysis::selection::Choice;
-use crate::features::advice::Advice;
-use crate::features::items::LineItem;
-use crate::features::overview::{Located, Overview, TimedKernel};
-use crate::features::program::Program;
-use crate::ptx::SourceFile;
 
 /// Finds each file once.
 struct Locator<'a> {
@@ -28,15 +28,43 @@ struct Locator<'a> {
 
 pub fn report(session: &Session, path: &Path) -> Result<Value> {
     let program = program_at(session, path, &Choice::default())?;
-    let Overview { summary, kernels, advice, remarks, lines, launches, notes, missing } = Overview::new(&program);
-    let ptx_paths = program.texts.iter().map(|text| places::ptx_path(session, text)).collect::<Result<_>>()?;
-    let mut locator = Locator { session, program: &program, ptx_paths, sources: FxHashMap::default() };
+    let Overview {
+        summary,
+        kernels,
+        advice,
+        remarks,
+        lines,
+        launches,
+        notes,
+        missing,
+    } = Overview::new(&program);
+    let ptx_paths = program
+        .texts
+        .iter()
+        .map(|text| places::ptx_path(session, text))
+        .collect::<Result<_>>()?;
+    let mut locator = Locator {
+        session,
+        program: &program,
+        ptx_paths,
+        sources: FxHashMap::default(),
+    };
 
-    let records = program.profiles.iter().flat_map(|report| &report.recording.profile.kernels);
-    let with_code: FxHashSet<_> = records.filter(|it| it.code.is_some()).map(|it| it.name.as_str()).collect();
+    let records = program
+        .profiles
+        .iter()
+        .flat_map(|report| &report.recording.profile.kernels);
+    let with_code: FxHashSet<_> = records
+        .filter(|it| it.code.is_some())
+        .map(|it| it.name.as_str())
+        .collect();
     // The argument of `showMachineCode`.
     let machine_code = |kernel: &Arc<str>, offset: Option<u64>| {
-        json!(with_code.contains(&**kernel).then(|| json!({"path": path, "kernel": kernel, "offset": offset})))
+        json!(
+            with_code
+                .contains(&**kernel)
+                .then(|| json!({"path": path, "kernel": kernel, "offset": offset}))
+        )
     };
     let with_machine_code = |kernel: &Located<TimedKernel>| {
         let mut item = locator.with_places(kernel);
@@ -67,7 +95,9 @@ pub fn report(session: &Session, path: &Path) -> Result<Value> {
 
 impl Locator<'_> {
     fn with_places<T: Serialize>(&mut self, located: &Located<T>) -> Value {
-        let ptx = located.ptx.and_then(|(text, line)| FileLine::new(self.session, &self.ptx_paths[text], line).ok());
+        let ptx = located
+            .ptx
+            .and_then(|(text, line)| FileLine::new(self.session, &self.ptx_paths[text], line).ok());
         let mut item = json!(located.item);
         item["places"] = json!({"ptx": ptx, "source": self.source_of(located)});
         item
@@ -81,6 +111,14 @@ impl Locator<'_> {
             let found = places::find_source(self.session, view, None, file).ok()?;
             found.is_as_compiled.then_some(found.path)
         };
-        FileLine::new(self.session, self.sources.entry(file.clone()).or_insert_with(find).as_ref()?, *line).ok()
+        FileLine::new(
+            self.session,
+            self.sources
+                .entry(file.clone())
+                .or_insert_with(find)
+                .as_ref()?,
+            *line,
+        )
+        .ok()
     }
 }

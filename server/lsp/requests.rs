@@ -4,23 +4,22 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use analysis::measurement::Metric;
+use analysis::selection::Choice;
 use anyhow::{Error, anyhow, bail};
+use ide::hints::Part;
+use ide::items::{self, KernelItem, LineItem, without_unknowns};
+use ide::program::Program;
+use ide::{hottest, launches};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use tower_lsp_server::jsonrpc::Result;
 use tower_lsp_server::ls_types::Uri;
 
 use super::guard::{failure, guarded};
 use super::session::Session;
 use super::snapshot::{PtxSnapshot, Snapshot};
 use super::uris::name_of;
-use crate::analysis::measurement::Metric;
-use crate::analysis::selection::Choice;
-use crate::features::hints::Part;
-use crate::features::items::{self, KernelItem, LineItem, without_unknowns};
-use crate::features::program::Program;
-use crate::features::{hottest, launches};
-use crate::order::Order;
-use tower_lsp_server::jsonrpc::Result;
 
 /// How long a command or request that needs profiles waits for them.
 pub const PROFILE_TIMEOUT: Duration = Duration::from_secs(30);
@@ -53,14 +52,22 @@ struct HotLine {
 
 pub async fn hot_lines(
     session: &Arc<Session>,
-    HotLinesParams { uri, kernel, by, limit }: HotLinesParams,
+    HotLinesParams {
+        uri,
+        kernel,
+        by,
+        limit,
+    }: HotLinesParams,
 ) -> Result<Value> {
     let metric = by.unwrap_or_default();
     let limit = limit.unwrap_or(DEFAULT_LIMIT);
     let mut files = Vec::new();
     let wanted = match &uri {
         Some(uri) => vec![named(session, uri)?],
-        None => PtxSnapshot::take_all(session).into_iter().map(Snapshot::Ptx).collect(),
+        None => PtxSnapshot::take_all(session)
+            .into_iter()
+            .map(Snapshot::Ptx)
+            .collect(),
     };
     for file in wanted {
         files.push(file.after_commands(PROFILE_TIMEOUT).await);
@@ -79,14 +86,17 @@ pub async fn hot_lines(
                 item,
             }));
         }
-        lines.order_by(|a, b| b.item.value(metric).total_cmp(&a.item.value(metric)));
+        lines.sort_by(|a, b| b.item.value(metric).total_cmp(&a.item.value(metric)));
         lines.truncate(limit);
         Ok(without_unknowns(json!({"lines": lines})))
     })
     .await
 }
 
-pub async fn kernels(session: &Arc<Session>, FileParams { uri, path }: FileParams) -> Result<Value> {
+pub async fn kernels(
+    session: &Arc<Session>,
+    FileParams { uri, path }: FileParams,
+) -> Result<Value> {
     let open = match &uri {
         Some(uri) => Some(named(session, uri)?.after_commands(PROFILE_TIMEOUT).await),
         None => None,
@@ -95,7 +105,9 @@ pub async fn kernels(session: &Arc<Session>, FileParams { uri, path }: FileParam
     guarded(uri.as_ref(), move || {
         let kernels = match (open, path) {
             (Some(open), _) => kernels_of(&open),
-            (None, Some(path)) => program_at(&session, &path, &Choice::default())?.kernel_items(None),
+            (None, Some(path)) => {
+                program_at(&session, &path, &Choice::default())?.kernel_items(None)
+            }
             (None, None) => bail!("ptx-lsp/kernels needs a uri or a path"),
         };
         Ok(without_unknowns(json!({"kernels": kernels})))
@@ -116,39 +128,71 @@ pub fn kernels_of(open: &Snapshot) -> Vec<KernelItem> {
 }
 
 pub async fn launches(session: &Arc<Session>, params: FileParams) -> Result<Value> {
-    let uri = params.uri.ok_or_else(|| failure(anyhow!("ptx-lsp/launches needs a uri")))?;
-    let snapshot = named(session, &uri)?.after_commands(PROFILE_TIMEOUT).await.ptx();
-    let launches = move || snapshot.map(|snapshot| launches::of_text(&snapshot.view)).unwrap_or_default();
+    let uri = params
+        .uri
+        .ok_or_else(|| failure(anyhow!("ptx-lsp/launches needs a uri")))?;
+    let snapshot = named(session, &uri)?
+        .after_commands(PROFILE_TIMEOUT)
+        .await
+        .ptx();
+    let launches = move || {
+        snapshot
+            .map(|snapshot| launches::of_text(&snapshot.view))
+            .unwrap_or_default()
+    };
     guarded(Some(&uri), move || Ok(json!({"launches": launches()}))).await
 }
 
 /// The open file that a command or request names.
 pub fn named(session: &Arc<Session>, uri: &Uri) -> Result<Snapshot> {
     let respelled = session.state.lock().respelled(uri);
-    Snapshot::take(session, &respelled).ok_or_else(|| failure(anyhow!("{} is not open", name_of(uri))))
+    Snapshot::take(session, &respelled)
+        .ok_or_else(|| failure(anyhow!("{} is not open", name_of(uri))))
 }
 
 /// For a file that need not be open.
 pub fn program_at(session: &Session, path: &Path, choice: &Choice) -> anyhow::Result<Program> {
     let path = session.state.lock().absolute(path, None);
-    let selection = session.borrow_keeper().load(&path, choice)?;
+    let selection = ide::loading::load(&mut session.borrow_keeper(), &path, choice)?;
     Ok(Program::new(selection, &session.settings()))
 }
 
 /// Worst first.
-pub fn hot_items(open: &Snapshot, metric: Metric, kernel: Option<&str>, limit: usize) -> anyhow::Result<Vec<LineItem>> {
+pub fn hot_items(
+    open: &Snapshot,
+    metric: Metric,
+    kernel: Option<&str>,
+    limit: usize,
+) -> anyhow::Result<Vec<LineItem>> {
     Ok(match open {
         Snapshot::Ptx(snapshot) => {
             let view = &snapshot.view;
-            let entry = kernel.map(|name| hottest::find_entry(view, name)).transpose().map_err(Error::msg)?;
-            view.hottest(metric, entry, limit, |_| true).into_iter().map(|found| LineItem::new(view, found)).collect()
+            let entry = kernel
+                .map(|name| hottest::find_entry(view, name))
+                .transpose()
+                .map_err(Error::msg)?;
+            view.hottest(metric, entry, limit, |_| true)
+                .into_iter()
+                .map(|found| LineItem::new(view, found))
+                .collect()
         }
         Snapshot::Source(snapshot) => {
-            let lines = snapshot.lines().map(|lines| lines.hottest(metric)).unwrap_or_default();
+            let lines = snapshot
+                .lines()
+                .map(|lines| lines.hottest(metric))
+                .unwrap_or_default();
             let names = lines.iter().filter_map(|line| line.kernel.as_deref());
-            let kernel = kernel.map(|name| hottest::find_kernel(names, name)).transpose().map_err(Error::msg)?;
-            let of_kernel = lines.iter().filter(|line| kernel.is_none() || line.kernel.as_deref() == kernel);
-            of_kernel.take(limit).map(|line| line.item(Some(&snapshot.text))).collect()
+            let kernel = kernel
+                .map(|name| analysis::names::find_kernel(names, name))
+                .transpose()
+                .map_err(Error::msg)?;
+            let of_kernel = lines
+                .iter()
+                .filter(|line| kernel.is_none() || line.kernel.as_deref() == kernel);
+            of_kernel
+                .take(limit)
+                .map(|line| line.item(Some(&snapshot.text)))
+                .collect()
         }
     })
 }

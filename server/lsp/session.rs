@@ -1,22 +1,23 @@
-//! What the handlers and the refresh loop share: the state, the client, the keeper, and the ways to wake each other.
+//! What the handlers and the refresh loop share: the state, the client, the keeper, and the ways to
+//! wake each other.
 
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Weak};
 
+use analysis::selection::Choice;
+use ide::line_map::LineMap;
+use ide::{Settings, View};
 use parking_lot::{Mutex, MutexGuard};
 use tower_lsp_server::ls_types::Uri;
+use workspace::cuda::Assembler;
+use workspace::scratch::Scratch;
+use workspace::{Keeper, cleanup};
 
 use super::client::Client;
 use super::positions::Encoding;
 use super::state::State;
-use crate::analysis::selection::Choice;
-use crate::features::line_map::LineMap;
-use crate::features::{Settings, View};
-use crate::workspace::cuda::Assembler;
-use crate::workspace::scratch::Scratch;
-use crate::workspace::{Keeper, cleanup};
 
 pub struct Session {
     pub client: Arc<Client>,
@@ -30,14 +31,16 @@ pub struct Session {
     pub updates: tokio::sync::watch::Sender<()>,
     /// Held while a command runs. It is granted in the order asked.
     pub command_lock: tokio::sync::Mutex<()>,
-    /// Held while predictions are worked out in the background, so that a second request does not repeat them.
+    /// Held while predictions are worked out in the background, so that a second request does not
+    /// repeat them.
     pub prediction_lock: Mutex<()>,
     /// The last one that was asked for, with its view.
     pub line_map: Mutex<Option<(Weak<View>, Arc<LineMap>)>>,
     pub no_ptxas: bool,
 }
 
-/// Why the refresh loop should run. It compares all its inputs each time, so these say only how soon.
+/// Why the refresh loop should run. It compares all its inputs each time, so these say only how
+/// soon.
 pub enum Wake {
     /// The user waits for the result.
     Requested,
@@ -80,7 +83,10 @@ impl Session {
     /// The receiver is for the refresh loop.
     pub fn new(client: tower_lsp_server::Client, no_ptxas: bool) -> (Arc<Self>, Receiver<Wake>) {
         let (sender, receiver) = mpsc::channel();
-        let signal = RefreshSignal { sender, is_pending: Arc::default() };
+        let signal = RefreshSignal {
+            sender,
+            is_pending: Arc::default(),
+        };
         let on_build = signal.clone();
         let session = Self {
             client: Arc::new(Client::new(client)),
@@ -120,7 +126,8 @@ impl Session {
 
     /// For a command that reads files which are not open. A search that is under way stops early.
     pub fn borrow_keeper(&self) -> MutexGuard<'_, Keeper> {
-        let roots: Vec<_> = self.change(|state| state.roots.iter().map(|root| root.real.clone()).collect());
+        let roots: Vec<_> =
+            self.change(|state| state.roots.iter().map(|root| root.real.clone()).collect());
         let mut keeper = self.keeper.lock();
         keeper.set_roots(&roots);
         keeper
@@ -130,20 +137,37 @@ impl Session {
     pub fn choice(&self, file: Option<&Path>) -> Choice {
         if let Some(file) = file.filter(|file| self.scratch.holds(file)) {
             let named: Vec<_> = self.scratch.origin_of(file).into_iter().collect();
-            return Choice { discovers: named.is_empty(), named, ..Choice::default() };
+            return Choice {
+                discovers: named.is_empty(),
+                named,
+                ..Choice::default()
+            };
         }
         let state = self.state.lock();
         let patterns = &state.settings.profiles;
         let mut named = state.loaded_profiles.clone();
-        named.extend(patterns.iter().map(|pattern| state.absolute(Path::new(pattern), file)));
-        let mut code = state.settings.code_choice(|path| state.absolute(path, file));
+        named.extend(
+            patterns
+                .iter()
+                .map(|pattern| state.absolute(Path::new(pattern), file)),
+        );
+        let mut code = state
+            .settings
+            .code_choice(|path| state.absolute(path, file));
         let build = &state.settings.build;
-        let holds_file = |folder: &PathBuf| file.is_some_and(|file| folder.is_absolute() && is_inside(file, folder));
+        let holds_file = |folder: &PathBuf| {
+            file.is_some_and(|file| folder.is_absolute() && is_inside(file, folder))
+        };
         let may_build = !self.no_ptxas && (build.enabled || build.folders.iter().any(holds_file));
         if !may_build {
             code.build = None;
         }
-        Choice { named, discovers: state.settings.discovery && patterns.is_empty(), launch: None, code }
+        Choice {
+            named,
+            discovers: state.settings.discovery && patterns.is_empty(),
+            launch: None,
+            code,
+        }
     }
 }
 

@@ -5,16 +5,16 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use ide::View;
+use ide::compiled::lines::CompiledLines;
+use ide::source::{SourceLines, SourceView};
+use ide::status::Status;
+use ptx::{Document, Function};
 use ropey::Rope;
 use tower_lsp_server::ls_types::{self, Location, Position, Uri};
 
 use super::open_file::Content;
 use super::session::Session;
-use crate::features::View;
-use crate::features::compiled::lines::CompiledLines;
-use crate::features::source::{SourceLines, SourceView};
-use crate::features::status::Status;
-use crate::ptx::{Document, Function};
 
 pub enum Snapshot {
     Ptx(PtxSnapshot),
@@ -43,12 +43,23 @@ impl Snapshot {
         let session = session.clone();
         let uri = uri.clone();
         Some(match file.content {
-            Content::Ptx(view) => Self::Ptx(PtxSnapshot { session, uri, path: file.path, view }),
-            Content::Source { text, view } => Self::Source(SourceSnapshot { session, uri, text, view }),
+            Content::Ptx(view) => Self::Ptx(PtxSnapshot {
+                session,
+                uri,
+                path: file.path,
+                view,
+            }),
+            Content::Source { text, view } => Self::Source(SourceSnapshot {
+                session,
+                uri,
+                text,
+                view,
+            }),
         })
     }
 
-    /// The same text, with the effects of the commands sent before and with its profiles, if they come in time.
+    /// The same text, with the effects of the commands sent before and with its profiles, if they
+    /// come in time.
     pub async fn after_commands(self, timeout: Duration) -> Self {
         let _ = tokio::time::timeout(timeout, self.session().command_lock.lock()).await;
         self.with_profiles(timeout).await
@@ -59,18 +70,29 @@ impl Snapshot {
         let session = self.session();
         let uri = self.uri();
         let mut updates = session.updates.subscribe();
-        let is_up_to_date = |_: &()| session.state.lock().files.get(uri).is_none_or(|file| !file.has_pending_update());
+        let is_up_to_date = |_: &()| {
+            session
+                .state
+                .lock()
+                .files
+                .get(uri)
+                .is_none_or(|file| !file.has_pending_update())
+        };
         let _ = tokio::time::timeout(timeout, updates.wait_for(is_up_to_date)).await;
         match (Self::take(session, uri), self) {
-            (Some(Self::Ptx(latest)), Self::Ptx(own)) if Arc::ptr_eq(latest.document(), own.document()) => {
+            (Some(Self::Ptx(latest)), Self::Ptx(own))
+                if Arc::ptr_eq(latest.document(), own.document()) =>
+            {
                 Self::Ptx(latest)
             }
-            (Some(Self::Ptx(latest)), Self::Ptx(own)) => {
-                Self::Ptx(PtxSnapshot { view: Arc::new(latest.view.with_document(own.document().clone())), ..own })
-            }
-            (Some(Self::Source(latest)), Self::Source(own)) => {
-                Self::Source(SourceSnapshot { text: own.text, ..latest })
-            }
+            (Some(Self::Ptx(latest)), Self::Ptx(own)) => Self::Ptx(PtxSnapshot {
+                view: Arc::new(latest.view.with_document(own.document().clone())),
+                ..own
+            }),
+            (Some(Self::Source(latest)), Self::Source(own)) => Self::Source(SourceSnapshot {
+                text: own.text,
+                ..latest
+            }),
             (_, own) => own,
         }
     }
@@ -107,14 +129,26 @@ impl Snapshot {
     pub fn views(&self) -> Vec<&View> {
         match self {
             Self::Ptx(snapshot) => vec![&snapshot.view],
-            Self::Source(snapshot) => snapshot.view.iter().flat_map(|view| view.program.views()).collect(),
+            Self::Source(snapshot) => snapshot
+                .view
+                .iter()
+                .flat_map(|view| view.program.views())
+                .collect(),
         }
     }
 
     pub fn entries(&self) -> Vec<(&View, &Function)> {
         match self {
-            Self::Ptx(snapshot) => snapshot.view.entries().map(|entry| (&*snapshot.view, entry)).collect(),
-            Self::Source(snapshot) => snapshot.view.iter().flat_map(|view| view.entries()).collect(),
+            Self::Ptx(snapshot) => snapshot
+                .view
+                .entries()
+                .map(|entry| (&*snapshot.view, entry))
+                .collect(),
+            Self::Source(snapshot) => snapshot
+                .view
+                .iter()
+                .flat_map(|view| view.entries())
+                .collect(),
         }
     }
 
@@ -122,7 +156,9 @@ impl Snapshot {
         match self {
             Self::Ptx(snapshot) => Status::new(&snapshot.view.evidence),
             Self::Source(snapshot) => {
-                let of_view = |view: &Arc<SourceView>| Status::of_source(&view.program, snapshot.lines().is_some());
+                let of_view = |view: &Arc<SourceView>| {
+                    Status::of_source(&view.program, snapshot.lines().is_some())
+                };
                 snapshot.view.as_ref().map_or_else(Status::loading, of_view)
             }
         }
@@ -133,7 +169,9 @@ impl PtxSnapshot {
     /// Those of all open PTX files, in the order of their names.
     pub fn take_all(session: &Arc<Session>) -> Vec<Self> {
         let uris: Vec<_> = session.state.lock().files.keys().cloned().collect();
-        uris.iter().filter_map(|uri| Snapshot::take(session, uri)?.ptx()).collect()
+        uris.iter()
+            .filter_map(|uri| Snapshot::take(session, uri)?.ptx())
+            .collect()
     }
 
     /// Whether the text was edited or closed since.
@@ -148,7 +186,9 @@ impl PtxSnapshot {
     }
 
     pub fn offset(&self, position: Position) -> usize {
-        self.session.encoding().offset(self.document().rope(), position)
+        self.session
+            .encoding()
+            .offset(self.document().rope(), position)
     }
 
     pub fn range(&self, bytes: Range<usize>) -> ls_types::Range {
@@ -162,7 +202,10 @@ impl PtxSnapshot {
 
 impl SourceSnapshot {
     pub fn compiled(&self) -> Arc<CompiledLines> {
-        self.view.as_ref().map(|view| view.compiled(&self.text)).unwrap_or_default()
+        self.view
+            .as_ref()
+            .map(|view| view.compiled(&self.text))
+            .unwrap_or_default()
     }
 
     /// Only while the text is the one that was measured.

@@ -4,16 +4,16 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use analysis::catalog::{Catalog, folder_of};
+use analysis::selection::ChosenLaunch;
 use anyhow::{Context, Result};
+use ide::Settings;
+use ide::compare::Baseline;
 use tower_lsp_server::ls_types::Uri;
+use workspace::files;
 
 use super::open_file::OpenFile;
 use super::uris::{self, path_of, spelled_path};
-use crate::analysis::catalog::{Catalog, folder_of};
-use crate::analysis::selection::ChosenLaunch;
-use crate::features::Settings;
-use crate::features::compare::Baseline;
-use crate::workspace::files;
 
 #[derive(Default)]
 pub struct State {
@@ -43,7 +43,10 @@ pub struct Root {
 impl Root {
     pub fn new(uri: &Uri) -> Option<Self> {
         let spelled = spelled_path(uri)?;
-        Some(Self { real: dunce::canonicalize(&spelled).ok()?, spelled })
+        Some(Self {
+            real: dunce::canonicalize(&spelled).ok()?,
+            spelled,
+        })
     }
 }
 
@@ -57,7 +60,11 @@ impl State {
 
     /// For a file that is open, or that is about to be.
     pub fn choose_launch(&mut self, path: &Path, launch: ChosenLaunch) {
-        if let Some(file) = self.files.values_mut().find(|file| file.path.as_deref() == Some(path)) {
+        if let Some(file) = self
+            .files
+            .values_mut()
+            .find(|file| file.path.as_deref() == Some(path))
+        {
             file.launch = Some(launch);
             file.requested_updates += 1;
         } else {
@@ -65,26 +72,43 @@ impl State {
         }
     }
 
-    /// A relative path starts at the workspace folder of `file`, else at the first, else at the file's own folder.
+    /// A relative path starts at the workspace folder of `file`, else at the first, else at the
+    /// file's own folder.
     pub fn absolute(&self, path: &Path, file: Option<&Path>) -> PathBuf {
         let mut roots = self.roots.iter().map(|root| root.real.as_path());
-        let root = roots.clone().find(|root| file.is_some_and(|file| file.starts_with(root))).or(roots.next());
-        root.or(file.map(folder_of)).map_or_else(|| files::normal(path), |base| base.join(path))
+        let root = roots
+            .clone()
+            .find(|root| file.is_some_and(|file| file.starts_with(root)))
+            .or(roots.next());
+        root.or(file.map(folder_of))
+            .map_or_else(|| files::normal(path), |base| base.join(path))
     }
 
     /// In the client's own spelling, so that it opens no second tab on the same file.
     pub fn uri_of(&self, path: &Path) -> Result<Uri> {
         let path = files::normal(path);
-        if let Some((uri, _)) = self.files.iter().find(|(_, file)| file.path.as_ref() == Some(&path)) {
+        if let Some((uri, _)) = self
+            .files
+            .iter()
+            .find(|(_, file)| file.path.as_ref() == Some(&path))
+        {
             return Ok(uri.clone());
         }
-        let in_root = self.roots.iter().find_map(|root| Some(root.spelled.join(path.strip_prefix(&root.real).ok()?)));
-        uris::of_path(in_root.as_ref().unwrap_or(&path)).with_context(|| format!("{} has no URI", path.display()))
+        let in_root = self
+            .roots
+            .iter()
+            .find_map(|root| Some(root.spelled.join(path.strip_prefix(&root.real).ok()?)));
+        uris::of_path(in_root.as_ref().unwrap_or(&path))
+            .with_context(|| format!("{} has no URI", path.display()))
     }
 
     /// A URI that a command names may be spelled otherwise than the open file's.
     pub fn respelled(&self, uri: &Uri) -> Uri {
-        let other = if self.files.contains_key(uri) { None } else { path_of(uri).and_then(|it| self.uri_of(&it).ok()) };
+        let other = if self.files.contains_key(uri) {
+            None
+        } else {
+            path_of(uri).and_then(|it| self.uri_of(&it).ok())
+        };
         other.unwrap_or_else(|| uri.clone())
     }
 }

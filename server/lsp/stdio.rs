@@ -101,7 +101,10 @@ pub async fn serve(mut service: LspService<Server>, mut socket: ClientSocket) {
 }
 
 /// Gives the handler, which has not started yet.
-async fn call(service: &mut LspService<Server>, request: Request) -> impl Future<Output = Option<Response>> + use<> {
+async fn call(
+    service: &mut LspService<Server>,
+    request: Request,
+) -> impl Future<Output = Option<Response>> + use<> {
     let id = request.id().cloned();
     // It fails only after `exit`, and then so does the call.
     let _ = poll_fn(|context| service.poll_ready(context)).await;
@@ -113,7 +116,11 @@ async fn call(service: &mut LspService<Server>, request: Request) -> impl Future
 }
 
 /// What a handler has told the client goes out before its response.
-fn respond(response: Option<Response>, socket: &mut ClientSocket, output: &mpsc::UnboundedSender<Outgoing>) {
+fn respond(
+    response: Option<Response>,
+    socket: &mut ClientSocket,
+    output: &mpsc::UnboundedSender<Outgoing>,
+) {
     while let Some(Some(request)) = socket.next().now_or_never() {
         let _ = output.send(Outgoing::Request(request));
     }
@@ -129,9 +136,14 @@ fn start_reading(spellings: Spellings) -> mpsc::Receiver<Incoming> {
         #[cfg(target_os = "linux")]
         let _ = rustix::pipe::fcntl_setpipe_size(io::stdin(), 1 << 20);
         let mut input = BufReader::new(io::stdin().lock());
-        while let Ok(message) = framing::read(&mut input, |uri| _ = sender.blocking_send(Incoming::Coming(uri))) {
+        while let Ok(message) = framing::read(&mut input, |uri| {
+            _ = sender.blocking_send(Incoming::Coming(uri))
+        }) {
             let message = message.and_then(|message| decode(message, &spellings));
-            if sender.blocking_send(message.unwrap_or_else(Incoming::Unreadable)).is_err() {
+            if sender
+                .blocking_send(message.unwrap_or_else(Incoming::Unreadable))
+                .is_err()
+            {
                 break;
             }
         }
@@ -149,10 +161,16 @@ fn decode(mut message: Value, spellings: &Spellings) -> Result<Incoming, String>
     decoded.map_err(|error| error.to_string())
 }
 
-fn write_all(mut messages: mpsc::UnboundedReceiver<Outgoing>, spellings: &Spellings) -> io::Result<()> {
+fn write_all(
+    mut messages: mpsc::UnboundedReceiver<Outgoing>,
+    spellings: &Spellings,
+) -> io::Result<()> {
     let mut output = io::stdout().lock();
     while let Some(message) = messages.blocking_recv() {
-        framing::write(&mut output, &spellings.restore(serde_json::to_string(&message)?))?;
+        framing::write(
+            &mut output,
+            &spellings.restore(serde_json::to_string(&message)?),
+        )?;
     }
     Ok(())
 }

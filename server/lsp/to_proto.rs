@@ -1,5 +1,12 @@
-//! Hints, lenses, the status, commands and diagnostics in the protocol's types. Nothing here has an effect.
+//! Hints, lenses, the status, commands and diagnostics in the protocol's types. Nothing here has an
+//! effect.
 
+use base::Line;
+use ide::compiled::recording::{INVITATION, RecordLens};
+use ide::diagnostics::{self, Severity};
+use ide::hints::Hint;
+use ide::lenses::{Action, Lens};
+use ide::modes::{Kind, Mode, modes};
 use serde_json::{Value, json};
 use tower_lsp_server::ls_types::*;
 
@@ -7,12 +14,6 @@ use super::capabilities::{ASK_BLOCK_SIZE, ASK_PAIR, ASK_RECORD};
 use super::positions::line_start;
 use super::snapshot::Snapshot;
 use super::uris::path_of;
-use crate::features::compiled::recording::{INVITATION, RecordLens};
-use crate::features::diagnostics::{self, Severity};
-use crate::features::hints::Hint;
-use crate::features::lenses::{Action, Lens};
-use crate::features::modes::{Kind, Mode, modes};
-use crate::ptx::Line;
 
 pub fn diagnostic(open: &Snapshot, found: diagnostics::Diagnostic) -> Diagnostic {
     Diagnostic {
@@ -30,7 +31,10 @@ pub fn diagnostic(open: &Snapshot, found: diagnostics::Diagnostic) -> Diagnostic
 }
 
 pub fn markdown(value: String) -> MarkupContent {
-    MarkupContent { kind: MarkupKind::Markdown, value }
+    MarkupContent {
+        kind: MarkupKind::Markdown,
+        value,
+    }
 }
 
 pub fn command(title: String, name: &str, argument: Value) -> Command {
@@ -38,13 +42,23 @@ pub fn command(title: String, name: &str, argument: Value) -> Command {
 }
 
 /// `None` for a lens that asks the user something, where the client cannot.
-pub fn lens(open: &Snapshot, Lens { entry, line, title, action }: Lens) -> Option<CodeLens> {
+pub fn lens(
+    open: &Snapshot,
+    Lens {
+        entry,
+        line,
+        title,
+        action,
+    }: Lens,
+) -> Option<CodeLens> {
     let mut argument = json!({"uri": open.uri(), "kernel": entry.name});
     let command = match action {
         Action::GoToHottest => command(title, "gotoHottest", argument),
-        Action::ShowPtx(instance) => {
-            command(title, "gotoPtx", json!({"uri": open.uri(), "line": line, "instance": instance}))
-        }
+        Action::ShowPtx(instance) => command(
+            title,
+            "gotoPtx",
+            json!({"uri": open.uri(), "line": line, "instance": instance}),
+        ),
         _ if !open.session().client.capabilities().prompts => return None,
         Action::Pair => Command::new(title, ASK_PAIR.into(), Some(vec![argument])),
         Action::SetBlockSize(size) => {
@@ -56,20 +70,35 @@ pub fn lens(open: &Snapshot, Lens { entry, line, title, action }: Lens) -> Optio
         Snapshot::Ptx(snapshot) => snapshot.range(entry.name_range),
         Snapshot::Source(_) => Range::new(line_start(line), line_start(line)),
     };
-    Some(CodeLens { range, command: Some(command), data: None })
+    Some(CodeLens {
+        range,
+        command: Some(command),
+        data: None,
+    })
 }
 
 /// A client that cannot record gets the time alone, as a lens that does nothing.
-pub fn record_lens(open: &Snapshot, RecordLens { line, kernel, time }: RecordLens) -> Option<CodeLens> {
+pub fn record_lens(
+    open: &Snapshot,
+    RecordLens { line, kernel, time }: RecordLens,
+) -> Option<CodeLens> {
     let command = if open.session().client.capabilities().records {
         let title = time.map_or(INVITATION.into(), |time| format!("{time} · {INVITATION}"));
-        Command::new(title, ASK_RECORD.into(), Some(vec![json!({"uri": open.uri(), "kernel": kernel})]))
+        Command::new(
+            title,
+            ASK_RECORD.into(),
+            Some(vec![json!({"uri": open.uri(), "kernel": kernel})]),
+        )
     } else {
         Command::new(time?, String::new(), None)
     };
     // Editors order the lenses of a line by their columns, and this one comes last.
     let end = open.rope().line_to_byte(line.index()) + line.text_in(open.rope())?.trim_end().len();
-    Some(CodeLens { range: open.session().encoding().range(open.rope(), end..end), command: Some(command), data: None })
+    Some(CodeLens {
+        range: open.session().encoding().range(open.rope(), end..end),
+        command: Some(command),
+        data: None,
+    })
 }
 
 /// With the user's choices, and how to undo each.
@@ -90,8 +119,12 @@ pub fn status(open: &Snapshot) -> Value {
     let origin = path_of(uri).and_then(|path| session.scratch.origin_of(&path));
 
     let mut status = json!(open.status());
-    status["modes"] = modes(&open.views(), baseline.as_deref(), &session.settings()).into_iter().map(mode).collect();
-    status["read_only"] = json!(origin.map(|origin| format!("Read-only: this text is from {}.", origin.display())));
+    status["modes"] = modes(&open.views(), baseline.as_deref(), &session.settings())
+        .into_iter()
+        .map(mode)
+        .collect();
+    status["read_only"] =
+        json!(origin.map(|origin| format!("Read-only: this text is from {}.", origin.display())));
     status
 }
 
@@ -99,11 +132,18 @@ pub fn inlay_hint(open: &Snapshot, hint: Hint) -> InlayHint {
     let label = if hint.parts.iter().all(|part| part.link.is_none()) {
         InlayHintLabel::String(hint.text())
     } else {
-        let plain = |value: &str| InlayHintLabelPart { value: value.into(), ..Default::default() };
+        let plain = |value: &str| InlayHintLabelPart {
+            value: value.into(),
+            ..Default::default()
+        };
         let parts = hint.parts.iter().flat_map(|part| {
-            let command = part
-                .link
-                .map(|line| command("Go to the load".into(), "gotoLine", json!({"uri": open.uri(), "line": line})));
+            let command = part.link.map(|line| {
+                command(
+                    "Go to the load".into(),
+                    "gotoLine",
+                    json!({"uri": open.uri(), "line": line}),
+                )
+            });
             [
                 plain(" · "),
                 InlayHintLabelPart {
@@ -127,10 +167,18 @@ pub fn inlay_hint(open: &Snapshot, hint: Hint) -> InlayHint {
     }
 }
 
-/// Editors follow a link by asking for the definition there. On a source file another server would answer.
+/// Editors follow a link by asking for the definition there. On a source file another server would
+/// answer.
 fn link(open: &Snapshot, line: Line) -> Option<Location> {
-    let Snapshot::Ptx(snapshot) = open else { return None };
-    let mut on_line = snapshot.document().statements(snapshot.document().statements_on(line.alone()));
-    let start = on_line.find(|statement| statement.is_instruction())?.range().start;
+    let Snapshot::Ptx(snapshot) = open else {
+        return None;
+    };
+    let mut on_line = snapshot
+        .document()
+        .statements(snapshot.document().statements_on(line.alone()));
+    let start = on_line
+        .find(|statement| statement.is_instruction())?
+        .range()
+        .start;
     Some(snapshot.location(start..start))
 }

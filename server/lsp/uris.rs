@@ -1,10 +1,10 @@
-//! Between URIs and paths. The protocol's types get Windows' network paths wrong in both directions.
+//! Between URIs and paths. The protocol's types get Windows' network paths wrong in both
+//! directions.
 
 use std::path::{Path, PathBuf};
 
 use tower_lsp_server::ls_types::Uri;
-
-use crate::workspace::files;
+use workspace::files;
 
 /// With its links unresolved.
 pub fn spelled_path(uri: &Uri) -> Option<PathBuf> {
@@ -34,8 +34,14 @@ pub fn name_of(uri: &Uri) -> String {
 
 /// `file://server/share/k.cu` is `\\server\share\k.cu`.
 fn network_path(uri: &Uri) -> Option<String> {
-    let host = uri.authority().map(|authority| authority.host()).filter(|host| !host.is_empty())?;
-    Some(format!(r"\\{host}{}", uri.path().decode().to_string_lossy().replace('/', r"\")))
+    let host = uri
+        .authority()
+        .map(|authority| authority.host())
+        .filter(|host| !host.is_empty())?;
+    Some(format!(
+        r"\\{host}{}",
+        uri.path().decode().to_string_lossy().replace('/', r"\")
+    ))
 }
 
 /// Moves a server's name out of the path, also from the long form `\\?\UNC\server`.
@@ -56,10 +62,16 @@ mod tests {
 
     #[test]
     fn a_network_path_has_its_server_as_the_host() {
-        assert_eq!(network_path(&uri("file://nas/gpu%20work/k.cu")).unwrap(), r"\\nas\gpu work\k.cu");
+        assert_eq!(
+            network_path(&uri("file://nas/gpu%20work/k.cu")).unwrap(),
+            r"\\nas\gpu work\k.cu"
+        );
         assert_eq!(network_path(&uri("file:///c%3A/k.cu")), None);
         assert_eq!(with_host("file://///nas/work/k.cu"), "file://nas/work/k.cu");
-        assert_eq!(with_host("file://///%3F/UNC/nas/work/k.cu"), "file://nas/work/k.cu");
+        assert_eq!(
+            with_host("file://///%3F/UNC/nas/work/k.cu"),
+            "file://nas/work/k.cu"
+        );
         assert_eq!(with_host("file:///C%3A/k.cu"), "file:///C%3A/k.cu");
     }
 
@@ -67,10 +79,16 @@ mod tests {
     #[cfg(windows)]
     fn drive_letters_and_servers_go_there_and_back() {
         for spelling in ["file:///c%3A/work/k.cu", "file:///C:/work/k.cu"] {
-            assert_eq!(spelled_path(&uri(spelling)).unwrap(), Path::new(r"C:\work\k.cu"));
+            assert_eq!(
+                spelled_path(&uri(spelling)).unwrap(),
+                Path::new(r"C:\work\k.cu")
+            );
         }
         for path in [r"\\nas\work\k.cu", r"\\?\UNC\nas\work\k.cu"] {
-            assert_eq!(spelled_path(&of_path(Path::new(path)).unwrap()).unwrap(), Path::new(r"\\nas\work\k.cu"));
+            assert_eq!(
+                spelled_path(&of_path(Path::new(path)).unwrap()).unwrap(),
+                Path::new(r"\\nas\work\k.cu")
+            );
         }
     }
 }

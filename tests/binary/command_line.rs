@@ -200,7 +200,10 @@ fn a_setting_outranks_a_log_and_the_source_of_each_fact_is_named() {
 #[test]
 fn check_exits_with_1_on_an_error() {
     let folder = Folder::tour();
-    assert_eq!(folder.json(&format!("check {PTX}")), json!({"schema": 1, "diagnostics": []}));
+    assert_eq!(
+        folder.json(&format!("check {PTX}")),
+        json!({"schema": 1, "diagnostics": []})
+    );
     folder.replace(PTX, "[%r21];", "[%r99];");
     expect![[r#"
         before/tour.sm_70.ptx:68:21: error: undeclared register `%r99`; `%r<23>` on line 25 ends at `%r22` [undeclared]
@@ -212,12 +215,24 @@ fn check_exits_with_1_on_an_error() {
 fn bad_input_names_the_file_and_exits_with_2() {
     let folder = Folder::tour();
     folder.write("empty.ptx", "");
-    folder.write("book.ptx", "<book>\n<p>Some words</p>\n<p>More</p>\n</book>\n");
+    folder.write(
+        "book.ptx",
+        "<book>\n<p>Some words</p>\n<p>More</p>\n</book>\n",
+    );
     folder.write("cut.txt", &tour_file(STATS)[..1020]);
-    let runs =
-        ["hot absent.ptx", "hot empty.ptx", "check book.ptx", "hot before", "hot cut.txt", "extract before/sim.log"];
+    let runs = [
+        "hot absent.ptx",
+        "hot empty.ptx",
+        "check book.ptx",
+        "hot before",
+        "hot cut.txt",
+        "extract before/sim.log",
+    ];
     let ran = runs.map(|arguments| folder.run(arguments));
-    assert!(ran.iter().all(|ran| ran.status == 2 && ran.output.is_empty()));
+    assert!(
+        ran.iter()
+            .all(|ran| ran.status == 2 && ran.output.is_empty())
+    );
     expect![[r#"
         error: cannot read absent.ptx: No such file or directory (os error 2)
         error: cannot read empty.ptx: it is empty
@@ -235,7 +250,12 @@ fn bad_input_names_the_file_and_exits_with_2() {
 
 #[test]
 fn a_closed_pipe_is_no_error() {
-    let mut demo = Command::new(BINARY).arg("demo").stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut demo = Command::new(BINARY)
+        .arg("demo")
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
     drop(demo.stdout.take());
     let ran = demo.wait_with_output().unwrap();
     assert!(ran.status.success() && !String::from_utf8_lossy(&ran.stderr).contains("error"));
@@ -246,8 +266,15 @@ fn a_files_text_cannot_command_the_terminal_or_become_markup() {
     let folder = Folder::tour();
     folder.replace(PTX, "[%r21];", "[%r21]; // \x1b[2J<img src=x>");
     let text = folder
-        .run_command(Command::new(BINARY).args(["annotate", PTX, "--no-ptxas"]).env("CLICOLOR_FORCE", "1"))
+        .run_command(
+            Command::new(BINARY)
+                .args(["annotate", PTX, "--no-ptxas"])
+                .env("CLICOLOR_FORCE", "1"),
+        )
         .output;
     assert!(text.contains("\x1b[0m") && !text.contains("\x1b[2J"));
-    assert_has(folder.run(&format!("annotate {PTX} --format html")).output, "&lt;img src=x&gt;");
+    assert_has(
+        folder.run(&format!("annotate {PTX} --format html")).output,
+        "&lt;img src=x&gt;",
+    );
 }

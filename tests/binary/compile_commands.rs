@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 use crate::client::Client;
 use crate::folder::*;
 
-/// A made-up compiler. It logs its arguments, answers with the tour's PTX, and says that it read `unseen.h`.
+/// A made-up compiler. It logs its arguments, answers with the tour's PTX, and says that it read
+/// `unseen.h`.
 const COMPILER: &str = r#"
 here=$(dirname "$0")
 echo "$@" >> "$here/calls"
@@ -31,13 +32,19 @@ fn project(options: &str) -> Folder {
     folder.write("src/tour.cu", tour_file("before/tour.cu"));
     folder.write("tools/ptx.txt", tour_file(PTX));
     folder.script("tools/nvcc", COMPILER);
-    list(&folder, "src/tour.cu", &format!("../tools/nvcc {options} -c ../src/tour.cu"));
+    list(
+        &folder,
+        "src/tour.cu",
+        &format!("../tools/nvcc {options} -c ../src/tour.cu"),
+    );
     folder
 }
 
 fn calls(folder: &Folder) -> Vec<String> {
     let text = std::fs::read_to_string(folder.path("tools/calls")).unwrap_or_default();
-    text.lines().map(|line| line.replace(folder.root.to_str().unwrap(), "ROOT")).collect()
+    text.lines()
+        .map(|line| line.replace(folder.root.to_str().unwrap(), "ROOT"))
+        .collect()
 }
 
 fn first_kernel(folder: &Folder, arguments: &str) -> Value {
@@ -55,15 +62,24 @@ fn an_unlisted_side_gets_the_others_options_and_its_own_headers() {
     }
     folder.run_with_ptxas("diff base/src/tour.cu src/tour.cu --build");
     let calls = calls(&folder);
-    assert_has(&calls[0], "-IROOT/base/include -DPAD=1 -I../include -Igenerated -include ROOT/base/first.h -ptx");
+    assert_has(
+        &calls[0],
+        "-IROOT/base/include -DPAD=1 -I../include -Igenerated -include ROOT/base/first.h -ptx",
+    );
     assert_has(&calls[0], "ROOT/base/src/tour.cu -o");
-    assert!(calls[1].starts_with("-DPAD=1 -I../include -Igenerated -include ../first.h -ptx"), "{calls:?}");
+    assert!(
+        calls[1].starts_with("-DPAD=1 -I../include -Igenerated -include ../first.h -ptx"),
+        "{calls:?}"
+    );
 }
 
 #[test]
 fn the_architecture_is_the_one_that_the_project_builds() {
     let folder = project("-gencode arch=compute_70,code=sm_86");
-    assert_eq!(first_kernel(&folder, "src/tour.cu --build")["arch"], "sm_86");
+    assert_eq!(
+        first_kernel(&folder, "src/tour.cu --build")["arch"],
+        "sm_86"
+    );
     assert_has(&calls(&folder)[0], "-arch=sm_70 -ptx");
 
     let folder = project("-arch=all-major");
@@ -76,19 +92,31 @@ fn a_change_to_an_options_file_or_to_any_file_that_was_read_compiles_again() {
     let folder = project("--options-file flags.rsp");
     folder.write("build/flags.rsp", "-DFIRST");
     set_age(&folder.write("unseen.h", ""), 100);
-    let (mut client, _) =
-        folder.open_with("src/tour.cu", json!({"build": {"enabled": true}, "ptxas": {"enabled": false}}));
-    client.take("ptx-lsp/status", |status| status["build"]["state"] == "done");
+    let (mut client, _) = folder.open_with(
+        "src/tour.cu",
+        json!({"build": {"enabled": true}, "ptxas": {"enabled": false}}),
+    );
+    client.take("ptx-lsp/status", |status| {
+        status["build"]["state"] == "done"
+    });
     folder.write("unseen.h", "#define PAD 1");
     client.until(|_| calls(&folder).get(1).cloned());
     folder.write("build/flags.rsp", "-DSECOND");
-    client.until(|_| calls(&folder).iter().any(|call| call.contains("-DSECOND")).then_some(()));
+    client.until(|_| {
+        calls(&folder)
+            .iter()
+            .any(|call| call.contains("-DSECOND"))
+            .then_some(())
+    });
 }
 
 /// With the tour's PTX as its own build made it, after the source and `include/pad.h` were saved.
 fn built(include: &str, ptx: &str) -> Folder {
     let folder = Folder::new();
-    set_age(&folder.write("src/tour.cu", tour_file("before/tour.cu") + include), 100);
+    set_age(
+        &folder.write("src/tour.cu", tour_file("before/tour.cu") + include),
+        100,
+    );
     set_age(&folder.write("include/pad.h", "#define PAD 0"), 100);
     set_age(&folder.write(ptx, tour_file(PTX)), 50);
     folder
@@ -99,18 +127,36 @@ fn ptx_is_old_after_a_header_changes_however_that_is_included() {
     let cases = [
         ("#include \"pad.h\"\n", "build/tour.ptx", None),
         ("#include <pad.h>\n", "src/tour.ptx", None),
-        ("#define HEADER \"pad.h\"\n#include HEADER\n", "build/tour.ptx", None),
-        ("#include <pad.h>\n", "build/tour.ptx", Some("-isystem ../other,../include")),
+        (
+            "#define HEADER \"pad.h\"\n#include HEADER\n",
+            "build/tour.ptx",
+            None,
+        ),
+        (
+            "#include <pad.h>\n",
+            "build/tour.ptx",
+            Some("-isystem ../other,../include"),
+        ),
         ("", "build/tour.ptx", Some("-include ../include/pad.h")),
     ];
     for (include, ptx, options) in cases {
         let folder = built(include, ptx);
         if let Some(options) = options {
-            list(&folder, "src/tour.cu", &format!("nvcc {options} -c ../src/tour.cu"));
+            list(
+                &folder,
+                "src/tour.cu",
+                &format!("nvcc {options} -c ../src/tour.cu"),
+            );
         }
-        assert_has(folder.run("annotate src/tour.cu").notes, "Predicted from tour.ptx");
+        assert_has(
+            folder.run("annotate src/tour.cu").notes,
+            "Predicted from tour.ptx",
+        );
         folder.write("include/pad.h", "#define PAD 1");
-        assert_has(folder.run("annotate src/tour.cu").notes, "tour.ptx is older than pad.h");
+        assert_has(
+            folder.run("annotate src/tour.cu").notes,
+            "tour.ptx is older than pad.h",
+        );
     }
 }
 
@@ -129,13 +175,24 @@ fn an_editor_drops_the_hints_of_ptx_whose_header_is_saved() {
 fn the_real_nvcc_names_its_headers_and_leaves_the_project_as_it_was() {
     let folder = Folder::new();
     let launch = "__global__ void k(float *p) { p[threadIdx.x] = 1; }\nvoid run(float *p) { k<<<1, BLOCK>>>(p); }\n";
-    folder.write("k.cu", format!("#define TEXT(x) #x\n#include TEXT(block.h)\n{launch}"));
-    folder.write("include/block.h", "#ifndef BLOCK\n#define BLOCK 96\n#endif\n");
-    let options =
-        "-isystem ../include -DX,BLOCK=32 -UBLOCK -arch=compute_80 -code=sm_86 -Xcompiler -MD,-MF,k.d -Ofc min";
+    folder.write(
+        "k.cu",
+        format!("#define TEXT(x) #x\n#include TEXT(block.h)\n{launch}"),
+    );
+    folder.write(
+        "include/block.h",
+        "#ifndef BLOCK\n#define BLOCK 96\n#endif\n",
+    );
+    let options = "-isystem ../include -DX,BLOCK=32 -UBLOCK -arch=compute_80 -code=sm_86 -Xcompiler -MD,-MF,k.d -Ofc min";
     list(&folder, "k.cu", &format!("nvcc {options} -c ../k.cu"));
     let kernel = first_kernel(&folder, "k.cu --build");
-    assert_eq!((&kernel["block_size"], &kernel["arch"]), (&json!(96), &json!("sm_86")));
+    assert_eq!(
+        (&kernel["block_size"], &kernel["arch"]),
+        (&json!(96), &json!("sm_86"))
+    );
     assert!(kernel["registers"].is_u64());
-    assert_eq!(folder.run_command(Command::new("ls").arg("build")).output, "compile_commands.json\n");
+    assert_eq!(
+        folder.run_command(Command::new("ls").arg("build")).output,
+        "compile_commands.json\n"
+    );
 }

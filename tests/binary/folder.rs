@@ -35,7 +35,10 @@ impl Folder {
     /// Its name has a space and an accent.
     pub fn new() -> Self {
         let folder = tempfile::Builder::new().prefix("ptx é ").tempdir().unwrap();
-        Self { root: dunce::canonicalize(folder.path()).unwrap(), _removed_at_the_end: folder }
+        Self {
+            root: dunce::canonicalize(folder.path()).unwrap(),
+            _removed_at_the_end: folder,
+        }
     }
 
     pub fn tour() -> Self {
@@ -64,9 +67,14 @@ impl Folder {
     /// A stand-in for a tool.
     #[cfg(unix)]
     pub fn script(&self, name: &str, commands: &str) {
-        // A file that this process had open for writing could be busy when another test starts a program.
+        // A file that this process had open for writing could be busy when another test starts a
+        // program.
         let text = self.write(&format!("{name}.o"), format!("#!/bin/sh\n{commands}\n"));
-        assert_eq!(self.run_command(Command::new("install").arg(text).arg(name)).status, 0);
+        assert_eq!(
+            self.run_command(Command::new("install").arg(text).arg(name))
+                .status,
+            0
+        );
     }
 
     pub fn replace(&self, name: &str, old: &str, new: &str) {
@@ -97,8 +105,13 @@ impl Folder {
     pub fn run_command(&self, command: &mut Command) -> Ran {
         let ran = command.current_dir(&self.root).output().unwrap();
         let root = self.root.to_str().unwrap().replace('\\', "/");
-        let text = |bytes: Vec<u8>| as_on_linux(str::from_utf8(&bytes).unwrap()).replace(&root, ".");
-        Ran { status: ran.status.code().unwrap_or(-1), output: text(ran.stdout), notes: text(ran.stderr) }
+        let text =
+            |bytes: Vec<u8>| as_on_linux(str::from_utf8(&bytes).unwrap()).replace(&root, ".");
+        Ran {
+            status: ran.status.code().unwrap_or(-1),
+            output: text(ran.stdout),
+            notes: text(ran.stderr),
+        }
     }
 
     pub fn json(&self, arguments: &str) -> Value {
@@ -122,21 +135,40 @@ fn as_on_linux(text: &str) -> String {
     let text = if is_json {
         text.replace(r"\\", "/")
     } else {
-        text.replace('\\', "/").replace("/u20", r"\u20").replace("/u00", r"\u00")
+        text.replace('\\', "/")
+            .replace("/u20", r"\u20")
+            .replace("/u00", r"\u00")
     };
-    text.replace(&std::io::Error::from_raw_os_error(2).to_string(), "No such file or directory (os error 2)")
+    text.replace(
+        &std::io::Error::from_raw_os_error(2).to_string(),
+        "No such file or directory (os error 2)",
+    )
 }
 
 pub fn set_age(path: &Path, seconds: u64) {
     let time = std::time::SystemTime::now() - std::time::Duration::from_secs(seconds);
-    std::fs::File::options().write(true).open(path).unwrap().set_modified(time).unwrap();
+    std::fs::File::options()
+        .write(true)
+        .open(path)
+        .unwrap()
+        .set_modified(time)
+        .unwrap();
 }
 
 pub fn tour_file(name: &str) -> String {
-    std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("examples/tour").join(name)).unwrap()
+    std::fs::read_to_string(
+        Path::new(env!("CARGO_MANIFEST_DIR"))
+            .join("examples/tour")
+            .join(name),
+    )
+    .unwrap()
 }
 
 #[track_caller]
 pub fn assert_has(text: impl ToString, part: &str) {
-    assert!(text.to_string().contains(part), "no {part:?} in {}", text.to_string());
+    assert!(
+        text.to_string().contains(part),
+        "no {part:?} in {}",
+        text.to_string()
+    );
 }

@@ -1,4 +1,5 @@
-//! A working day: edits, saves, new runs and old logs. No figure is of other code or of an older run.
+//! A working day: edits, saves, new runs and old logs. No figure is of other code or of an older
+//! run.
 
 use std::fs::File;
 use std::process::Command;
@@ -9,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::client::{BINARY, Client, lines, uri};
 use crate::folder::*;
-use crate::synthetic::SyntheticReport;
+use synthetic::SyntheticReport;
 
 /// The line that decides the address of [`CONFLICT`], and its cure.
 const STRIDE: usize = 64;
@@ -22,23 +23,38 @@ fn padded() -> String {
 
 fn make_old(folder: &Folder, names: &[&str]) {
     for name in names {
-        let file = File::options().append(true).open(folder.path(name)).unwrap();
-        file.set_modified(SystemTime::now() - Duration::from_secs(86_400)).unwrap();
+        let file = File::options()
+            .append(true)
+            .open(folder.path(name))
+            .unwrap();
+        file.set_modified(SystemTime::now() - Duration::from_secs(86_400))
+            .unwrap();
     }
 }
 
 fn save(client: &mut Client, path: &std::path::Path) {
-    client.notify("textDocument/didSave", json!({"textDocument": {"uri": uri(path)}}));
+    client.notify(
+        "textDocument/didSave",
+        json!({"textDocument": {"uri": uri(path)}}),
+    );
 }
 
 fn line(listing: &Value, number: usize) -> &Value {
-    listing["lines"].as_array().unwrap().iter().find(|line| line["line"] == number).unwrap()
+    listing["lines"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|line| line["line"] == number)
+        .unwrap()
 }
 
 #[test]
 fn a_mended_stride_makes_its_load_stale_through_a_save_and_a_restart() {
     let folder = Folder::tour();
-    make_old(&folder, &[PTX, STATS, "before/sim.log", "before/tour.sm_70.ptxas"]);
+    make_old(
+        &folder,
+        &[PTX, STATS, "before/sim.log", "before/tour.sm_70.ptxas"],
+    );
     let (mut client, ptx) = folder.open(PTX);
     assert_has(client.hint(&ptx, CONFLICT), "411 cy");
     client.edit(&ptx, lines(STRIDE, STRIDE + 1), PADDED);
@@ -47,25 +63,40 @@ fn a_mended_stride_makes_its_load_stale_through_a_save_and_a_restart() {
     client.until(|client| (client.hint(&ptx, CONFLICT) == "~bank conflict gone").then_some(()));
     assert_has(client.hover(&ptx, CONFLICT, 15), "**Stale:**");
     assert_has(client.hint(&ptx, 50), "cy");
-    assert_has(&client.ask("codeLens", &ptx, json!({}))[0]["command"]["title"], "was 7,468 cycles");
+    assert_has(
+        &client.ask("codeLens", &ptx, json!({}))[0]["command"]["title"],
+        "was 7,468 cycles",
+    );
 
     let restarted = folder.json(&format!("annotate {PTX}"));
-    let (conflict, run) = (line(&restarted, CONFLICT), &restarted["profiles"][0]);
-    assert_eq!(json!([conflict["stale"], conflict["predicted"]["bank_conflict_factor"]]), json!([true, 1.0]));
-    assert_eq!(json!([run["match"], run["stale"]]), json!(["aligned", true]));
+    let conflict = line(&restarted, CONFLICT);
+    let run = &restarted["profiles"][0];
+    assert_eq!(
+        json!([
+            conflict["stale"],
+            conflict["predicted"]["bank_conflict_factor"]
+        ]),
+        json!([true, 1.0])
+    );
+    assert_eq!(
+        json!([run["match"], run["stale"]]),
+        json!(["aligned", true])
+    );
     assert_has(&run["notes"], "tour.sm_70.ptx was written after the run");
 }
 
 #[test]
 fn a_new_run_reaches_every_open_file_although_a_save_follows_it() {
     let folder = Folder::tour();
-    let ((mut client, ptx), source) = (folder.open(PTX), folder.path("before/tour.cu"));
+    let (mut client, ptx) = folder.open(PTX);
+    let source = folder.path("before/tour.cu");
     client.open(&source);
     assert_has(client.hint(&source, 20), "32-way");
     folder.replace(STATS, PASSES, " 0 32768 2048 ");
     save(&mut client, &source);
     client.until(|it| {
-        (it.hint(&ptx, CONFLICT).contains("16-way") && it.hint(&source, 20).contains("16-way")).then_some(())
+        (it.hint(&ptx, CONFLICT).contains("16-way") && it.hint(&source, 20).contains("16-way"))
+            .then_some(())
     });
 }
 
@@ -88,11 +119,17 @@ fn a_run_of_another_version_hides_no_fault_and_says_why_it_lost() {
     let (mut client, ptx) = folder.open(PTX);
     let hints = client.hints(&ptx, 1, 238);
     assert_eq!(hints[&CONFLICT], "~32-way bank conflict");
-    assert!(hints.values().all(|hint| hint.starts_with('~')), "{hints:?}");
+    assert!(
+        hints.values().all(|hint| hint.starts_with('~')),
+        "{hints:?}"
+    );
     let reason = "after/gpgpu_inst_stats.txt: it ran another version";
     assert_has(client.hover(&ptx, 18, 20), reason);
     assert_has(folder.run(&format!("kernels {PTX}")).output, reason);
-    assert_has(&client.take("ptx-lsp/status", |it| it["state"] == "refused")["passed_over"], "another version");
+    assert_has(
+        &client.take("ptx-lsp/status", |it| it["state"] == "refused")["passed_over"],
+        "another version",
+    );
 }
 
 #[test]
@@ -103,7 +140,8 @@ fn an_old_log_is_left_out_with_the_reason() {
     assert_eq!(smooth()["registers"], 12);
     make_old(&folder, &["build.log"]);
     assert!(smooth()["registers"].is_null());
-    expect!["build.log is not used: it is older than the PTX."].assert_eq(smooth()["notes"][0].as_str().unwrap());
+    expect!["build.log is not used: it is older than the PTX."]
+        .assert_eq(smooth()["notes"][0].as_str().unwrap());
 }
 
 #[test]
@@ -116,7 +154,10 @@ fn the_local_ptxas_replaces_an_old_log_and_adds_spills_to_a_listing() {
     let smooth = || {
         let ran = folder.run_with_ptxas("kernels k.ptx --kernel smooth --format json");
         let kernel = serde_json::from_str::<Value>(&ran.output).unwrap()["kernels"][0].take();
-        (kernel["registers"].as_u64().unwrap() == 99, kernel["spill_store_bytes"].as_u64())
+        (
+            kernel["registers"].as_u64().unwrap() == 99,
+            kernel["spill_store_bytes"].as_u64(),
+        )
     };
     assert_eq!(smooth(), (true, Some(0)));
     make_old(&folder, &["usage.txt"]);
@@ -127,8 +168,14 @@ fn the_local_ptxas_replaces_an_old_log_and_adds_spills_to_a_listing() {
 fn each_side_of_a_comparison_has_its_own_log() {
     let folder = Folder::new();
     for (side, version) in [("old", "after"), ("new", "before")] {
-        folder.write(&format!("{side}/k.ptx"), tour_file(&format!("{version}/tour.sm_70.ptx")));
-        folder.write(&format!("{side}/build.log"), tour_file(&format!("{version}/tour.sm_70.ptxas")));
+        folder.write(
+            &format!("{side}/k.ptx"),
+            tour_file(&format!("{version}/tour.sm_70.ptx")),
+        );
+        folder.write(
+            &format!("{side}/build.log"),
+            tour_file(&format!("{version}/tour.sm_70.ptxas")),
+        );
     }
     let gate = || folder.run("diff old/k.ptx new/k.ptx --fail-on registers");
     assert_has(gate().all(), "regression in block_sum: registers 10 → 14");
@@ -147,7 +194,10 @@ fn a_source_file_takes_lines_from_every_report() {
     }
     let listing = folder.json("annotate tour.cu");
     assert_eq!(
-        json!([line(&listing, 20)["bank_conflict_factor"], line(&listing, 39)["coalescing_factor"]]),
+        json!([
+            line(&listing, 20)["bank_conflict_factor"],
+            line(&listing, 39)["coalescing_factor"]
+        ]),
         json!([32.0, 8.0])
     );
 }
@@ -157,7 +207,10 @@ fn a_pattern_that_matches_nothing_is_named() {
     let folder = Folder::tour();
     let (mut client, _) = folder.open_with(PTX, json!({"profiles": ["runs/*.txt"]}));
     assert_has(client.message(), "runs/*.txt");
-    assert_has(&client.take("ptx-lsp/status", |status| status["state"] == "none")["summary"], "No profile matches");
+    assert_has(
+        &client.take("ptx-lsp/status", |status| status["state"] == "none")["summary"],
+        "No profile matches",
+    );
     folder.write("runs/stats.txt", tour_file(STATS));
     client.take("ptx-lsp/status", |status| status["state"] == "exact");
 }
@@ -167,14 +220,23 @@ fn commands_take_effect_in_the_order_sent_and_a_baseline_outlives_its_tab() {
     let folder = Folder::tour();
     let (mut client, ptx) = folder.open(MENDED);
     let mut send = |argument: Value| {
-        client.begin("workspace/executeCommand", json!({"command": "ptx-lsp.setBaseline", "arguments": [argument]}))
+        client.begin(
+            "workspace/executeCommand",
+            json!({"command": "ptx-lsp.setBaseline", "arguments": [argument]}),
+        )
     };
     // The first has files to read, and the second none.
-    let sent = [send(json!({"uri": uri(&ptx), "path": PTX})), send(json!({"uri": uri(&ptx)}))];
-    sent.into_iter().for_each(|id| drop(client.finish(id).unwrap()));
+    let sent = [
+        send(json!({"uri": uri(&ptx), "path": PTX})),
+        send(json!({"uri": uri(&ptx)})),
+    ];
+    sent.into_iter()
+        .for_each(|id| drop(client.finish(id).unwrap()));
     assert!(!client.hint(&ptx, 66).contains("was"));
 
-    client.command("setBaseline", json!({"uri": uri(&ptx), "path": PTX})).unwrap();
+    client
+        .command("setBaseline", json!({"uri": uri(&ptx), "path": PTX}))
+        .unwrap();
     client.close(&ptx);
     client.open(&ptx);
     assert_has(client.hint(&ptx, 66), "was 411");
@@ -183,10 +245,16 @@ fn commands_take_effect_in_the_order_sent_and_a_baseline_outlives_its_tab() {
 #[test]
 fn the_log_says_what_was_read_chosen_and_refused() {
     let folder = Folder::tour();
-    let ran = folder.run_command(Command::new(BINARY).args(["kernels", PTX, "--no-ptxas"]).env("PTX_LSP_LOG", "info"));
-    for part in
-        ["read ./before/sim.log as gpgpu-sim-log in", "chose ./before/gpgpu_inst", "passed over ./after/sim.log"]
-    {
+    let ran = folder.run_command(
+        Command::new(BINARY)
+            .args(["kernels", PTX, "--no-ptxas"])
+            .env("PTX_LSP_LOG", "info"),
+    );
+    for part in [
+        "read ./before/sim.log as gpgpu-sim-log in",
+        "chose ./before/gpgpu_inst",
+        "passed over ./after/sim.log",
+    ] {
         assert_has(&ran.notes, part);
     }
 }
@@ -194,18 +262,28 @@ fn the_log_says_what_was_read_chosen_and_refused() {
 #[test]
 #[cfg(unix)]
 fn a_workspace_behind_a_link_is_searched_and_keeps_its_spelling() {
-    let (real, outer) = (Folder::tour(), Folder::new());
+    let real = Folder::tour();
+    let outer = Folder::new();
     real.write("src/mine.ptx", tour_file(PTX));
     std::os::unix::fs::symlink(&real.root, outer.path("link")).unwrap();
-    let (mut client, source) = (Client::start(&outer.path("link"), json!({})), outer.path("link/before/tour.cu"));
+    let mut client = Client::start(&outer.path("link"), json!({}));
+    let source = outer.path("link/before/tour.cu");
     client.open(&outer.path("link/src/mine.ptx"));
-    assert_has(client.hint(&outer.path("link/src/mine.ptx"), CONFLICT), "411 cy");
+    assert_has(
+        client.hint(&outer.path("link/src/mine.ptx"), CONFLICT),
+        "411 cy",
+    );
     client.close(&outer.path("link/src/mine.ptx"));
     client.open(&source);
-    client.command("gotoPtx", json!({"uri": uri(&source), "line": 20})).unwrap();
+    client
+        .command("gotoPtx", json!({"uri": uri(&source), "line": 20}))
+        .unwrap();
     let shown = client.take("window/showDocument", |_| true);
     assert_eq!(shown["uri"], uri(&outer.path("link").join(PTX)));
-    assert_eq!(crate::client::line_of(&shown["selection"]["start"]), CONFLICT);
+    assert_eq!(
+        crate::client::line_of(&shown["selection"]["start"]),
+        CONFLICT
+    );
 }
 
 #[test]
@@ -221,7 +299,10 @@ fn a_signal_leaves_no_process_and_no_folder() {
     for signal in ["TERM", "HUP", "INT"] {
         let mut command = Command::new(BINARY);
         command.env("TMPDIR", folder.path("tmp"));
-        let mut client = Client::start_with(command, json!({"initializationOptions": {"ptxas": {"path": ptxas}}}));
+        let mut client = Client::start_with(
+            command,
+            json!({"initializationOptions": {"ptxas": {"path": ptxas}}}),
+        );
         client.open(&ptx);
         let pid = folder.path("stand-in/ptxas.pid");
         let child: u32 = client.until(|_| std::fs::read_to_string(&pid).ok()?.trim().parse().ok());
@@ -229,10 +310,21 @@ fn a_signal_leaves_no_process_and_no_folder() {
         assert_ne!(std::fs::read_dir(folder.path("tmp")).unwrap().count(), 0);
 
         let kill = format!("kill -{signal} {}", client.process.id());
-        assert_eq!(folder.run_command(Command::new("sh").args(["-c", &kill])).status, 0);
+        assert_eq!(
+            folder
+                .run_command(Command::new("sh").args(["-c", &kill]))
+                .status,
+            0
+        );
         client.until(|client| client.process.try_wait().unwrap());
-        assert_eq!(std::fs::read_dir(folder.path("tmp")).unwrap().count(), 0, "{signal}");
-        let is_running = || std::fs::read(format!("/proc/{child}/cmdline")).is_ok_and(|it| it.starts_with(b"sleep"));
+        assert_eq!(
+            std::fs::read_dir(folder.path("tmp")).unwrap().count(),
+            0,
+            "{signal}"
+        );
+        let is_running = || {
+            std::fs::read(format!("/proc/{child}/cmdline")).is_ok_and(|it| it.starts_with(b"sleep"))
+        };
         client.until(|_| (!is_running()).then_some(()));
     }
 }

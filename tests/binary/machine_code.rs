@@ -1,4 +1,5 @@
-//! Machine code: reports without lines, binaries, spills. The cubins are real, and the reports' figures are made up.
+//! Machine code: reports without lines, binaries, spills. The cubins are real, and the reports'
+//! figures are made up.
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -9,20 +10,34 @@ use tower_lsp_server::ls_types::Uri;
 
 use crate::client::{Client, line_of, uri};
 use crate::folder::*;
-use crate::synthetic::{SPILLS_CUBIN, SyntheticReport, TOUR_CUBIN, without_lines, without_ptx};
+use synthetic::{SPILLS_CUBIN, SyntheticReport, TOUR_CUBIN, without_lines, without_ptx};
 
-const SPILLS_PTX: &str = include_str!("../../server/profile/nsight_compute/fixtures/spills.ptx");
+const SPILLS_PTX: &str = include_str!("../../server/synthetic/fixtures/spills.ptx");
 
 fn with_report(cubin: Vec<u8>) -> Folder {
     let folder = Folder::new();
-    folder.write("run.ncu-rep", SyntheticReport { cubin, ..SyntheticReport::tour(4) }.bytes());
+    folder.write(
+        "run.ncu-rep",
+        SyntheticReport {
+            cubin,
+            ..SyntheticReport::tour(4)
+        }
+        .bytes(),
+    );
     folder
 }
 
 /// Opens the text that the server asks to show, and gives it with the line that it chose.
 fn follow(client: &mut Client) -> (PathBuf, usize) {
     let shown = client.take("window/showDocument", |_| true);
-    let path = shown["uri"].as_str().unwrap().parse::<Uri>().unwrap().to_file_path().unwrap().into_owned();
+    let path = shown["uri"]
+        .as_str()
+        .unwrap()
+        .parse::<Uri>()
+        .unwrap()
+        .to_file_path()
+        .unwrap()
+        .into_owned();
     assert_has(client.message(), "Instructions have no text");
     client.open(&path);
     (path, line_of(&shown["selection"]["start"]))
@@ -49,30 +64,65 @@ fn a_report_without_lines_gives_instructions_with_no_tool() {
         exit 0"#]].assert_eq(&folder.run("hot run.ncu-rep -n 3").all());
     let hot = folder.json("hot run.ncu-rep");
     let first = &hot["instructions"][0];
-    assert_eq!(json!([first["offset"], first["cost"], first["waits_for_offsets"]]), json!([0x90, 1200, [0x70, 0x80]]));
+    assert_eq!(
+        json!([first["offset"], first["cost"], first["waits_for_offsets"]]),
+        json!([0x90, 1200, [0x70, 0x80]])
+    );
     assert_eq!(hot["lines"], json!([]));
     let advice = folder.json("advise run.ncu-rep --kernel transpose")["advice"][0].take();
-    assert_eq!(json!([advice["kind"], advice["offset"]]), json!(["bank-conflicts", 0x140]));
+    assert_eq!(
+        json!([advice["kind"], advice["offset"]]),
+        json!(["bank-conflicts", 0x140])
+    );
     let all = folder.json("annotate run.ncu-rep --sass --kernel transpose");
-    assert_eq!(items(&all, "instructions").filter_map(|it| it["cost"].as_u64()).sum::<u64>(), 1000);
+    assert_eq!(
+        items(&all, "instructions")
+            .filter_map(|it| it["cost"].as_u64())
+            .sum::<u64>(),
+        1000
+    );
 }
 
 #[test]
 fn an_editor_shows_instructions_as_it_shows_lines_and_never_with_another_builds_figures() {
     let folder = with_report(without_lines(TOUR_CUBIN));
     let mut client = Client::start(&folder.root, json!({}));
-    client.command("openReport", json!({"path": "run.ncu-rep", "kernel": "transpose"})).unwrap();
+    client
+        .command(
+            "openReport",
+            json!({"path": "run.ncu-rep", "kernel": "transpose"}),
+        )
+        .unwrap();
     let (listing, line) = follow(&mut client);
-    assert_has(std::fs::read_to_string(&listing).unwrap().lines().nth(line - 1).unwrap(), "0x0140 */  LDS");
+    assert_has(
+        std::fs::read_to_string(&listing)
+            .unwrap()
+            .lines()
+            .nth(line - 1)
+            .unwrap(),
+        "0x0140 */  LDS",
+    );
     assert_has(client.hint(&listing, line), "50% · 32-way bank conflict");
     assert_has(client.hover(&listing, line, 20), "Samples: 500");
-    assert_eq!(client.take("textDocument/publishDiagnostics", |_| true)["diagnostics"], json!([]));
+    assert_eq!(
+        client.take("textDocument/publishDiagnostics", |_| true)["diagnostics"],
+        json!([])
+    );
 
     const LDS: [u8; 2] = [0x84, 0x79];
     let mut rebuilt = without_lines(TOUR_CUBIN);
     // Each shared load gets another register, which a listing without text does not show.
-    (0..TOUR_CUBIN.len()).filter(|&at| TOUR_CUBIN[at..].starts_with(&LDS)).for_each(|at| rebuilt[at + 2] ^= 1);
-    folder.write("run.ncu-rep", SyntheticReport { cubin: rebuilt, ..SyntheticReport::tour(8) }.bytes());
+    (0..TOUR_CUBIN.len())
+        .filter(|&at| TOUR_CUBIN[at..].starts_with(&LDS))
+        .for_each(|at| rebuilt[at + 2] ^= 1);
+    folder.write(
+        "run.ncu-rep",
+        SyntheticReport {
+            cubin: rebuilt,
+            ..SyntheticReport::tour(8)
+        }
+        .bytes(),
+    );
     client.until(|client| client.hints(&listing, 1, 100).is_empty().then_some(()));
 }
 
@@ -81,9 +131,16 @@ fn the_machine_code_of_a_ptx_line_is_one_command_away() {
     let folder = with_report(TOUR_CUBIN.into());
     folder.write("k.ptx", format!("\n\n{}", tour_file(PTX)));
     let all = folder.json("annotate k.ptx --sass --kernel transpose");
-    assert_eq!(items(&all, "instructions").find(|it| it["opcode"] == "LDS").unwrap()["line"], CONFLICT + 2);
+    assert_eq!(
+        items(&all, "instructions")
+            .find(|it| it["opcode"] == "LDS")
+            .unwrap()["line"],
+        CONFLICT + 2
+    );
     let (mut client, ptx) = folder.open("k.ptx");
-    client.command("showMachineCode", json!({"uri": uri(&ptx), "line": 52})).unwrap();
+    client
+        .command("showMachineCode", json!({"uri": uri(&ptx), "line": 52}))
+        .unwrap();
     let (listing, line) = follow(&mut client);
     assert_has(client.hint(&listing, line), "stalls others 30%");
 }
@@ -92,15 +149,27 @@ fn the_machine_code_of_a_ptx_line_is_one_command_away() {
 fn source_lines_need_no_ptx() {
     let folder = Folder::tour();
     let sources = vec![(
-        folder.json(&format!("hot {PTX}"))["lines"][0]["source"]["file"].as_str().unwrap().into(),
+        folder.json(&format!("hot {PTX}"))["lines"][0]["source"]["file"]
+            .as_str()
+            .unwrap()
+            .into(),
         tour_file("before/tour.cu"),
     )];
-    let with = |cubin| SyntheticReport { cubin, sources: sources.clone(), ..SyntheticReport::tour(4) }.bytes();
+    let with = |cubin| {
+        SyntheticReport {
+            cubin,
+            sources: sources.clone(),
+            ..SyntheticReport::tour(4)
+        }
+        .bytes()
+    };
     folder.write("whole.ncu-rep", with(TOUR_CUBIN.into()));
     folder.write("bare.ncu-rep", with(without_ptx(TOUR_CUBIN)));
     let hottest = |arguments| {
         let hot = folder.json(&format!("hot {arguments} -n 3"));
-        items(&hot, "lines").map(|it| json!([it["line"], it["cost"]])).collect::<Vec<_>>()
+        items(&hot, "lines")
+            .map(|it| json!([it["line"], it["cost"]]))
+            .collect::<Vec<_>>()
     };
     let expected = hottest("whole.ncu-rep --source");
     assert_eq!(expected.len(), 3);
@@ -113,7 +182,10 @@ fn a_binary_with_the_same_code_lends_its_lines() {
     let folder = with_report(without_lines(TOUR_CUBIN));
     folder.write("same.cubin", TOUR_CUBIN);
     let hot = folder.json("hot run.ncu-rep --profile same.cubin --by bank-conflicts");
-    assert_eq!((&hot["lines"][0]["line"], &hot["lines"][0]["cost"]), (&json!(CONFLICT), &json!(500)));
+    assert_eq!(
+        (&hot["lines"][0]["line"], &hot["lines"][0]["cost"]),
+        (&json!(CONFLICT), &json!(500))
+    );
 }
 
 #[test]
@@ -131,20 +203,45 @@ fn a_binary_gives_resources_spills_and_ptx_and_is_gated() {
         exit 0"#]]
     .assert_eq(&folder.run("kernels k.cubin").all());
     let code = folder.json("annotate k.cubin --sass");
-    assert!(items(&code, "instructions").filter(|it| it["spill"] == true).count() >= 2);
+    assert!(
+        items(&code, "instructions")
+            .filter(|it| it["spill"] == true)
+            .count()
+            >= 2
+    );
     assert_eq!(folder.run("extract k.cubin").output.trim(), "./k.ptx");
-    assert_has(folder.run("kernels k.cubin --arch sm_80").notes, "no code for sm_80, only for sm_90a");
+    assert_has(
+        folder.run("kernels k.cubin --arch sm_80").notes,
+        "no code for sm_80, only for sm_90a",
+    );
 
     let mut unspilled = SPILLS_CUBIN.to_vec();
-    let list = unspilled.windows(2).position(|record| record == [0x04, 0x55]).unwrap();
+    let list = unspilled
+        .windows(2)
+        .position(|record| record == [0x04, 0x55])
+        .unwrap();
     unspilled[list + 1] = 0x7F;
     folder.write("before.cubin", unspilled);
-    assert_eq!(folder.run("diff before.cubin k.cubin --fail-on spills").status, 1);
-    assert_eq!(folder.run("diff k.cubin k.cubin --fail-on spills,registers --sass").status, 0);
+    assert_eq!(
+        folder
+            .run("diff before.cubin k.cubin --fail-on spills")
+            .status,
+        1
+    );
+    assert_eq!(
+        folder
+            .run("diff k.cubin k.cubin --fail-on spills,registers --sass")
+            .status,
+        0
+    );
 
     folder.write("cut.cubin", &SPILLS_CUBIN[..900]);
     let ran = folder.run("kernels cut.cubin");
-    assert!(ran.status == 2 && ran.notes.contains("cut.cubin: it is damaged"), "{}", ran.all());
+    assert!(
+        ran.status == 2 && ran.notes.contains("cut.cubin: it is damaged"),
+        "{}",
+        ran.all()
+    );
 }
 
 #[test]
@@ -152,7 +249,10 @@ fn a_binary_gives_resources_spills_and_ptx_and_is_gated() {
 fn a_local_build_lends_its_lines_only_to_the_same_code() {
     let folder = with_report(without_lines(TOUR_CUBIN));
     folder.write("k.ptx", tour_file(PTX));
-    assert_eq!(json_with_tools(&folder, "hot k.ptx --by bank-conflicts")["lines"][0]["line"], CONFLICT);
+    assert_eq!(
+        json_with_tools(&folder, "hot k.ptx --by bank-conflicts")["lines"][0]["line"],
+        CONFLICT
+    );
     let (mut client, ptx) = folder.open_with("k.ptx", json!({"ptxas": {"enabled": true}}));
     client.until(|client| client.hint(&ptx, CONFLICT).contains("50%").then_some(()));
 
@@ -168,12 +268,29 @@ fn spills_are_marked_and_the_hover_leads_to_the_peak() {
     let folder = Folder::new();
     folder.write("k.ptx", SPILLS_PTX);
     let listing = json_with_tools(&folder, "annotate k.ptx");
-    let total = |field: &str| items(&listing, "lines").filter_map(|line| line[field].as_u64()).sum::<u64>();
-    assert_eq!(json!(total("spill_store_bytes")), listing["kernels"][0]["spill_store_bytes"]);
-    assert_eq!(json!(total("spill_load_bytes")), listing["kernels"][0]["spill_load_bytes"]);
+    let total = |field: &str| {
+        items(&listing, "lines")
+            .filter_map(|line| line[field].as_u64())
+            .sum::<u64>()
+    };
+    assert_eq!(
+        json!(total("spill_store_bytes")),
+        listing["kernels"][0]["spill_store_bytes"]
+    );
+    assert_eq!(
+        json!(total("spill_load_bytes")),
+        listing["kernels"][0]["spill_load_bytes"]
+    );
 
     let (mut client, ptx) = folder.open_with("k.ptx", json!({"ptxas": {"enabled": true}}));
-    let peak = client.until(|client| client.hints(&ptx, 1, 40).into_iter().find(|it| it.1.contains("the peak"))).0;
+    let peak = client
+        .until(|client| {
+            client
+                .hints(&ptx, 1, 40)
+                .into_iter()
+                .find(|it| it.1.contains("the peak"))
+        })
+        .0;
     assert_has(client.hover(&ptx, 6, 18), &format!("k.ptx#L{peak})"));
     assert_has(client.hover(&ptx, peak, 2), "the most in this function");
 }
@@ -181,9 +298,19 @@ fn spills_are_marked_and_the_hover_leads_to_the_peak() {
 #[test]
 #[ignore = "needs ptxas and nvdisasm"]
 fn a_diff_shows_the_instructions_that_changed() {
-    let diff = json_with_tools(&Folder::tour(), &format!("diff {PTX} {MENDED} --sass --kernel transpose"));
-    let added: Vec<_> = items(&diff, "instructions").filter(|it| it["change"] == "added").collect();
-    assert!(added.iter().any(|it| it["text"].as_str().unwrap().contains("0x21")), "{added:?}");
+    let diff = json_with_tools(
+        &Folder::tour(),
+        &format!("diff {PTX} {MENDED} --sass --kernel transpose"),
+    );
+    let added: Vec<_> = items(&diff, "instructions")
+        .filter(|it| it["change"] == "added")
+        .collect();
+    assert!(
+        added
+            .iter()
+            .any(|it| it["text"].as_str().unwrap().contains("0x21")),
+        "{added:?}"
+    );
     assert!(added.iter().all(|it| it["opcode"] != "LDG"), "{added:?}");
 }
 
@@ -191,23 +318,47 @@ fn a_diff_shows_the_instructions_that_changed() {
 #[ignore = "needs nvcc"]
 fn what_nvcc_makes_has_the_figures_that_it_printed() {
     let folder = Folder::tour();
-    let kinds = ["-c -o k.o", "-c --compress-mode=speed -Xfatbin -compress-all -o lz4.o", "-lib -o k.a", "-dc -o dc.o"];
+    let kinds = [
+        "-c -o k.o",
+        "-c --compress-mode=speed -Xfatbin -compress-all -o lz4.o",
+        "-lib -o k.a",
+        "-dc -o dc.o",
+    ];
     let figures = |file: &str| {
-        let fields = ["name", "arch", "registers", "shared_bytes", "spill_store_bytes"];
+        let fields = [
+            "name",
+            "arch",
+            "registers",
+            "shared_bytes",
+            "spill_store_bytes",
+        ];
         let listed = folder.json(&format!("kernels {file}"));
-        let mut all: Vec<_> =
-            items(&listed, "kernels").map(|it| json!(fields.map(|field| &it[field])).to_string()).collect();
+        let mut all: Vec<_> = items(&listed, "kernels")
+            .map(|it| json!(fields.map(|field| &it[field])).to_string())
+            .collect();
         all.sort();
         all
     };
     for kind in kinds {
         let targets = "-gencode arch=compute_80,code=[compute_80,sm_80] -gencode arch=compute_90a,code=sm_90a";
         let arguments = format!("before/tour.cu -Xptxas -v {targets} {kind}");
-        folder.write("build.log", folder.run_command(Command::new("nvcc").args(arguments.split(' '))).all());
+        folder.write(
+            "build.log",
+            folder
+                .run_command(Command::new("nvcc").args(arguments.split(' ')))
+                .all(),
+        );
         assert_eq!(figures("build.log").len(), 8);
-        assert_eq!(figures(kind.rsplit(' ').next().unwrap()), figures("build.log"), "{kind}");
+        assert_eq!(
+            figures(kind.rsplit(' ').next().unwrap()),
+            figures("build.log"),
+            "{kind}"
+        );
     }
-    assert_eq!(folder.run("extract lz4.o -o out").output.trim(), "out/lz4.sm_80.ptx");
+    assert_eq!(
+        folder.run("extract lz4.o -o out").output.trim(),
+        "out/lz4.sm_80.ptx"
+    );
     let found = folder.json("annotate k.a --kernel transpose --block-size 32x32");
     assert!(items(&found, "lines").any(|line| line["predicted"]["bank_conflict_factor"] == 32.0));
 }

@@ -25,7 +25,5 @@ mod ptxas;
 mod reports;
 mod soak;
 mod sources;
-#[path = "../../server/profile/nsight_compute/synthetic.rs"]
-mod synthetic;
 mod traces;
 mod triton;

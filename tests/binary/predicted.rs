@@ -20,15 +20,29 @@ fn a_bare_file_gets_predictions_that_follow_edits() {
         }
     "#]]
     .assert_debug_eq(&client.hints(&ptx, 1, 238));
-    client.edit(&ptx, lines(HOTTEST - 2, HOTTEST - 1), "mul.wide.s32 %rd3, %r4, 8;\n");
+    client.edit(
+        &ptx,
+        lines(HOTTEST - 2, HOTTEST - 1),
+        "mul.wide.s32 %rd3, %r4, 8;\n",
+    );
     assert_eq!(client.hint(&ptx, HOTTEST + 1), "~uncoalesced 2×");
 }
 
 #[test]
 fn hover_draws_a_finding_and_says_what_is_assumed() {
     let (folder, _) = Folder::bare("k.ptx");
-    let (mut client, ptx) = folder.open_with("k.ptx", json!({"blockSize": "32x32", "hints": {"source": false}}));
-    let mut explained = |line| client.hover(&ptx, line, 200).split("\n\n---").next().unwrap().to_string();
+    let (mut client, ptx) = folder.open_with(
+        "k.ptx",
+        json!({"blockSize": "32x32", "hints": {"source": false}}),
+    );
+    let mut explained = |line| {
+        client
+            .hover(&ptx, line, 200)
+            .split("\n\n---")
+            .next()
+            .unwrap()
+            .to_string()
+    };
     expect![[r#"
         **Predicted, not measured:** bank passes per warp: 32, 32× the fewest possible.
 
@@ -67,10 +81,14 @@ fn hover_draws_a_finding_and_says_what_is_assumed() {
 
 #[test]
 fn a_long_kernel_is_analysed_after_the_reply() {
-    let (folder, padding) = (Folder::new(), "add.s32 %r1, %r1, 0;\n".repeat(2000));
+    let folder = Folder::new();
+    let padding = "add.s32 %r1, %r1, 0;\n".repeat(2000);
     folder.write(
         "k.ptx",
-        tour_file(PTX).replace("mul.wide.s32 %rd3, %r4, 32;", &format!("{padding}mul.wide.s32 %rd3, %r4, 32;")),
+        tour_file(PTX).replace(
+            "mul.wide.s32 %rd3, %r4, 32;",
+            &format!("{padding}mul.wide.s32 %rd3, %r4, 32;"),
+        ),
     );
     let (mut client, ptx) = folder.open("k.ptx");
     client.take("ptx-lsp/status", |status| status["state"] == "none");
@@ -83,11 +101,33 @@ fn a_long_kernel_is_analysed_after_the_reply() {
 #[test]
 fn a_measurement_replaces_the_prediction_on_its_line() {
     let folder = Folder::tour();
-    folder.write("before/mine.ptx", tour_file(PTX).replace("[%rd4+12]", "[%rd4+16]"));
+    folder.write(
+        "before/mine.ptx",
+        tour_file(PTX).replace("[%rd4+12]", "[%rd4+16]"),
+    );
     let found = folder.json("annotate before/mine.ptx --kernel drift");
-    let line = |number: usize| found["lines"].as_array().unwrap().iter().find(|line| line["line"] == number).unwrap();
-    assert_eq!((&line(HOTTEST)["predicted"]["transactions_per_warp"], line(HOTTEST).get("cost")), (&json!(32.0), None));
-    assert_eq!((&line(HOTTEST + 1)["transactions_per_warp"], line(HOTTEST + 1).get("predicted")), (&json!(32.0), None));
+    let line = |number: usize| {
+        found["lines"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|line| line["line"] == number)
+            .unwrap()
+    };
+    assert_eq!(
+        (
+            &line(HOTTEST)["predicted"]["transactions_per_warp"],
+            line(HOTTEST).get("cost")
+        ),
+        (&json!(32.0), None)
+    );
+    assert_eq!(
+        (
+            &line(HOTTEST + 1)["transactions_per_warp"],
+            line(HOTTEST + 1).get("predicted")
+        ),
+        (&json!(32.0), None)
+    );
 }
 
 #[test]
@@ -117,21 +157,31 @@ fn a_stride_gets_a_range_and_a_figure_once_a_comment_gives_it() {
          { .param .b64 x; st.param.b64 [x], p; call get, (x); }\nret;\n}\n",
     );
     let line = &folder.json("annotate k.ptx --kernel k")["lines"][0];
-    assert_eq!((&line["kernel"], &line["predicted"]), (&json!("k"), &json!({"coalescing_range": [1.0, 8.0]})));
-    assert_has(folder.run("annotate k.ptx --argument m=2").notes, "k.ptx: --argument: there is no parameter m.");
+    assert_eq!(
+        (&line["kernel"], &line["predicted"]),
+        (&json!("k"), &json!({"coalescing_range": [1.0, 8.0]}))
+    );
+    assert_has(
+        folder.run("annotate k.ptx --argument m=2").notes,
+        "k.ptx: --argument: there is no parameter m.",
+    );
     let (mut client, ptx) = folder.open("k.ptx");
     assert_eq!(client.hint(&ptx, 5), "~uncoalesced up to 8× (stride n)");
     assert_has(client.hover(&ptx, 5, 200), "1× to 8× the fewest sectors");
     client.edit(&ptx, lines(7, 7), "// ptx-lsp: block=64 n=2\n");
     assert_eq!(client.hint(&ptx, 5), "~uncoalesced 2×");
-    assert_has(client.hover(&ptx, 5, 200), "For blocks of 64 threads. With parameter 1 = 2.");
+    assert_has(
+        client.hover(&ptx, 5, 200),
+        "For blocks of 64 threads. With parameter 1 = 2.",
+    );
 }
 
 #[test]
 fn an_assumed_block_is_shown_beside_the_measured_one() {
-    let notes =
-        Folder::tour().json(&format!("kernels {PTX} --kernel transpose --block-size 256"))["kernels"][0]["notes"]
-            .to_string();
+    let notes = Folder::tour().json(&format!(
+        "kernels {PTX} --kernel transpose --block-size 256"
+    ))["kernels"][0]["notes"]
+        .to_string();
     assert_has(&notes, "assume blocks of 256, but");
     assert_has(&notes, "measured blocks of 32×32 and an occupancy of 100%");
 }

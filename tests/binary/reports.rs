@@ -6,7 +6,7 @@ use tower_lsp_server::ls_types::Uri;
 
 use crate::client::{Client, line_of, lines, uri};
 use crate::folder::*;
-use crate::synthetic::SyntheticReport;
+use synthetic::SyntheticReport;
 
 fn with_report(launches: usize) -> Folder {
     let (folder, _) = Folder::bare("k.ptx");
@@ -37,7 +37,10 @@ fn a_report_alone_gives_lines_kernels_and_its_ptx() {
         exit 0"#]]
     .assert_eq(&folder.run("kernels synthetic.ncu-rep").all());
     let extracted = folder.run("extract synthetic.ncu-rep -o out").output;
-    assert_eq!(folder.json(&format!("hot {}", extracted.trim()))["profiles"][0]["match"], "exact");
+    assert_eq!(
+        folder.json(&format!("hot {}", extracted.trim()))["profiles"][0]["match"],
+        "exact"
+    );
 }
 
 #[test]
@@ -45,10 +48,21 @@ fn a_waiting_line_links_to_its_load() {
     let folder = with_report(4);
     let (mut client, ptx) = folder.open("k.ptx");
     let hints = client.ask("inlayHint", &ptx, json!({"range": lines(1, 100)}));
-    let parts = hints.as_array().unwrap().iter().filter_map(|hint| hint["label"].as_array()).flatten();
-    let link = parts.into_iter().find(|part| part["value"] == "waits for line 68 (shared load)").unwrap();
+    let parts = hints
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter_map(|hint| hint["label"].as_array())
+        .flatten();
+    let link = parts
+        .into_iter()
+        .find(|part| part["value"] == "waits for line 68 (shared load)")
+        .unwrap();
     assert_eq!(
-        (line_of(&link["location"]["range"]["start"]), &link["command"]["arguments"][0]["line"]),
+        (
+            line_of(&link["location"]["range"]["start"]),
+            &link["command"]["arguments"][0]["line"]
+        ),
         (68, &json!(68))
     );
     assert_has(client.hint(&ptx, CONFLICT), "stalls others");
@@ -57,13 +71,26 @@ fn a_waiting_line_links_to_its_load() {
 #[test]
 fn a_dump_with_other_names_is_aligned_and_marked() {
     let folder = with_report(4);
-    let renumbered =
-        regex::Regex::new(r"(%[a-z]+)([0-9]+)").unwrap().replace_all(&tour_file(PTX), "${1}1$2").into_owned();
-    folder.write("k.ptx", renumbered.replace("_Z9transposePfPKfi", "jit_1234").replace("$L__BB", "L"));
+    let renumbered = regex::Regex::new(r"(%[a-z]+)([0-9]+)")
+        .unwrap()
+        .replace_all(&tour_file(PTX), "${1}1$2")
+        .into_owned();
+    folder.write(
+        "k.ptx",
+        renumbered
+            .replace("_Z9transposePfPKfi", "jit_1234")
+            .replace("$L__BB", "L"),
+    );
     let found = folder.json("hot k.ptx --by bank-conflicts");
-    let (profile, line) = (&found["profiles"][0], &found["lines"][0]);
+    let profile = &found["profiles"][0];
+    let line = &found["lines"][0];
     assert_eq!(
-        json!([profile["match"], line["line"], line["kernel"], line["approximate"]]),
+        json!([
+            profile["match"],
+            line["line"],
+            line["kernel"],
+            line["approximate"]
+        ]),
         json!(["aligned", CONFLICT, "jit_1234", true])
     );
 }
@@ -73,8 +100,13 @@ fn another_instance_of_a_template_is_not_taken_for_a_renamed_kernel() {
     let folder = with_report(1);
     let mut report = SyntheticReport::tour(1);
     // Of the same length, so that the cubin stays sound.
-    let (name, measured, other) = ("_Z9transposePfPKfi", "_Z5tilesILi16EEvPf", "_Z5tilesILi32EEvPf");
-    report.cubin = regex::bytes::Regex::new(name).unwrap().replace_all(&report.cubin, measured.as_bytes()).into_owned();
+    let name = "_Z9transposePfPKfi";
+    let measured = "_Z5tilesILi16EEvPf";
+    let other = "_Z5tilesILi32EEvPf";
+    report.cubin = regex::bytes::Regex::new(name)
+        .unwrap()
+        .replace_all(&report.cubin, measured.as_bytes())
+        .into_owned();
     report.launches[0].kernel = measured.into();
     folder.write("synthetic.ncu-rep", report.bytes());
     for (name_in_file, quality) in [(measured, "exact"), (other, "refused")] {
@@ -87,35 +119,74 @@ fn another_instance_of_a_template_is_not_taken_for_a_renamed_kernel() {
 fn launches_are_summed_until_one_is_chosen() {
     let folder = with_report(8);
     let cost = |options: &str| {
-        folder.json(&format!("kernels k.ptx --kernel transpose{options}"))["kernels"][0]["cost"].as_u64()
+        folder.json(&format!("kernels k.ptx --kernel transpose{options}"))["kernels"][0]["cost"]
+            .as_u64()
     };
     assert_eq!(cost(""), cost(" --launch 4").map(|cost| 2 * cost));
-    assert_has(folder.run("hot k.ptx --launch 8").notes, "there is no launch 8");
+    assert_has(
+        folder.run("hot k.ptx --launch 8").notes,
+        "there is no launch 8",
+    );
 
     let (mut client, ptx) = folder.open("k.ptx");
-    client.command("selectLaunch", json!({"uri": uri(&ptx), "launch": 6})).unwrap();
+    client
+        .command("selectLaunch", json!({"uri": uri(&ptx), "launch": 6}))
+        .unwrap();
     assert_eq!(
-        client.hints(&ptx, 1, 238).iter().filter(|(_, hint)| hint.contains('%')).map(|(line, _)| line / 20).min(),
+        client
+            .hints(&ptx, 1, 238)
+            .iter()
+            .filter(|(_, hint)| hint.contains('%'))
+            .map(|(line, _)| line / 20)
+            .min(),
         Some(HOTTEST / 20)
     );
-    let launches = client.request("ptx-lsp/launches", json!({"uri": uri(&ptx)})).unwrap()["launches"].take();
-    assert_eq!((launches.as_array().unwrap().len(), &launches[6]["selected"]), (8, &json!(true)));
-    assert!(client.command("selectLaunch", json!({"uri": uri(&ptx), "launch": 8})).is_err());
+    let launches = client
+        .request("ptx-lsp/launches", json!({"uri": uri(&ptx)}))
+        .unwrap()["launches"]
+        .take();
+    assert_eq!(
+        (launches.as_array().unwrap().len(), &launches[6]["selected"]),
+        (8, &json!(true))
+    );
+    assert!(
+        client
+            .command("selectLaunch", json!({"uri": uri(&ptx), "launch": 8}))
+            .is_err()
+    );
 }
 
 #[test]
 fn an_editor_opens_a_reports_ptx_and_its_tab_outlives_the_server() {
     let folder = with_report(4);
     let mut client = Client::start(&folder.root, json!({"discovery": false}));
-    client.command("openReport", json!({"path": "synthetic.ncu-rep", "kernel": "drift"})).unwrap();
+    client
+        .command(
+            "openReport",
+            json!({"path": "synthetic.ncu-rep", "kernel": "drift"}),
+        )
+        .unwrap();
     let shown = client.take("window/showDocument", |_| true);
-    let path = shown["uri"].as_str().unwrap().parse::<Uri>().unwrap().to_file_path().unwrap().into_owned();
+    let path = shown["uri"]
+        .as_str()
+        .unwrap()
+        .parse::<Uri>()
+        .unwrap()
+        .to_file_path()
+        .unwrap()
+        .into_owned();
     client.open(&path);
-    assert_has(client.hint(&path, line_of(&shown["selection"]["start"])), "waits for line");
+    assert_has(
+        client.hint(&path, line_of(&shown["selection"]["start"])),
+        "waits for line",
+    );
     drop(client);
     let mut client = Client::start(&folder.root, json!({"discovery": false}));
     client.open(&path);
-    assert_has(client.hint(&path, line_of(&shown["selection"]["start"])), "waits for line");
+    assert_has(
+        client.hint(&path, line_of(&shown["selection"]["start"])),
+        "waits for line",
+    );
     let status = client.take("ptx-lsp/status", |status| status["state"] != "loading");
     assert_has(status["read_only"].as_str().unwrap(), "synthetic.ncu-rep");
 }

@@ -1,4 +1,5 @@
-//! A long random session on several files, after which each answers as in a fresh server. `SOAK_SEED` picks another.
+//! A long random session on several files, after which each answers as in a fresh server.
+//! `SOAK_SEED` picks another.
 
 use std::path::PathBuf;
 
@@ -7,12 +8,26 @@ use serde_json::{Value, json};
 
 use crate::client::{Client, lines, opening, position, uri};
 use crate::folder::*;
-use crate::synthetic::SyntheticReport;
+use synthetic::SyntheticReport;
 
 const REPORT: &str = "report/synthetic.ncu-rep";
 const STEPS: usize = 10_000;
-const FRAGMENTS: [&str; 14] =
-    ["\n", "{", "}", "/*", "*/", ";", "\"", "é😀", "%r1", ".entry q() {", "L: bra L;\n", "ld.", ".loc 1 9 9\n", ""];
+const FRAGMENTS: [&str; 14] = [
+    "\n",
+    "{",
+    "}",
+    "/*",
+    "*/",
+    ";",
+    "\"",
+    "é😀",
+    "%r1",
+    ".entry q() {",
+    "L: bra L;\n",
+    "ld.",
+    ".loc 1 9 9\n",
+    "",
+];
 const METHODS: [&str; 14] = [
     "inlayHint",
     "hover",
@@ -38,16 +53,21 @@ struct Tab {
 
 #[test]
 fn ten_thousand_steps_leave_no_trace() {
-    let mut random = Rng::with_seed(std::env::var("SOAK_SEED").map_or(1, |seed| seed.parse().unwrap()));
+    let mut random =
+        Rng::with_seed(std::env::var("SOAK_SEED").map_or(1, |seed| seed.parse().unwrap()));
     let folder = Folder::tour();
     folder.write(REPORT, SyntheticReport::tour(4).bytes());
     folder.run(&format!("extract {REPORT} -o report"));
     let mut client = Client::start(&folder.root, json!({}));
     let open = |client: &mut Client, path: PathBuf| {
         client.open(&path);
-        Tab { text: std::fs::read_to_string(&path).unwrap(), path }
+        Tab {
+            text: std::fs::read_to_string(&path).unwrap(),
+            path,
+        }
     };
-    let mut tabs = [PTX, MENDED, "before/tour.cu", "report/tour.ptx"].map(|name| open(&mut client, folder.path(name)));
+    let mut tabs = [PTX, MENDED, "before/tour.cu", "report/tour.ptx"]
+        .map(|name| open(&mut client, folder.path(name)));
     let mut warm_memory = None;
     for step in 0..STEPS {
         let tab = &mut tabs[random.usize(..4)];
@@ -61,7 +81,11 @@ fn ten_thousand_steps_leave_no_trace() {
                 if is_cancelled {
                     client.notify("$/cancelRequest", json!({"id": id}));
                 }
-                if let Some(error) = client.finish(id).err().filter(|error| !(is_cancelled && error == "Canceled")) {
+                if let Some(error) = client
+                    .finish(id)
+                    .err()
+                    .filter(|error| !(is_cancelled && error == "Canceled"))
+                {
                     panic!("step {step}, {method} at {at}: {error}\n{}", tab.text);
                 }
             }
@@ -69,11 +93,21 @@ fn ten_thousand_steps_leave_no_trace() {
                 client.close(&tab.path);
                 *tab = open(&mut client, tab.path.clone());
             }
-            985..990 => client.notify("textDocument/didSave", json!({"textDocument": {"uri": uri(&tab.path)}})),
-            990..993 => drop(folder.write(REPORT, SyntheticReport::tour(random.usize(1..9)).bytes())),
-            _ => drop(folder.write(STATS, tour_file(STATS).replace("26928768", &random.u32(..).to_string()))),
+            985..990 => client.notify(
+                "textDocument/didSave",
+                json!({"textDocument": {"uri": uri(&tab.path)}}),
+            ),
+            990..993 => {
+                drop(folder.write(REPORT, SyntheticReport::tour(random.usize(1..9)).bytes()))
+            }
+            _ => drop(folder.write(
+                STATS,
+                tour_file(STATS).replace("26928768", &random.u32(..).to_string()),
+            )),
         }
-        client.heard.retain(|message| message["method"] == "window/showMessage");
+        client
+            .heard
+            .retain(|message| message["method"] == "window/showMessage");
         if step == STEPS / 5 {
             warm_memory = client.memory("VmRSS");
         }
@@ -96,13 +130,20 @@ fn edit(client: &mut Client, Tab { path, text }: &mut Tab, random: &mut Rng) {
     let start = boundary(text, random.usize(..=text.len()));
     let end = boundary(text, start + random.usize(..12));
     let inserted = FRAGMENTS[random.usize(..FRAGMENTS.len())];
-    client.edit(path, json!({"start": place(text, start), "end": place(text, end)}), inserted);
+    client.edit(
+        path,
+        json!({"start": place(text, start), "end": place(text, end)}),
+        inserted,
+    );
     text.replace_range(start..end, inserted);
 }
 
 fn place(text: &str, offset: usize) -> Value {
     let line_start = text[..offset].rfind('\n').map_or(0, |newline| newline + 1);
-    position(text[..offset].matches('\n').count() + 1, text[line_start..offset].encode_utf16().count())
+    position(
+        text[..offset].matches('\n').count() + 1,
+        text[line_start..offset].encode_utf16().count(),
+    )
 }
 
 fn params(Tab { path, text }: &Tab, offset: usize) -> Value {
@@ -112,9 +153,15 @@ fn params(Tab { path, text }: &Tab, offset: usize) -> Value {
 
 fn answers(client: &mut Client, tab: &Tab) -> Vec<Result<Value, String>> {
     let text = &tab.text;
-    let offsets = (0..text.len()).step_by(701).map(|offset| boundary(text, offset));
+    let offsets = (0..text.len())
+        .step_by(701)
+        .map(|offset| boundary(text, offset));
     let asked = offsets.flat_map(|offset| METHODS.map(|method| (method, offset)));
-    asked.map(|(method, offset)| client.request(&format!("textDocument/{method}"), params(tab, offset))).collect()
+    asked
+        .map(|(method, offset)| {
+            client.request(&format!("textDocument/{method}"), params(tab, offset))
+        })
+        .collect()
 }
 
 fn boundary(text: &str, offset: usize) -> usize {

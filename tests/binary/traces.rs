@@ -16,11 +16,11 @@ fn trace(launches: &[(&str, u64)], gap: u64) -> String {
     let mut start = 1000;
     let event = |&(name, duration): &(&str, u64)| {
         start += duration + gap;
-        let arguments =
-            json!({"registers per thread": 20, "shared memory": 0, "grid": [4, 1, 1], "block": [128, 1, 1]});
+        let arguments = json!({"registers per thread": 20, "shared memory": 0, "grid": [4, 1, 1], "block": [128, 1, 1]});
         json!({"ph": "X", "cat": "kernel", "name": name, "ts": start - duration, "dur": duration, "args": arguments})
     };
-    let device = json!({"id": 0, "name": "Made-up GPU", "computeMajor": 7, "computeMinor": 0, "numSms": 80});
+    let device =
+        json!({"id": 0, "name": "Made-up GPU", "computeMajor": 7, "computeMinor": 0, "numSms": 80});
     json!({"deviceProperties": [device], "traceEvents": launches.iter().map(event).collect::<Vec<_>>()}).to_string()
 }
 
@@ -32,7 +32,12 @@ fn packed(text: &str) -> Vec<u8> {
 
 fn lenses(client: &mut Client, path: &std::path::Path) -> String {
     let lenses = client.ask("codeLens", path, json!({}));
-    let title = |lens: &Value| format!("{}: {}\n", lens["range"]["start"]["line"], lens["command"]["title"]);
+    let title = |lens: &Value| {
+        format!(
+            "{}: {}\n",
+            lens["range"]["start"]["line"], lens["command"]["title"]
+        )
+    };
     lenses.as_array().into_iter().flatten().map(title).collect()
 }
 
@@ -43,7 +48,13 @@ fn await_lens(client: &mut Client, path: &std::path::Path, part: &str) {
 #[test]
 fn advice_leads_from_a_trace_to_the_next_command() {
     let folder = Folder::new();
-    folder.write("step.json", trace(&[("ampere_sgemm_made_up", 900), (SMOOTH, 60), (SMOOTH, 40)], 2000));
+    folder.write(
+        "step.json",
+        trace(
+            &[("ampere_sgemm_made_up", 900), (SMOOTH, 60), (SMOOTH, 40)],
+            2000,
+        ),
+    );
     expect_test::expect![[r#"
         2 kernels took 1 ms in 3 calls.
 
@@ -65,7 +76,10 @@ fn advice_leads_from_a_trace_to_the_next_command() {
         exit 0"#]]
     .assert_eq(&folder.run("advise step.json").all());
     let advice = folder.json("advise step.json");
-    assert_eq!((&advice["advice"][0]["kind"], &advice["advice"][2]["owner"]), (&json!("gpu-idle"), &json!("yours")));
+    assert_eq!(
+        (&advice["advice"][0]["kind"], &advice["advice"][2]["owner"]),
+        (&json!("gpu-idle"), &json!("yours"))
+    );
     let kernel = &advice["kernels"][1];
     assert_eq!(kernel["occupancy"]["percent"], 100.0);
 }
@@ -77,19 +91,33 @@ fn two_traces_are_compared() {
     folder.write("b.json", trace(&[(SMOOTH, 150)], 0));
     let ran = folder.run("diff a.json.gz b.json --fail-on time");
     assert_has(&ran.output, "100 µs → 150 µs");
-    assert_eq!((ran.status, folder.run("diff b.json a.json.gz --fail-on time").status), (1, 0));
+    assert_eq!(
+        (
+            ran.status,
+            folder.run("diff b.json a.json.gz --fail-on time").status
+        ),
+        (1, 0)
+    );
 }
 
 #[test]
 fn a_trace_that_cannot_be_read_is_named_with_the_cause() {
-    let (folder, whole) = (Folder::new(), trace(&[(SMOOTH, 100)], 0));
+    let folder = Folder::new();
+    let whole = trace(&[(SMOOTH, 100)], 0);
     folder.write("cut.json", &whole[..whole.len() - 9]);
     folder.write("amd.gz", packed(&whole.replace("Made-up", "AMD")));
     folder.write("app.nsys-rep", "NVIDIA Tegra Profiler Report 1.");
-    for (name, cause) in [("cut.json", "cut off"), ("amd.gz", "AMD GPU"), ("app.nsys-rep", "nsys export --type sqlite")]
-    {
+    for (name, cause) in [
+        ("cut.json", "cut off"),
+        ("amd.gz", "AMD GPU"),
+        ("app.nsys-rep", "nsys export --type sqlite"),
+    ] {
         let ran = folder.run(&format!("kernels {name}"));
-        assert!(ran.status == 2 && ran.notes.contains(name) && ran.notes.contains(cause), "{}", ran.all());
+        assert!(
+            ran.status == 2 && ran.notes.contains(name) && ran.notes.contains(cause),
+            "{}",
+            ran.all()
+        );
     }
 }
 
@@ -97,7 +125,10 @@ fn a_trace_that_cannot_be_read_is_named_with_the_cause() {
 fn a_trace_is_found_and_watched_and_keeps_its_last_good_data() {
     let (folder, _) = Folder::bare("src/tour.ptx");
     let (mut client, ptx) = folder.open("src/tour.ptx");
-    folder.write("runs/step.pt.trace.json.gz", packed(&trace(&[(SMOOTH, 300), ("other", 100)], 0)));
+    folder.write(
+        "runs/step.pt.trace.json.gz",
+        packed(&trace(&[(SMOOTH, 300), ("other", 100)], 0)),
+    );
     await_lens(&mut client, &ptx, "300 µs · 75% of GPU time");
 
     // So long that it is read on the other thread.
@@ -105,9 +136,14 @@ fn a_trace_is_found_and_watched_and_keeps_its_last_good_data() {
     folder.write("src/step.json", &long);
     await_lens(&mut client, &ptx, "500 µs · 100% of GPU time");
     folder.write("src/step.json", &long[..100]);
-    client.take("ptx-lsp/status", |status| status.to_string().contains("cut off"));
+    client.take("ptx-lsp/status", |status| {
+        status.to_string().contains("cut off")
+    });
     assert_has(lenses(&mut client, &ptx), "500 µs");
-    assert_eq!(folder.json("kernels src/tour.ptx")["kernels"][0]["total_time_ns"], 300_000);
+    assert_eq!(
+        folder.json("kernels src/tour.ptx")["kernels"][0]["total_time_ns"],
+        300_000
+    );
 }
 
 #[test]
@@ -115,16 +151,31 @@ fn a_kernel_of_a_source_file_gets_its_time_with_no_compiled_code() {
     let folder = Folder::new();
     folder
         .write("k.py", "import triton\n\n@triton.jit\ndef scan(x):\n    pass\n\n@triton.jit\ndef fill(x):\n    pass\n");
-    folder.write("k.cu", "template <int N>\n__global__ void tile(int *a) {}\n");
-    let launches =
-        [("scan", 10), ("scan", 20), ("void tile<1>(int*)", 5), ("void tile<2>(int*)", 15), ("at::fill()", 50)];
+    folder.write(
+        "k.cu",
+        "template <int N>\n__global__ void tile(int *a) {}\n",
+    );
+    let launches = [
+        ("scan", 10),
+        ("scan", 20),
+        ("void tile<1>(int*)", 5),
+        ("void tile<2>(int*)", 15),
+        ("at::fill()", 50),
+    ];
     folder.write("step.json", trace(&launches, 0));
     let (mut client, python) = folder.open("k.py");
-    assert_eq!(lenses(&mut client, &python), "3: \"30 µs · 2 calls · 30% of GPU time in step.json\"\n");
+    assert_eq!(
+        lenses(&mut client, &python),
+        "3: \"30 µs · 2 calls · 30% of GPU time in step.json\"\n"
+    );
     client.edit(&python, crate::client::lines(5, 6), "    return\n");
     await_lens(&mut client, &python, "was 30 µs");
     client.open(&folder.path("k.cu"));
-    await_lens(&mut client, &folder.path("k.cu"), "1: \"20 µs · 2 calls · all variants · 20% of GPU time");
+    await_lens(
+        &mut client,
+        &folder.path("k.cu"),
+        "1: \"20 µs · 2 calls · all variants · 20% of GPU time",
+    );
 }
 
 #[test]
@@ -134,7 +185,10 @@ fn a_compiled_kernel_takes_the_launch_of_a_trace() {
     folder.write("tour.ptx", crate::folder::tour_file(crate::folder::PTX));
     folder.write("step.json", trace(&[(SMOOTH, 70)], 0));
     let kernel = &folder.json("kernels tour.cu")["kernels"][0];
-    assert_eq!((&kernel["total_time_ns"], &kernel["registers"]), (&json!(70_000), &json!(20)));
+    assert_eq!(
+        (&kernel["total_time_ns"], &kernel["registers"]),
+        (&json!(70_000), &json!(20))
+    );
     let (mut client, source) = folder.open("tour.cu");
     assert_eq!(lenses(&mut client, &source).matches("70 µs").count(), 1);
 }
@@ -150,12 +204,17 @@ fn no_hint_waits_for_a_trace_and_an_export_leaves_nothing_behind() {
     folder.write("before/app.nsys-rep", "NVIDIA Tegra Profiler Report 1.");
     // A stand-in that does not end until the test lets it.
     let root = folder.root.display();
-    folder.script("bin/nsys", &format!("until [ -e '{root}/go' ]; do sleep 0.05; done; cp '{root}/export.o' \"$5\""));
+    folder.script(
+        "bin/nsys",
+        &format!("until [ -e '{root}/go' ]; do sleep 0.05; done; cp '{root}/export.o' \"$5\""),
+    );
     let mut server = std::process::Command::new(crate::client::BINARY);
     server.env("PATH", format!("{root}/bin:/usr/bin:/bin"));
     let options = json!({"ptxas": {"enabled": true, "path": "none"}});
-    let start = json!({"rootUri": crate::client::uri(&folder.root), "initializationOptions": options});
-    let (mut client, ptx) = (Client::start_with(server, start), folder.path(crate::folder::PTX));
+    let start =
+        json!({"rootUri": crate::client::uri(&folder.root), "initializationOptions": options});
+    let mut client = Client::start_with(server, start);
+    let ptx = folder.path(crate::folder::PTX);
     client.open(&ptx);
     assert_has(client.hint(&ptx, crate::folder::CONFLICT), "32-way");
 

@@ -18,7 +18,10 @@ struct Project {
 
 impl Project {
     fn new() -> Self {
-        let project = Self { code: Folder::new(), cache: Folder::new() };
+        let project = Self {
+            code: Folder::new(),
+            cache: Folder::new(),
+        };
         set_age(&project.code.write("k.py", MODULE), 100);
         project
     }
@@ -34,31 +37,45 @@ impl Project {
             self.code.path("k.py").display()
         );
         set_age(&self.cache.write(&format!("{entry}/fill.ptx"), ptx), age);
-        let metadata = json!({"name": "fill", "num_warps": warps, "num_stages": 3, "shared": 1024 * warps});
-        self.cache.write(&format!("{entry}/fill.json"), metadata.to_string());
+        let metadata =
+            json!({"name": "fill", "num_warps": warps, "num_stages": 3, "shared": 1024 * warps});
+        self.cache
+            .write(&format!("{entry}/fill.json"), metadata.to_string());
     }
 
     fn command(&self) -> Command {
         let mut command = Command::new(BINARY);
-        command.arg("--no-ptxas").env("TRITON_CACHE_DIR", &self.cache.root);
+        command
+            .arg("--no-ptxas")
+            .env("TRITON_CACHE_DIR", &self.cache.root);
         command
     }
 
     fn kernels(&self) -> Ran {
-        self.code.run_command(self.command().args(["kernels", "k.py", "--format", "json"]))
+        self.code
+            .run_command(self.command().args(["kernels", "k.py", "--format", "json"]))
     }
 
     /// The warps of each configuration, and whether it is marked.
     fn listed(&self) -> Vec<(u64, bool)> {
-        let kernels = serde_json::from_str::<Value>(&self.kernels().output).unwrap()["kernels"].take();
-        kernels.as_array().unwrap().iter().map(|it| (it["warps"].as_u64().unwrap(), it["stale"] == true)).collect()
+        let kernels =
+            serde_json::from_str::<Value>(&self.kernels().output).unwrap()["kernels"].take();
+        kernels
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|it| (it["warps"].as_u64().unwrap(), it["stale"] == true))
+            .collect()
     }
 }
 
 #[test]
 fn configurations_come_newest_first_and_only_for_the_present_text() {
     let project = Project::new();
-    assert_has(project.kernels().all(), "Triton's cache has no kernel of this file");
+    assert_has(
+        project.kernels().all(),
+        "Triton's cache has no kernel of this file",
+    );
     project.compile("a", 4, 50);
     project.compile("b", 8, 40);
     assert_eq!(project.listed(), [(8, false), (4, false)]);
@@ -69,19 +86,28 @@ fn configurations_come_newest_first_and_only_for_the_present_text() {
     assert_eq!(project.listed(), [(4, false), (8, true)]);
 
     project.code.replace("k.py", "i * 8", "i");
-    assert_has(project.kernels().all(), "has fill only as it was before an edit");
+    assert_has(
+        project.kernels().all(),
+        "has fill only as it was before an edit",
+    );
 }
 
 #[test]
 fn an_editor_sees_new_entries_and_tells_which_edits_matter() {
     let project = Project::new();
-    let mut client = Client::start_with(project.command(), json!({"rootUri": uri(&project.code.root)}));
+    let mut client = Client::start_with(
+        project.command(),
+        json!({"rootUri": uri(&project.code.root)}),
+    );
     let module = project.code.path("k.py");
     client.open(&module);
     assert_eq!(client.hint(&module, STORE), "");
     project.compile("a", 4, 0);
     client.until(|client| (client.hint(&module, STORE) == "~uncoalesced 8×").then_some(()));
-    assert_has(client.ask("codeLens", &module, json!({})), "4 warps, 3 stages: 4 KiB shared");
+    assert_has(
+        client.ask("codeLens", &module, json!({})),
+        "4 warps, 3 stages: 4 KiB shared",
+    );
 
     client.save(&module, &MODULE.replace("print(1)", "pass"));
     assert_eq!(client.hint(&module, STORE), "~uncoalesced 8×");

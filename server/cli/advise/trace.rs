@@ -3,6 +3,7 @@
 use std::io::Write;
 
 use anyhow::Result;
+use ide::overview::trace::TraceAdvice;
 use serde_json::json;
 
 use super::wrapped;
@@ -10,7 +11,6 @@ use crate::cli::arguments::Format;
 use crate::cli::github::{Annotation, Level};
 use crate::cli::loading::Loaded;
 use crate::cli::output::{self, BOLD, Output, YELLOW};
-use crate::features::overview::trace::TraceAdvice;
 
 pub fn run(loaded: &Loaded, advice: &TraceAdvice, output: &mut Output) -> Result<()> {
     loaded.print_notes(false);
@@ -23,7 +23,13 @@ pub fn run(loaded: &Loaded, advice: &TraceAdvice, output: &mut Output) -> Result
         }
         Format::Github => advice.items().try_for_each(|item| {
             let message = format!("{}\n{}", item.message, item.cure);
-            Annotation { level: Level::Notice, place: None, title: &item.title, message: &message }.print(output)
+            Annotation {
+                level: Level::Notice,
+                place: None,
+                title: &item.title,
+                message: &message,
+            }
+            .print(output)
         }),
         Format::Text | Format::Html => print(advice, output),
     }
@@ -42,5 +48,9 @@ fn print(advice: &TraceAdvice, output: &mut Output) -> Result<()> {
     writeln!(output)?;
     wrapped("", &advice.next_step.purpose, output)?;
     // On one line, to be copied.
-    Ok(writeln!(output, "\n    {}", output::plain(&advice.next_step.command))?)
+    Ok(writeln!(
+        output,
+        "\n    {}",
+        output::plain(&advice.next_step.command)
+    )?)
 }

@@ -1,20 +1,25 @@
 //! What a page opens with: the slowest kernel, what limits it, and the advice.
 
+use base::file_name;
+use ide::advice::{Advice, Basis, Report};
+use ide::compare::Version;
+use ide::items::LineItem;
+use ide::words;
 use maud::{Markup, html};
 
 use super::lines::link;
 use super::listing::Listings;
-use crate::features::advice::{Advice, Basis, Report};
-use crate::features::compare::Version;
-use crate::features::items::LineItem;
-use crate::features::words;
-use crate::ptx::file_name;
 
 /// The page lists no more items than this, unless it is asked to.
 const MAX_ITEMS: usize = 200;
 
 /// `versions` are the slowest first, and `report` is of them.
-pub fn answer(versions: &[Version], report: &Report, unfolded: usize, listings: &Listings) -> Markup {
+pub fn answer(
+    versions: &[Version],
+    report: &Report,
+    unfolded: usize,
+    listings: &Listings,
+) -> Markup {
     let shown = &report.advice[..report.advice.len().min(MAX_ITEMS.max(unfolded))];
     let (first, rest) = shown.split_at(shown.len().min(unfolded));
     let items = |items: &[Advice]| html! { @for item in items { (advice_item(item, versions.len() > 1, listings)) } };

@@ -2,13 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use analysis::kernel::Kernel;
+use analysis::occupancy::{Change, LaunchShape, MAX_BLOCK_SIZE, MAX_REGISTERS};
+use ide::items::LineItem;
+use ide::words;
 use maud::{Markup, html};
-
-use crate::analysis::kernel::Kernel;
-use crate::analysis::occupancy::{Change, LaunchShape, MAX_BLOCK_SIZE, MAX_REGISTERS};
-use crate::features::items::LineItem;
-use crate::features::words;
-use crate::order::Order;
 
 /// The plot inside a chart of 300 by 150.
 const LEFT: f64 = 38.0;
@@ -31,12 +29,19 @@ pub fn stalls(lines: &[LineItem]) -> Markup {
 
 pub fn titled_stalls(title: &str, lines: &[LineItem]) -> Markup {
     let mut sums = BTreeMap::<&str, f64>::new();
-    for (reason, samples) in lines.iter().flat_map(|line| &line.measurement).flat_map(|it| &it.stalls) {
+    for (reason, samples) in lines
+        .iter()
+        .flat_map(|line| &line.measurement)
+        .flat_map(|it| &it.stalls)
+    {
         *sums.entry(reason).or_default() += *samples as f64;
     }
     let total: f64 = sums.values().sum();
-    let mut sums: Vec<_> = sums.into_iter().filter(|(_, sum)| *sum >= total / 200.0).collect();
-    sums.order_by(|a, b| b.1.total_cmp(&a.1));
+    let mut sums: Vec<_> = sums
+        .into_iter()
+        .filter(|(_, sum)| *sum >= total / 200.0)
+        .collect();
+    sums.sort_by(|a, b| b.1.total_cmp(&a.1));
     html! {
         @if total > 0.0 {
             figure.stalls {
@@ -57,10 +62,18 @@ pub fn titled_stalls(title: &str, lines: &[LineItem]) -> Markup {
 
 /// Each chart varies one resource, and keeps the others as the kernel has them.
 pub fn occupancy(kernel: &Kernel, before: Option<&Kernel>) -> Markup {
-    let Some((machine, launch)) = kernel.machine.as_ref().zip(kernel.launch) else { return html! {} };
-    let percent = |change| machine.occupancy(launch.with(change)).map_or(0.0, |occupancy| occupancy.percent);
-    let most_shared =
-        (1..=256).map(|kib| kib << 10).take_while(|&bytes| percent(Change::SharedBytes(bytes)) > 0.0).last();
+    let Some((machine, launch)) = kernel.machine.as_ref().zip(kernel.launch) else {
+        return html! {};
+    };
+    let percent = |change| {
+        machine
+            .occupancy(launch.with(change))
+            .map_or(0.0, |occupancy| occupancy.percent)
+    };
+    let most_shared = (1..=256)
+        .map(|kib| kib << 10)
+        .take_while(|&bytes| percent(Change::SharedBytes(bytes)) > 0.0)
+        .last();
     let count = |count: u64| count.to_string();
     let axes = [
         Axis {
@@ -89,17 +102,34 @@ pub fn occupancy(kernel: &Kernel, before: Option<&Kernel>) -> Markup {
         },
     ];
     let chart = |axis: &Axis| {
-        let x = |value: u64| format!("{:.1}", LEFT + WIDTH * value.min(axis.last) as f64 / axis.last as f64);
+        let x = |value: u64| {
+            format!(
+                "{:.1}",
+                LEFT + WIDTH * value.min(axis.last) as f64 / axis.last as f64
+            )
+        };
         let y = |percent: f64| format!("{:.1}", TOP + HEIGHT * (1.0 - percent / 100.0));
         let values = (1..=axis.last / axis.step).map(|index| index * axis.step);
-        let mut steps: Vec<_> = values.map(|value| (value, percent((axis.change)(value)))).collect();
+        let mut steps: Vec<_> = values
+            .map(|value| (value, percent((axis.change)(value))))
+            .collect();
         let start = format!("M{} {}", x(steps[0].0), y(steps[0].1));
         steps.dedup_by(|next, kept| next.1 == kept.1);
-        let path: String = steps.iter().map(|(value, percent)| format!("H{}V{}", x(*value), y(*percent))).collect();
+        let path: String = steps
+            .iter()
+            .map(|(value, percent)| format!("H{}V{}", x(*value), y(*percent)))
+            .collect();
         let point = |kernel: &Kernel, class: &str| {
-            let (value, percent) = ((axis.of)(kernel.launch?), kernel.facts.occupancy.as_ref()?.percent);
-            let title = format!("{class}: {}, {}", (axis.label)(value), words::percent(percent));
-            Some(html! { circle class=(class) cx=(x(value)) cy=(y(percent)) r="4.5" { title { (title) } } })
+            let value = (axis.of)(kernel.launch?);
+            let percent = kernel.facts.occupancy.as_ref()?.percent;
+            let title = format!(
+                "{class}: {}, {}",
+                (axis.label)(value),
+                words::percent(percent)
+            );
+            Some(
+                html! { circle class=(class) cx=(x(value)) cy=(y(percent)) r="4.5" { title { (title) } } },
+            )
         };
         html! {
             figure {

@@ -2,18 +2,18 @@
 
 use std::collections::BTreeMap;
 
+use ide::compare::gate::Outcome;
+use ide::compare::{self, KernelDiff, LineDiff, Quantity, Trend};
+use ide::items::LineItem;
+use ide::words;
 use maud::{Markup, html};
+use profiles::CostUnit;
 
 use super::lines::{self, Row, Tint, link};
 use super::listing::Listings;
 use super::{HOT_LINES, MAX_SECTIONS, charts, omitted, page, profiles, signature};
 use crate::cli::changes::{describe, findings};
 use crate::cli::loading::Loaded;
-use crate::features::compare::gate::Outcome;
-use crate::features::compare::{self, KernelDiff, LineDiff, Quantity, Trend};
-use crate::features::items::LineItem;
-use crate::features::words;
-use crate::profile::CostUnit;
 
 const COLUMNS: [(Quantity, &str); 5] = [
     (Quantity::Time, "Time or cycles"),
@@ -27,14 +27,31 @@ const LEADING_KERNELS: usize = 8;
 /// A line whose cycles changed by less of its kernel's cost gets no tint.
 const MIN_TINTED_WEIGHT: f64 = 0.02;
 
-pub fn comparison(before: &Loaded, after: &Loaded, kernels: &[KernelDiff], gates: &[Outcome]) -> String {
+pub fn comparison(
+    before: &Loaded,
+    after: &Loaded,
+    kernels: &[KernelDiff],
+    gates: &[Outcome],
+) -> String {
     let mut listings = Listings::new(after);
-    let paired = kernels.iter().take_while(|kernel| kernel.is_paired()).count();
+    let paired = kernels
+        .iter()
+        .take_while(|kernel| kernel.is_paired())
+        .count();
     let listed = kernels.iter().enumerate().take(paired.min(MAX_SECTIONS));
-    let sections: Vec<_> = listed.map(|(index, kernel)| section(index, kernel, &mut listings)).collect();
-    let name =
-        |index: usize| link((index < sections.len()).then(|| format!("k{index}")), &kernels[index].item().short_name);
-    let changed = kernels[..paired].iter().enumerate().filter(|(_, kernel)| !what_changed(kernel).is_empty());
+    let sections: Vec<_> = listed
+        .map(|(index, kernel)| section(index, kernel, &mut listings))
+        .collect();
+    let name = |index: usize| {
+        link(
+            (index < sections.len()).then(|| format!("k{index}")),
+            &kernels[index].item().short_name,
+        )
+    };
+    let changed = kernels[..paired]
+        .iter()
+        .enumerate()
+        .filter(|(_, kernel)| !what_changed(kernel).is_empty());
     let body = html! {
         .answer {
             p.lead { (headline(kernels)) }
@@ -59,7 +76,14 @@ pub fn comparison(before: &Loaded, after: &Loaded, kernels: &[KernelDiff], gates
         @for section in &sections { (section) }
         (omitted(paired))
     };
-    page(&format!("{} → {}", short_name(before, after), short_name(after, before)), body)
+    page(
+        &format!(
+            "{} → {}",
+            short_name(before, after),
+            short_name(after, before)
+        ),
+        body,
+    )
 }
 
 /// The result in a sentence or, where there is none, why not.
@@ -68,26 +92,43 @@ fn headline(kernels: &[KernelDiff]) -> String {
     if paired.is_empty() {
         return "No kernel is on both sides, so nothing was compared. Name a renamed one with --pair OLD=NEW.".into();
     }
-    if paired.iter().all(|kernel| kernel.changes.is_empty() && kernel.faults.is_empty() && kernel.failure.is_none()) {
+    if paired.iter().all(|kernel| {
+        kernel.changes.is_empty() && kernel.faults.is_empty() && kernel.failure.is_none()
+    }) {
         return "No figure is known on both sides, so nothing was compared. Give each side a profile, or put ptxas on PATH.".into();
     }
     let mut counts = BTreeMap::<_, u64>::new();
     for kernel in kernels {
         let (trend, verdict) = kernel.verdict();
-        *counts.entry((trend != Trend::Worse, trend != Trend::Better, verdict)).or_default() += 1;
+        *counts
+            .entry((trend != Trend::Worse, trend != Trend::Better, verdict))
+            .or_default() += 1;
     }
     let counts = counts.iter().map(|(&(.., verdict), count)| match verdict {
         compare::NO_VERDICT => format!("{count} with {verdict}"),
         compare::DOES_NOT_ASSEMBLE if *count > 1 => format!("{count} do not assemble"),
         _ => format!("{count} {verdict}"),
     });
-    format!("{}: {}.", words::counted(kernels.len() as u64, "kernel"), words::list(counts))
+    format!(
+        "{}: {}.",
+        words::counted(kernels.len() as u64, "kernel"),
+        words::list(counts)
+    )
 }
 
 fn what_changed(kernel: &KernelDiff) -> Vec<(Trend, String)> {
-    let figures = kernel.changes.iter().filter(|change| change.trend() != Trend::Same);
-    let failure = kernel.failure.iter().map(|cause| (Trend::Worse, cause.clone()));
-    failure.chain(figures.map(|change| (change.merit(), change.text()))).chain(findings(kernel)).collect()
+    let figures = kernel
+        .changes
+        .iter()
+        .filter(|change| change.trend() != Trend::Same);
+    let failure = kernel
+        .failure
+        .iter()
+        .map(|cause| (Trend::Worse, cause.clone()));
+    failure
+        .chain(figures.map(|change| (change.merit(), change.text())))
+        .chain(findings(kernel))
+        .collect()
 }
 
 fn verdict(kernel: &KernelDiff) -> Markup {
@@ -96,8 +137,16 @@ fn verdict(kernel: &KernelDiff) -> Markup {
 }
 
 fn kernel_table(kernels: &[KernelDiff], name: impl Fn(usize) -> Markup) -> Markup {
-    let has = |quantity| kernels.iter().flat_map(|kernel| &kernel.changes).any(|change| change.quantity == quantity);
-    let columns: Vec<_> = COLUMNS.into_iter().filter(|(quantity, _)| has(*quantity)).collect();
+    let has = |quantity| {
+        kernels
+            .iter()
+            .flat_map(|kernel| &kernel.changes)
+            .any(|change| change.quantity == quantity)
+    };
+    let columns: Vec<_> = COLUMNS
+        .into_iter()
+        .filter(|(quantity, _)| has(*quantity))
+        .collect();
     html! {
         .scroll { table.kernels {
             thead { tr { th { "Kernel" } th { "Verdict" } @for (_, title) in &columns { th.number { (title) } } } }
@@ -125,26 +174,46 @@ fn changed_lines(kernels: &[KernelDiff], listings: &Listings) -> Markup {
         return html! { p { @if has_lines { "No line changed its findings, or 1% of its kernel's cost." } @else { (no_lines) } } };
     }
     let rows = changed.into_iter().filter_map(|line| {
-        let (item, (place, _)) = (line.after.as_ref().or(line.before.as_ref())?, describe(line));
-        let place = link(line.after.as_ref().and_then(|after| listings.anchor(after)), &place);
+        let item = line.after.as_ref().or(line.before.as_ref())?;
+        let (place, _) = describe(line);
+        let place = link(
+            line.after.as_ref().and_then(|after| listings.anchor(after)),
+            &place,
+        );
         let hint = html! {
             @if line.after.is_none() { span.figure { "was " } }
             @if item.parts.is_empty() { span.figure { "clean" } }
             (lines::hint(&item.parts, |_| None))
         };
-        Some(Row { item, class: tint(line_trend(line)).into(), place, hint })
+        Some(Row {
+            item,
+            class: tint(line_trend(line)).into(),
+            place,
+            hint,
+        })
     });
     lines::table("What changed", rows)
 }
 
 fn section(index: usize, kernel: &KernelDiff, listings: &mut Listings) -> Markup {
-    let side = |of: fn(&LineDiff) -> &Option<LineItem>| kernel.lines.iter().filter_map(|it| of(it).clone()).collect();
-    let (old, new): (Vec<_>, Vec<_>) = (side(|line| &line.before), side(|line| &line.after));
-    let trends = kernel.lines.iter().filter_map(|line| Some((line.after.as_ref()?.line, line_trend(line))));
+    let side = |of: fn(&LineDiff) -> &Option<LineItem>| {
+        kernel
+            .lines
+            .iter()
+            .filter_map(|it| of(it).clone())
+            .collect()
+    };
+    let old: Vec<_> = side(|line| &line.before);
+    let new: Vec<_> = side(|line| &line.after);
+    let trends = kernel
+        .lines
+        .iter()
+        .filter_map(|line| Some((line.after.as_ref()?.line, line_trend(line))));
     let trends: BTreeMap<_, _> = trends.collect();
     let code = kernel.after.and_then(|version| version.code.as_ref());
     let code = code.and_then(|(view, entry)| Some((listings.text_of(view)?, entry)));
-    let row_class = |item: &LineItem| tint(trends.get(&item.line).copied().unwrap_or(Trend::Same)).into();
+    let row_class =
+        |item: &LineItem| tint(trends.get(&item.line).copied().unwrap_or(Trend::Same)).into();
     html! {
         section id={ "k" (index) } {
             h2 { (signature(&kernel.item().name)) " " (verdict(kernel)) }
@@ -162,22 +231,33 @@ fn section(index: usize, kernel: &KernelDiff, listings: &mut Listings) -> Markup
     }
 }
 
-/// By its findings, or else by its cycles. A sampled line's share also rises when other lines get faster, so it tells
-/// nothing.
+/// By its findings, or else by its cycles. A sampled line's share also rises when other lines get
+/// faster, so it tells nothing.
 fn line_trend(line: &LineDiff) -> Trend {
     let worst_finding = |side: &Option<LineItem>| {
-        let findings = side.iter().flat_map(|item| &item.grades).filter(|grade| grade.is_finding());
+        let findings = side
+            .iter()
+            .flat_map(|item| &item.grades)
+            .filter(|grade| grade.is_finding());
         findings.map(|grade| grade.size).fold(0.0, f64::max)
     };
     let cycles = |side: &Option<LineItem>| {
         let measurement = side.as_ref()?.measurement.as_ref()?;
         (measurement.context.cost_unit == CostUnit::Cycles).then_some(measurement.cost as f64)
     };
-    let is_unjudged = line.after.as_ref().is_some_and(|item| item.grades.is_empty());
-    let by_findings =
-        if is_unjudged { Trend::Same } else { trend(worst_finding(&line.before), worst_finding(&line.after)) };
+    let is_unjudged = line
+        .after
+        .as_ref()
+        .is_some_and(|item| item.grades.is_empty());
+    let by_findings = if is_unjudged {
+        Trend::Same
+    } else {
+        trend(worst_finding(&line.before), worst_finding(&line.after))
+    };
     match cycles(&line.before).zip(cycles(&line.after)) {
-        Some((before, after)) if by_findings == Trend::Same && line.weight() >= MIN_TINTED_WEIGHT => {
+        Some((before, after))
+            if by_findings == Trend::Same && line.weight() >= MIN_TINTED_WEIGHT =>
+        {
             trend(before, after)
         }
         _ => by_findings,
@@ -211,7 +291,16 @@ fn tint(trend: Trend) -> &'static str {
 
 /// The part of the path that tells it from the other side.
 fn short_name(side: &Loaded, other: &Loaded) -> String {
-    let shared = side.path.iter().zip(&other.path).take_while(|(a, b)| a == b).count();
-    let own: std::path::PathBuf = side.path.iter().skip(shared.min(side.path.iter().count() - 1)).collect();
+    let shared = side
+        .path
+        .iter()
+        .zip(&other.path)
+        .take_while(|(a, b)| a == b)
+        .count();
+    let own: std::path::PathBuf = side
+        .path
+        .iter()
+        .skip(shared.min(side.path.iter().count() - 1))
+        .collect();
     own.display().to_string()
 }

@@ -1,10 +1,9 @@
 //! A line's hint with the look of each of its parts, tables of lines, and the legend of all that.
 
+use ide::hints::{Part, PartKind};
+use ide::items::LineItem;
+use ide::words;
 use maud::{Markup, html};
-
-use crate::features::hints::{Part, PartKind};
-use crate::features::items::LineItem;
-use crate::features::words;
 
 /// What the colour of a row stands for.
 #[derive(Clone, Copy)]

@@ -3,22 +3,23 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use analysis::measurement::Metric;
+use base::{Line, SourceFile, file_name};
+use ide::hints::{self, Part, PartKind};
+use ide::items::LineItem;
+use ide::program::Text;
+use ide::{View, words};
 use maud::{Markup, html};
+use ptx::Function;
 use ropey::Rope;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::lines;
-use crate::analysis::measurement::Metric;
 use crate::cli::listing::{by_line, ranges};
 use crate::cli::loading::Loaded;
-use crate::features::hints::{self, Part, PartKind};
-use crate::features::items::LineItem;
-use crate::features::program::Text;
-use crate::features::{View, words};
-use crate::order::Order;
-use crate::ptx::{Function, Line, SourceFile, file_name};
 
-/// Of a longer kernel, or once the page has its rows, only the surroundings of the hottest lines are listed.
+/// Of a longer kernel, or once the page has its rows, only the surroundings of the hottest lines
+/// are listed.
 const MAX_KERNEL_ROWS: usize = 5_000;
 const MAX_PAGE_ROWS: usize = 30_000;
 const EXCERPTS: usize = 30;
@@ -33,24 +34,44 @@ pub struct Listings<'a> {
 
 impl<'a> Listings<'a> {
     pub fn new(loaded: &'a Loaded) -> Self {
-        Self { loaded, listed: FxHashSet::default(), sources: FxHashMap::default() }
+        Self {
+            loaded,
+            listed: FxHashSet::default(),
+            sources: FxHashMap::default(),
+        }
     }
 
     pub fn text_of(&self, view: &Arc<View>) -> Option<&'a Text> {
-        self.loaded.program.texts.iter().find(|text| Arc::ptr_eq(&text.view, view))
+        self.loaded
+            .program
+            .texts
+            .iter()
+            .find(|text| Arc::ptr_eq(&text.view, view))
     }
 
     /// If the line has been listed.
     pub fn anchor(&self, item: &LineItem) -> Option<String> {
-        let has_kernel = |text: &Text| text.entries().any(|entry| Some(&entry.name) == item.kernel.as_ref());
+        let has_kernel = |text: &Text| {
+            text.entries()
+                .any(|entry| Some(&entry.name) == item.kernel.as_ref())
+        };
         let is_own = |text: &&Text| {
             item.file.as_deref().map_or_else(
                 || text.module.is_none() || has_kernel(text),
                 |file| text.name == std::path::Path::new(file),
             )
         };
-        let module = self.loaded.program.texts.iter().find(is_own)?.module.unwrap_or(0);
-        self.listed.contains(&(module, item.line)).then(|| anchor(module, item.line))
+        let module = self
+            .loaded
+            .program
+            .texts
+            .iter()
+            .find(is_own)?
+            .module
+            .unwrap_or(0);
+        self.listed
+            .contains(&(module, item.line))
+            .then(|| anchor(module, item.line))
     }
 
     /// `tint` gives the class of a line's row.
@@ -61,19 +82,23 @@ impl<'a> Listings<'a> {
         items: Vec<LineItem>,
         tint: impl Fn(&LineItem) -> String,
     ) -> Markup {
-        let (document, module, hints) = (&text.view.document, text.module.unwrap_or(0), by_line(items));
+        let document = &text.view.document;
+        let module = text.module.unwrap_or(0);
+        let hints = by_line(items);
         let ranges = ranges(document, entry, hints.values());
-        let length: usize = ranges.iter().map(|range| range.end.index() - range.start.index()).sum();
+        let length: usize = ranges
+            .iter()
+            .map(|range| range.end.index() - range.start.index())
+            .sum();
         let is_whole = length <= MAX_KERNEL_ROWS && self.listed.len() + length <= MAX_PAGE_ROWS;
         let mut lines: Vec<_> = if is_whole {
             ranges.into_iter().flat_map(Line::each).collect()
         } else {
             let mut hottest: Vec<_> = hints.iter().collect();
-            hottest.order_by(|a, b| b.1.value(Metric::Cost).total_cmp(&a.1.value(Metric::Cost)));
-            let around = hottest
-                .iter()
-                .take(EXCERPTS)
-                .flat_map(|(line, _)| Line::each(line.up(EXCERPT_REACH).through(line.down(EXCERPT_REACH))));
+            hottest.sort_by(|a, b| b.1.value(Metric::Cost).total_cmp(&a.1.value(Metric::Cost)));
+            let around = hottest.iter().take(EXCERPTS).flat_map(|(line, _)| {
+                Line::each(line.up(EXCERPT_REACH).through(line.down(EXCERPT_REACH)))
+            });
             around
                 .filter(|&line| Line::all_of(document.rope()).contains(&line))
                 .collect::<BTreeSet<_>>()
@@ -81,20 +106,31 @@ impl<'a> Listings<'a> {
                 .collect()
         };
         let code = |line| words::shortened(document.text(document.line_range(line)).trim(), 200);
-        let gaps: FxHashSet<_> =
-            lines.windows(2).filter(|pair| pair[1] > pair[0].down(1)).map(|pair| pair[1]).collect();
+        let gaps: FxHashSet<_> = lines
+            .windows(2)
+            .filter(|pair| pair[1] > pair[0].down(1))
+            .map(|pair| pair[1])
+            .collect();
         // The source column says what `.loc` does.
         lines.retain(|&line| {
-            gaps.contains(&line) || !(code(line).is_empty() || code(line).split_whitespace().next() == Some(".loc"))
+            gaps.contains(&line)
+                || !(code(line).is_empty() || code(line).split_whitespace().next() == Some(".loc"))
         });
 
         let mut previous = None;
         let mut row = |line: Line| {
-            let place = self.place(text, line).filter(|place| previous.replace(place.clone()).as_ref() != Some(place));
+            let place = self
+                .place(text, line)
+                .filter(|place| previous.replace(place.clone()).as_ref() != Some(place));
             let source = place.map(|(file, number)| self.source(text, &file, number));
-            let (hint, is_first) = (hints.get(&line), self.listed.insert((module, line)));
+            let hint = hints.get(&line);
+            let is_first = self.listed.insert((module, line));
             let parts = hint.map(quiet_parts).unwrap_or_default();
-            let load = |part: &Part| part.link.filter(|_| is_whole).map(|line| anchor(module, line));
+            let load = |part: &Part| {
+                part.link
+                    .filter(|_| is_whole)
+                    .map(|line| anchor(module, line))
+            };
             html! {
                 tr.(hint.map(&tint).unwrap_or_default()).gap[gaps.contains(&line)] id=[is_first.then(|| anchor(module, line))] {
                     td.number { (line) }
@@ -119,12 +155,20 @@ impl<'a> Listings<'a> {
     /// The line that the user wrote.
     fn place(&self, text: &Text, line: Line) -> Option<(Arc<SourceFile>, Line)> {
         let document = &text.view.document;
-        let statement = document.statements(document.statements_on(line.alone())).find(|it| it.is_instruction())?;
-        text.view.measured_on(line).map_or_else(|| statement.source(), |found| text.view.source_of(&found)).pop()
+        let statement = document
+            .statements(document.statements_on(line.alone()))
+            .find(|it| it.is_instruction())?;
+        text.view
+            .measured_on(line)
+            .map_or_else(|| statement.source(), |found| text.view.source_of(&found))
+            .pop()
     }
 
     fn source(&mut self, text: &Text, file: &Arc<SourceFile>, line: Line) -> Markup {
-        let source = self.sources.entry(file.clone()).or_insert_with(|| self.loaded.source_to_embed(file, text));
+        let source = self
+            .sources
+            .entry(file.clone())
+            .or_insert_with(|| self.loaded.source_to_embed(file, text));
         let code = source.as_ref().and_then(|source| line.text_in(source));
         html! {
             span { (file_name(&file.path)) ":" (line) } " "
@@ -135,11 +179,17 @@ impl<'a> Listings<'a> {
 
 /// A cold line shows no figures, unless other lines wait for it.
 fn quiet_parts(item: &LineItem) -> Vec<Part> {
-    let waited_for =
-        item.measurement.as_ref().and_then(|it| Some(it.caused_samples? as f64 / it.context.kernel_cost as f64));
+    let waited_for = item
+        .measurement
+        .as_ref()
+        .and_then(|it| Some(it.caused_samples? as f64 / it.context.kernel_cost as f64));
     let is_cold = item.heat() == 0 && hints::heat(waited_for.unwrap_or(0.0)) == 0;
     let is_figure = |part: &Part| matches!(part.kind, PartKind::Share | PartKind::Figure);
-    item.parts.iter().filter(|part| !(is_cold && is_figure(part))).cloned().collect()
+    item.parts
+        .iter()
+        .filter(|part| !(is_cold && is_figure(part)))
+        .cloned()
+        .collect()
 }
 
 fn anchor(module: usize, line: Line) -> String {

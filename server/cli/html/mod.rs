@@ -6,23 +6,22 @@ mod comparison;
 mod lines;
 mod listing;
 
+use analysis::measurement::Metric;
+use base::names;
+use ide::advice::{DEFAULT_ITEMS, Report};
+use ide::compare::Version;
+use ide::items::{self, LineItem};
+use ide::kernel_hover;
+use ide::status::{HOW_TO_PROFILE, State, Status};
+use lines::{Row, Tint, link};
+use listing::Listings;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
-
-pub use comparison::comparison;
 
 use super::kernel_table::KernelTable;
 use super::loading::Loaded;
 use super::{hot, output};
-use crate::analysis::measurement::Metric;
-use crate::features::advice::{DEFAULT_ITEMS, Report};
-use crate::features::compare::Version;
-use crate::features::items::{self, LineItem};
-use crate::features::kernel_hover;
-use crate::features::status::{HOW_TO_PROFILE, State, Status};
-use crate::order::Order;
-use crate::ptx::{self, names};
-use lines::{Row, Tint, link};
-use listing::Listings;
+
+pub use comparison::comparison;
 
 const HOT_LINES: usize = 20;
 /// The slowest kernels get a section. A browser takes seconds to lay out many more.
@@ -34,11 +33,15 @@ pub fn annotation(loaded: &Loaded) -> String {
 
 /// The same page, with the advice folded away after this many items.
 pub fn advice(loaded: &Loaded, items: usize) -> String {
-    let mut versions = loaded.program.versions(|name| loaded.kernel.as_ref().is_none_or(|kernel| kernel == name));
-    versions.order_by_key(|version| version.item.rank());
+    let mut versions = loaded
+        .program
+        .versions(|name| loaded.kernel.as_ref().is_none_or(|kernel| kernel == name));
+    versions.sort_by_cached_key(|version| version.item.rank());
     let mut listings = Listings::new(loaded);
     let listed = versions.iter().enumerate().take(MAX_SECTIONS);
-    let sections: Vec<_> = listed.map(|(index, version)| section(index, version, &mut listings)).collect();
+    let sections: Vec<_> = listed
+        .map(|(index, version)| section(index, version, &mut listings))
+        .collect();
     let hottest = hot::hottest(loaded, HOT_LINES, Metric::Cost);
     let hot_rows = hottest.iter().map(|(_, item)| Row {
         item,
@@ -62,9 +65,13 @@ pub fn advice(loaded: &Loaded, items: usize) -> String {
 }
 
 fn kernel_table(versions: &[Version]) -> Markup {
-    let items: Vec<_> = versions.iter().map(|version| version.item.clone()).collect();
+    let items: Vec<_> = versions
+        .iter()
+        .map(|version| version.item.clone())
+        .collect();
     let table = KernelTable::new(items.iter());
-    let (titles, rows) = (table.titles(), table.rows().collect::<Vec<_>>());
+    let titles = table.titles();
+    let rows = table.rows().collect::<Vec<_>>();
     let numeric = output::numeric_columns(titles.len(), rows.iter());
     html! {
         .scroll { table.kernels {
@@ -82,8 +89,13 @@ fn kernel_table(versions: &[Version]) -> Markup {
 }
 
 fn section(index: usize, version: &Version, listings: &mut Listings) -> Markup {
-    let code = version.code.as_ref().and_then(|(view, entry)| Some((listings.text_of(view)?, entry)));
-    let lines = code.map(|(text, entry)| items::lines_of_kernel(&text.view, entry)).unwrap_or_default();
+    let code = version
+        .code
+        .as_ref()
+        .and_then(|(view, entry)| Some((listings.text_of(view)?, entry)));
+    let lines = code
+        .map(|(text, entry)| items::lines_of_kernel(&text.view, entry))
+        .unwrap_or_default();
     let kernel = &version.item.kernel;
     let second_opinions = kernel_hover::second_opinions(kernel);
     html! {
@@ -133,19 +145,27 @@ fn page(title: &str, body: Markup) -> String {
 
 /// A profile that fits badly must be known before its figures are read.
 fn doubts(loaded: &Loaded) -> Markup {
-    let own = loaded.program.texts.iter().filter(|text| text.module.is_none());
+    let own = loaded
+        .program
+        .texts
+        .iter()
+        .filter(|text| text.module.is_none());
     let statuses = own.map(|text| Status::new(&text.view.evidence));
     html! { @for status in statuses.filter(|it| matches!(it.state, State::Aligned | State::Refused)) { p.worse { (status.summary) } } }
 }
 
 /// By file name alone: the page is made to be passed on.
 fn profiles(loaded: &Loaded) -> Markup {
-    let own = loaded.program.texts.iter().filter(|text| text.module.is_none());
+    let own = loaded
+        .program
+        .texts
+        .iter()
+        .filter(|text| text.module.is_none());
     html! {
         ul.facts {
             @for text in own { li { (Status::new(&text.view.evidence).summary) } }
             @for profile in loaded.program.profile_items() {
-                @for note in &profile.notes { li.note { (ptx::file_name(&profile.path)) ": " (note) } }
+                @for note in &profile.notes { li.note { (base::file_name(&profile.path)) ": " (note) } }
             }
             @if loaded.program.texts.is_empty() { li.note { (HOW_TO_PROFILE) } }
         }
@@ -165,5 +185,10 @@ fn signature(name: &str) -> String {
 }
 
 fn file_name(loaded: &Loaded) -> String {
-    loaded.path.file_name().unwrap_or_default().to_string_lossy().into()
+    loaded
+        .path
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into()
 }

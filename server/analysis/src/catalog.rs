@@ -1,0 +1,131 @@
+//! What the disk held at one moment, as plain data. `workspace` makes catalogs, and `selection`
+//! reads nothing else.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use base::is_named;
+use ptx::Document;
+use rustc_hash::FxHashMap;
+
+use super::compilation::SourceCode;
+use super::recording::Recording;
+
+/// A checkout or a copy writes files in any order. Only a larger gap tells which of two came first.
+const COPYING_TIME: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Default)]
+pub struct Catalog {
+    /// Rises whenever anything else here changes.
+    pub revision: u64,
+    /// The profiles that have been read.
+    pub files: BTreeMap<PathBuf, ProfileFile>,
+    /// What the open PTX files hold on disk.
+    pub texts: FxHashMap<PathBuf, SavedText>,
+    /// The files that each named path or glob stands for.
+    pub patterns: FxHashMap<PathBuf, Vec<PathBuf>>,
+    pub folders: FxHashMap<PathBuf, Arc<Folder>>,
+    /// The PTX of each source file of interest.
+    pub code: FxHashMap<PathBuf, SourceCode>,
+    /// Where the search reached a limit.
+    pub limits: Vec<Limit>,
+}
+
+#[derive(Clone, Default)]
+pub struct ProfileFile {
+    /// The last good data: one for each reader that the file suits.
+    pub recordings: Vec<Arc<Recording>>,
+    /// Why the file as it is now gives none.
+    pub problem: Option<String>,
+}
+
+#[derive(Clone)]
+pub struct SavedText {
+    pub stamp: Stamp,
+    pub document: Arc<Document>,
+}
+
+#[derive(Clone, Default, PartialEq)]
+pub struct Folder {
+    /// False for one that is known only because a file in it is open or named.
+    pub is_in_workspace: bool,
+    /// The names of its PTX and source files.
+    pub code: Vec<OsString>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Limit {
+    Folders(usize),
+    Files(usize),
+    /// So many reports and stats were left unread.
+    Runs(usize),
+    /// Only both ends of some long logs were looked at.
+    LongLogs,
+}
+
+/// Changes when a file's content does.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Stamp {
+    pub modified: SystemTime,
+    pub bytes: u64,
+}
+
+impl Catalog {
+    pub fn has_file(&self, folder: &Path, name: &OsStr) -> bool {
+        self.folders
+            .get(folder)
+            .is_some_and(|folder| folder.code.iter().any(|own| own == name))
+    }
+
+    /// The files that a compiler's path may mean.
+    pub fn namesakes_of(&self, recorded: &str) -> Vec<PathBuf> {
+        let mut found = Vec::new();
+        for (path, folder) in self.folders.iter() {
+            let names = folder
+                .code
+                .iter()
+                .filter(|name| name.to_str().is_some_and(|name| is_named(recorded, name)));
+            found.extend(names.map(|name| path.join(name)));
+        }
+        found
+    }
+
+    /// The PTX and source files in all folders that were listed.
+    pub fn code_files(&self) -> impl Iterator<Item = PathBuf> {
+        self.folders
+            .iter()
+            .flat_map(|(path, folder)| folder.code.iter().map(|name| path.join(name)))
+    }
+
+    pub fn is_in_workspace(&self, folder: &Path) -> bool {
+        self.folders
+            .get(folder)
+            .is_some_and(|folder| folder.is_in_workspace)
+    }
+}
+
+impl Stamp {
+    /// Whether it was written after the other, by more than the order of a checkout explains.
+    pub fn is_clearly_after(self, other: Self) -> bool {
+        self.modified
+            .duration_since(other.modified)
+            .is_ok_and(|gap| gap > COPYING_TIME)
+    }
+}
+
+pub fn folder_of(path: &Path) -> &Path {
+    path.parent().unwrap_or(path)
+}
+
+/// The folders to leave and enter on the way from one to the other.
+pub fn distance(a: &Path, b: &Path) -> usize {
+    let shared = a
+        .components()
+        .zip(b.components())
+        .take_while(|(a, b)| a == b)
+        .count();
+    a.components().count() + b.components().count() - 2 * shared
+}

@@ -1,0 +1,185 @@
+//! What a source file says of the launch of each compiled kernel: its `<<<…>>>`, its comment, or
+//! Triton's metadata.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use base::Line;
+use profiles::{Facts, Format, KernelRecord, Origin};
+use ptx::syntax::Syntax;
+use rustc_hash::FxHashMap;
+use source::{Definition, cuda};
+
+use crate::compilation::{Compilation, Compiled, CompiledKernel, Declared, Gap, SavedSource};
+use crate::evidence::{Attribution, KernelEvidence};
+use crate::kernel::AssumedLaunch;
+
+const LAUNCH: Format = Format {
+    id: "source-launch",
+    title: "the launch",
+    origin: Origin::Source,
+};
+
+pub fn kernels(
+    compiled: &Compiled,
+    saved: &SavedSource,
+    gaps: &mut Vec<Gap>,
+) -> FxHashMap<Arc<str>, KernelEvidence> {
+    let compilation = &compiled.compilation;
+    let mut kernels = FxHashMap::default();
+    for kernel in &compiled.kernels {
+        let records = match compilation.configuration() {
+            Some(configuration) => configuration.records.clone(),
+            None => launch_record(compilation, &kernel.symbol)
+                .into_iter()
+                .collect(),
+        };
+        let declared = declared(compiled, kernel, saved, gaps);
+        kernels.insert(
+            kernel.symbol.clone(),
+            KernelEvidence {
+                records,
+                declared,
+                ..KernelEvidence::default()
+            },
+        );
+    }
+    kernels
+}
+
+fn launch_record(compilation: &Compilation, symbol: &str) -> Option<Attribution> {
+    let launches = compilation.unit.launches_of(symbol);
+    let &(file, line) = launches.sites.first()?;
+    let facts = Facts {
+        block_size: launches.block.map(|block| block.iter().product()),
+        block_shape: launches.block,
+        dynamic_shared_bytes: launches.shared_bytes,
+        ..Facts::default()
+    };
+    let record = KernelRecord {
+        name: symbol.into(),
+        facts,
+        ..KernelRecord::default()
+    };
+    Some(Attribution::certain(
+        Path::new(&place(&compilation.sources[file].file.path, line)),
+        LAUNCH,
+        record,
+    ))
+}
+
+fn declared(
+    compiled: &Compiled,
+    kernel: &CompiledKernel,
+    saved: &SavedSource,
+    gaps: &mut Vec<Gap>,
+) -> Declared {
+    let Some((file, definition)) = definition_of(compiled, kernel, saved) else {
+        return Declared::default();
+    };
+    let parameter_names = parameter_names(&compiled.compilation, &kernel.symbol, definition);
+    let Some((line, text)) = &definition.comment else {
+        return Declared {
+            comment: None,
+            parameter_names,
+        };
+    };
+    let place = place(file, *line);
+    let comment =
+        match AssumedLaunch::from_comment(text).map(|it| with_indexes(it?, &parameter_names)) {
+            Some(Err(mistake)) => {
+                let gap = Gap::BadComment(place, mistake);
+                gaps.extend((!gaps.contains(&gap)).then_some(gap));
+                None
+            }
+            parsed => parsed.and_then(Result::ok).map(|launch| (place, launch)),
+        };
+    Declared {
+        comment,
+        parameter_names,
+    }
+}
+
+/// Triton compiles nothing for a new comment, so that is read from the file as it is saved.
+fn definition_of<'a>(
+    compiled: &'a Compiled,
+    kernel: &'a CompiledKernel,
+    saved: &'a SavedSource,
+) -> Option<(&'a Path, &'a Definition)> {
+    let only_namesake = |file: &'a SavedSource, name: &str| {
+        let mut namesakes = file
+            .definitions()
+            .into_iter()
+            .filter(|definition| definition.name == name);
+        Some((
+            &*file.path,
+            namesakes.next().filter(|_| namesakes.next().is_none())?,
+        ))
+    };
+    match &kernel.definition {
+        Some(own) => only_namesake(saved, &own.name).or(Some((&saved.path, own))),
+        None => {
+            let name = cuda::bare_name(&kernel.symbol);
+            let files = compiled
+                .compilation
+                .sources
+                .iter()
+                .map(|source| &*source.file);
+            files
+                .filter(|file| file.text.contains(&name))
+                .find_map(|file| only_namesake(file, &name))
+        }
+    }
+}
+
+/// A parameter pack or Triton's specialisation makes the PTX's parameters other than the source's.
+fn parameter_names(
+    compilation: &Compilation,
+    symbol: &str,
+    definition: &Definition,
+) -> Vec<String> {
+    let configuration = compilation.configuration();
+    if let Some(names) = configuration.and_then(|it| it.parameters.clone()) {
+        return names;
+    }
+    let header = compilation
+        .document
+        .functions_named(symbol)
+        .next()
+        .map(|entry| entry.statements.start);
+    let count =
+        header.and_then(
+            |index| match &*compilation.document.statement(index).syntax_alone() {
+                Syntax::Function(signature) => Some(signature.parameters.len()),
+                _ => None,
+            },
+        );
+    let expected = definition.parameters.len() + configuration.map_or(0, |it| it.added_parameters);
+    if count == Some(expected) {
+        definition.parameters.clone()
+    } else {
+        Vec::new()
+    }
+}
+
+fn with_indexes(mut launch: AssumedLaunch, names: &[String]) -> Result<AssumedLaunch, String> {
+    for argument in launch
+        .arguments
+        .iter_mut()
+        .filter(|it| it.parameter.parse::<usize>().is_err())
+    {
+        let index = names.iter().position(|name| *name == argument.parameter);
+        let unknown = || {
+            format!(
+                "the compiled kernel has no parameter that is known as {}",
+                argument.parameter
+            )
+        };
+        argument.parameter = index.ok_or_else(unknown)?.to_string();
+    }
+    Ok(launch)
+}
+
+fn place(file: &Path, line: Line) -> String {
+    format!("{}:{line}", file.file_name().unwrap_or_default().display())
+}

@@ -1,0 +1,138 @@
+//! Which entries of Triton's cache are of a function's present text.
+
+use std::sync::Arc;
+
+use source::python;
+
+use crate::compilation::{
+    Compilation, Compiled, CompiledKernel, CompiledSource, Currency, Gap, SavedSource, SourceCode,
+};
+
+/// Every configuration of each function, the newest first.
+pub fn configurations(
+    code: &SourceCode,
+    saved: &Arc<SavedSource>,
+    architecture: Option<&str>,
+    gaps: &mut Vec<Gap>,
+) -> Vec<Compiled> {
+    let mut shown = Vec::<Compiled>::new();
+    let mut refused = Vec::new();
+    for entry in code
+        .compilations
+        .iter()
+        .filter(|it| it.configuration().is_some())
+    {
+        match of_present_text(entry, saved) {
+            Some(compiled) if shown.iter().any(|newer| replaces(newer, &compiled)) => {}
+            Some(compiled) => shown.push(compiled),
+            None => {
+                refused.extend(function_of(entry, saved).map(|function| &function.definition.name))
+            }
+        }
+    }
+    let definitions = || {
+        shown
+            .iter()
+            .filter_map(|compiled| compiled.kernels[0].definition.as_ref())
+    };
+    refused.retain(|name| definitions().all(|definition| definition.name != **name));
+    refused.sort_unstable();
+    refused.dedup();
+    gaps.extend(refused.into_iter().cloned().map(Gap::OtherText));
+    gaps.extend((code.unread_entries > 0).then_some(Gap::UnreadEntries(code.unread_entries)));
+
+    if shown.iter().any(|it| it.compilation.is_for(architecture)) {
+        shown.retain(|it| it.compilation.is_for(architecture));
+    }
+    shown
+}
+
+fn of_present_text(entry: &Arc<Compilation>, saved: &Arc<SavedSource>) -> Option<Compiled> {
+    let first_seen = &entry.sources[0].file;
+    let present = function_of(entry, saved)?;
+    let (file, function, currency) = match fitting_function(entry, first_seen) {
+        // An edit that was seen tells more than the positions can.
+        Some(earlier) if earlier.fingerprint != present.fingerprint => return None,
+        Some(earlier) if entry.stamp.modified >= first_seen.stamp.modified => {
+            (first_seen, earlier, Currency::Current)
+        }
+        Some(earlier) => (first_seen, earlier, Currency::Unconfirmed),
+        None => (
+            saved,
+            fitting_function(entry, saved)?,
+            Currency::Unconfirmed,
+        ),
+    };
+    let symbol = entry
+        .document
+        .functions()
+        .iter()
+        .find(|function| function.is_entry)?
+        .name
+        .clone();
+    Some(Compiled {
+        compilation: entry.clone(),
+        source: CompiledSource {
+            file: file.clone(),
+            recorded: entry.sources[0].recorded.clone(),
+        },
+        currency,
+        kernels: vec![CompiledKernel {
+            symbol,
+            definition: Some(function.definition.clone()),
+        }],
+    })
+}
+
+fn fitting_function<'a>(
+    entry: &Compilation,
+    file: &'a SavedSource,
+) -> Option<&'a python::Function> {
+    let outline = file.python()?;
+    let positions = &entry.configuration()?.positions;
+    function_of(entry, file).filter(|function| outline.fits(function, positions))
+}
+
+/// The one with the longest name that the kernel's starts with. Among namesakes, the one that its
+/// code starts in.
+fn function_of<'a>(entry: &Compilation, file: &'a SavedSource) -> Option<&'a python::Function> {
+    let kernel = entry.path.file_stem()?.to_str()?;
+    let (start, _) = entry.configuration()?.positions.first()?;
+    let named = file
+        .python()?
+        .functions
+        .iter()
+        .filter(|function| kernel.starts_with(&function.definition.name));
+    named.max_by_key(|function| {
+        (
+            function.definition.name.len(),
+            function.definition.lines.contains(start),
+        )
+    })
+}
+
+/// Triton compiles a configuration again only if its function has changed or moved.
+fn replaces(newer: &Compiled, older: &Compiled) -> bool {
+    let key = |it: &Compiled| {
+        let configuration = it.compilation.configuration()?;
+        let shared = configuration
+            .records
+            .iter()
+            .find_map(|record| record.record.facts.dynamic_shared_bytes);
+        let architecture = it.compilation.architecture().map(String::from);
+        Some((
+            it.kernels[0].symbol.clone(),
+            architecture,
+            configuration.warps,
+            configuration.stages,
+            shared,
+        ))
+    };
+    let line = |it: &Compiled| {
+        it.kernels[0]
+            .definition
+            .as_ref()
+            .map(|definition| definition.name_line)
+    };
+    key(newer) == key(older) && (newer.currency < older.currency || line(newer) != line(older))
+}

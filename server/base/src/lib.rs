@@ -1,0 +1,17 @@
+//! What every layer needs: lines, places in source files, the names of symbols, and cancellation.
+//!
+//! It must not know any format.
+
+pub mod cancellation;
+mod libraries;
+mod line;
+pub mod names;
+mod occupancy;
+pub mod parallel;
+mod places;
+pub mod text;
+
+pub use libraries::{is_inlined_library, lacks_caller, own_frame};
+pub use line::Line;
+pub use occupancy::{Limiter, Occupancy};
+pub use places::{SourceChain, SourceFile, file_name, is_named};

@@ -1,0 +1,163 @@
+//! Atomics on one address take turns, while every other unit waits.
+//!
+//! The cure ends the time that warps wait for them: on the atomic, for its result, and to drain it
+//! before they exit.
+
+use analysis::run::total;
+use profiles::{Pipe, StallReason};
+use sass::cubin::{Memory, Operation};
+
+use super::traffic;
+use crate::advice::case::Case;
+use crate::advice::item::{Advice, Kind};
+use crate::advice::saving;
+use crate::advice::site::Site;
+use crate::words;
+
+const MIN_SHARE: f64 = 0.2;
+/// Where no unit is busier than this, nothing but the atomics explains the waiting.
+const IDLE_PERCENT: f64 = 10.0;
+const CURE: &str = "Combine the values within each warp or block first, with a shuffle reduction or in shared memory, and \
+    let one thread do the atomic.";
+const SHARED_CURE: &str = "Combine the values within each warp first, or give each warp its own copy and add the copies up.";
+const TRITON_CURE: &str = "Reduce with tl.sum first, and do one atomic for each program.";
+
+pub fn find(case: &Case) -> Vec<Advice> {
+    let mut sites: Vec<_> = case
+        .sites
+        .iter()
+        .filter(|site| site.is_atomic() && is_contended(site))
+        .collect();
+    sites.sort_by_key(|site| {
+        std::cmp::Reverse((site.cost.saturating_add(site.caused), site.executions))
+    });
+    let Some(worst) = sites.first().filter(|_| case.has_samples()) else {
+        return Vec::new();
+    };
+    let is_shared = worst.operation == Operation::Atomic(Memory::Shared);
+
+    let own = total(sites.iter().flat_map(|site| {
+        [
+            site.cost
+                .saturating_sub(site.stalled(&StallReason::LongScoreboard)),
+            site.caused,
+        ]
+    }));
+    let share = case
+        .share(own.saturating_add(if is_shared {
+            0
+        } else {
+            behind_global_atomics(case)
+        }))
+        .min(1.0);
+    let message = format!(
+        "{} lanes meet on the same addresses in this atomic, and warps wait for it in {} of the samples.",
+        words::count(total(sites.iter().map(|site| site.executions))),
+        words::share(share)
+    );
+    let cure = if case.is_triton {
+        TRITON_CURE
+    } else if is_shared {
+        SHARED_CURE
+    } else {
+        CURE
+    };
+    let relieved = if is_shared {
+        Pipe::L1Wavefronts
+    } else {
+        Pipe::L2Atomics
+    };
+    let saving = saving::of_relief(case, |load| f64::from(load.pipe != relieved)).map(|relief| {
+        relief
+            .max(saving::of_waiting(case, share).unwrap_or(0.0))
+            .min(share)
+    });
+    let item = Advice {
+        saving,
+        urgency: share,
+        ..case.item_at(&sites, Kind::Atomics, message, cure)
+    };
+    Vec::from_iter((share >= MIN_SHARE).then_some(item))
+}
+
+/// Many lanes of a warp in few sectors, or in more bank passes than they need.
+fn is_contended(site: &Site) -> bool {
+    let global = site.counts.global;
+    let shared = site.counts.shared;
+    let sectors_for_distinct_words = site
+        .executions
+        .saturating_mul(site.bytes.unwrap_or(4).into())
+        / 32;
+    let is_crowded =
+        global.actual > 0 && global.actual.saturating_mul(2) <= sectors_for_distinct_words;
+    is_crowded || traffic::excess(shared) >= shared.fewest.max(1)
+}
+
+/// Atomics that take turns fill the queue to memory, so that every other access waits too.
+fn behind_global_atomics(case: &Case) -> u64 {
+    let waits = [
+        StallReason::Drain,
+        StallReason::GlobalQueue,
+        StallReason::LongScoreboard,
+    ];
+    let others = |reason: &StallReason| {
+        case.sum(|site| {
+            if site.is_atomic() {
+                0
+            } else {
+                site.stalled(reason)
+            }
+        })
+    };
+    let is_alone = case
+        .kernel
+        .facts
+        .utilisation
+        .as_ref()
+        .and_then(|it| it.busiest())
+        .is_none_or(|load| load.pipe == Pipe::L2Atomics || load.percent < IDLE_PERCENT);
+    if is_alone {
+        case.cost
+            .min(total(waits.iter().map(others)).saturating_add(case.sum(waits_in_atomic)))
+    } else {
+        others(&waits[0])
+    }
+}
+
+fn waits_in_atomic(site: &Site) -> u64 {
+    if site.is_atomic() {
+        site.stalled(&StallReason::LongScoreboard)
+    } else {
+        0
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use expect_test::expect;
+    use profiles::Accesses;
+
+    use super::*;
+    use crate::advice::fixture::{bare, shown};
+
+    fn with_sectors(sectors: u64) -> Case {
+        let mut case = bare("red.global.add.f32 [p], a;\nret;").sampled();
+        case.sites[0].counts.global = Accesses {
+            warps: 100,
+            actual: sectors,
+            fewest: 400,
+        };
+        case.sites[1].stall(StallReason::Drain, 700);
+        case
+    }
+
+    #[test]
+    fn lanes_on_one_address_contend_and_lanes_on_their_own_do_not() {
+        expect![[r#"
+            line 2, Measured, saves about 70%
+            3.2k lanes meet on the same addresses in this atomic, and warps wait for it in 70% of the samples.
+            Combine the values within each warp or block first, with a shuffle reduction or in shared memory, and let one thread do the atomic.
+        "#]].assert_eq(&shown(find(&with_sectors(100))));
+        assert!(find(&with_sectors(400)).is_empty());
+    }
+}

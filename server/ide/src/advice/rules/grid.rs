@@ -1,0 +1,137 @@
+//! A grid with fewer blocks than SMs leaves some idle, and so does a last wave that is only partly
+//! full.
+//!
+//! The cure saves the time in which SMs were measured to be idle.
+
+use crate::advice::case::Case;
+use crate::advice::item::{Advice, Basis, Kind};
+use crate::advice::{limit, saving};
+use crate::words;
+
+/// With more waves, the last one is too small a part of the time.
+const MOST_WAVES: f64 = 8.0;
+/// A shorter kernel is mostly its launch and its first loads, however many blocks it has.
+const SHORTEST_NS: u64 = 5000;
+const MIN_TAIL: f64 = 0.1;
+/// As a share of the grid.
+const MIN_BLOCKS_IN_TAIL: f64 = 0.02;
+
+pub fn find(case: &Case) -> Vec<Advice> {
+    let facts = &case.kernel.facts;
+    let is_brief = facts
+        .total_time_ns
+        .is_some_and(|time| time / facts.calls.unwrap_or(1).max(1) < SHORTEST_NS);
+    if is_brief || facts.launches_differ {
+        Vec::new()
+    } else {
+        too_few_blocks(case)
+            .or_else(|| tail(case))
+            .into_iter()
+            .collect()
+    }
+}
+
+fn too_few_blocks(case: &Case) -> Option<Advice> {
+    let (blocks, sms) = limit::small_grid(&case.kernel.facts)?;
+    let message = format!(
+        "The grid has {} for {sms} SMs.",
+        words::counted(blocks, "block")
+    );
+    let cure = format!(
+        "Split the work into at least {sms} blocks, with smaller tiles or by splitting a loop or a reduction among blocks. \
+         If there is no more work, run other kernels beside it on another stream."
+    );
+    let idle = 1.0 - blocks as f64 / f64::from(sms);
+    Some(with_saving(
+        case,
+        case.item(Kind::SmallGrid, Basis::Measured, message, cure),
+        idle,
+    ))
+}
+
+fn tail(case: &Case) -> Option<Advice> {
+    let facts = &case.kernel.facts;
+    let waves = facts
+        .waves_per_sm
+        .filter(|waves| (1.0..MOST_WAVES).contains(waves))?;
+    let idle = (1.0 - waves / waves.ceil()).min(1.0 - facts.sm_active_percent? / 100.0);
+    let wave = u64::from(facts.sm_count?) * u64::from(facts.occupancy.as_ref()?.blocks_per_sm);
+    // A few blocks that are left over have their SMs to themselves, and are soon done.
+    let left_over = facts.grid_blocks?.checked_rem(wave)?;
+    if (left_over as f64) < MIN_BLOCKS_IN_TAIL * facts.grid_blocks? as f64 {
+        return None;
+    }
+    let message = format!(
+        "The grid is {waves:.1} waves of {wave} blocks, and part of the GPU is idle during the last."
+    );
+    let cure = format!(
+        "Launch a multiple of {wave} blocks that loop over the work, or make the blocks smaller."
+    );
+    (idle >= MIN_TAIL).then(|| {
+        with_saving(
+            case,
+            case.item(Kind::Tail, Basis::Measured, message, cure),
+            idle,
+        )
+    })
+}
+
+fn with_saving(case: &Case, item: Advice, idle: f64) -> Advice {
+    Advice {
+        saving: saving::of_waiting(case, idle),
+        urgency: idle,
+        ..item
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use base::{Limiter, Occupancy};
+    use expect_test::expect;
+    use profiles::Facts;
+
+    use super::*;
+    use crate::advice::fixture::{bare, shown};
+
+    fn advice(blocks: u64, time: u64, active_percent: f64) -> String {
+        let mut case = bare("").sampled();
+        case.kernel.facts = Facts {
+            grid_blocks: Some(blocks),
+            sm_count: Some(100),
+            waves_per_sm: Some(blocks as f64 / 200.0),
+            occupancy: Occupancy::from_limits(&[(Limiter::Warps, 2)], 1024, 64),
+            sm_active_percent: Some(active_percent),
+            total_time_ns: Some(time),
+            ..case.kernel.facts
+        };
+        shown(find(&case))
+    }
+
+    #[test]
+    fn finds_too_few_blocks_and_a_tail() {
+        expect![[r#"
+            line 1, Measured, saves about 75%
+            The grid has 25 blocks for 100 SMs.
+            Split the work into at least 100 blocks, with smaller tiles or by splitting a loop or a reduction among blocks. If there is no more work, run other kernels beside it on another stream.
+        "#]].assert_eq(&advice(25, 90_000, 25.0));
+        expect![[r#"
+            line 1, Measured, saves about 30%
+            The grid is 1.1 waves of 200 blocks, and part of the GPU is idle during the last.
+            Launch a multiple of 200 blocks that loop over the work, or make the blocks smaller.
+        "#]]
+        .assert_eq(&advice(220, 90_000, 70.0));
+    }
+
+    #[test]
+    fn a_brief_kernel_and_a_tail_that_left_no_sm_idle_are_left_alone() {
+        assert_eq!(
+            [advice(25, 2000, 25.0), advice(220, 90_000, 97.0)],
+            ["", ""]
+        );
+    }
+
+    #[test]
+    fn four_blocks_of_a_thousand_are_no_tail() {
+        assert_eq!(advice(1004, 90_000, 80.0), "");
+    }
+}

@@ -1,0 +1,289 @@
+//! What can be said of a kernel as a whole, and what is said after the items.
+
+use std::sync::Arc;
+
+use profiles::{CostUnit, Facts, Unit};
+
+use super::case::Case;
+use super::coverage::{Coverage, Obstacle};
+use super::item::Advice;
+use super::limit;
+use crate::words;
+
+/// Real kernels keep DRAM little busier than this.
+const DONE_PERCENT: f64 = 85.0;
+
+const NO_PROFILE: &str =
+    "Nothing is measured, so no saving can be estimated. Record a report with ncu --set full.";
+const NO_CODE: &str = "Its instructions are not at hand, so only its resources were judged. Give its source or its PTX.";
+const NO_LINES: &str = "There are no figures for lines, so faults in them go unseen. Build with -lineinfo and record with ncu --set full.";
+const NO_UNITS: &str = "The report does not say how busy the units are, so no saving can be estimated. Use ncu --set full.";
+const NO_SAMPLES: &str = "There are too few samples to tell where warps wait. Profile a longer launch with ncu --set full.";
+const NO_LAUNCH_LATENCY: &str = "A saving needs the run's cycles and its -gpgpu_kernel_launch_latency. Save the simulator's whole output beside the stats.";
+const ONLY_OFFSETS: &str = "Places are offsets in the machine code, which annotate --sass lists. Build with -lineinfo to get source lines.";
+const STALE: &str = "The run is stale, so the advice is predicted. Profile this build for savings.";
+const ONLY_FROM_CODE: &str =
+    "Waiting, contended atomics and idle SMs show only in a report of ncu --set full.";
+
+pub struct Verdict {
+    pub name: Arc<str>,
+    /// Of one launch.
+    pub time: Option<String>,
+    /// One sentence on what limits it.
+    pub limit: Option<String>,
+    pub coverage: Option<Coverage>,
+    /// What would let more be said, and how to get it.
+    remark: Option<Remark>,
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+enum Remark {
+    /// Faults may have gone unseen.
+    Lacking(String),
+    /// Nothing is amiss with what was found.
+    Aside(String),
+    Done(String),
+    Library(&'static str),
+}
+
+impl Verdict {
+    /// `advice` is the kernel's own.
+    pub fn new(case: &Case, advice: &[Advice], obstacle: Option<Obstacle>) -> Self {
+        Self {
+            name: case.kernel.name.clone(),
+            time: time_of_a_launch(&case.kernel.facts),
+            limit: limit::of_case(case),
+            coverage: case.coverage.clone(),
+            remark: remark(case, advice, obstacle),
+        }
+    }
+}
+
+/// Says that nothing was found, and how sure that is.
+pub fn all_clear(kernels: &[Verdict]) -> Option<String> {
+    let own: Vec<_> = kernels
+        .iter()
+        .filter(|it| !matches!(it.remark, Some(Remark::Library(_))))
+        .collect();
+    let sum = |count: fn(&Coverage) -> usize| {
+        own.iter()
+            .flat_map(|it| &it.coverage)
+            .map(count)
+            .sum::<usize>()
+    };
+    let accesses = sum(|coverage| coverage.accesses);
+    let judged = sum(|coverage| coverage.judged);
+    let is_data_lacking = own
+        .iter()
+        .any(|it| matches!(it.remark, Some(Remark::Lacking(_))));
+    Some(match (judged, accesses) {
+        _ if own.is_empty() => return None,
+        (0, 1..) => {
+            format!("No memory access could be judged, of {accesses}. Nothing else was found.")
+        }
+        _ if judged < accesses => {
+            format!(
+                "No fault was found, but only {judged} of {accesses} memory accesses could be judged."
+            )
+        }
+        _ if is_data_lacking => {
+            "No fault was found, but there is too little data to be sure.".into()
+        }
+        (_, 0) => "No fault was found.".into(),
+        (_, 1) => "No fault was found. The one memory access was judged.".into(),
+        _ => format!("No fault was found. All {accesses} memory accesses were judged."),
+    })
+}
+
+/// One line for each different remark, which names its kernels unless it is about all.
+pub fn remarks(kernels: &[Verdict]) -> Vec<String> {
+    let mut remarks: Vec<_> = kernels
+        .iter()
+        .filter_map(|it| Some((it.remark.as_ref()?, &it.name)))
+        .collect();
+    remarks.sort_by_key(|(remark, _)| *remark);
+    let line = |same: &[(&Remark, &Arc<str>)]| {
+        let subject = match same {
+            _ if same.len() == kernels.len() => String::new(),
+            [(_, name)] => format!("{}: ", words::kernel_name(name, 40)),
+            _ => format!("{} kernels: ", same.len()),
+        };
+        match same[0].0 {
+            Remark::Lacking(text) | Remark::Aside(text) | Remark::Done(text) => subject + text,
+            Remark::Library(library) => {
+                format!("{subject}This code is {library}'s, so only its calls can be changed.")
+            }
+        }
+    };
+    remarks.chunk_by(|a, b| a.0 == b.0).map(line).collect()
+}
+
+fn time_of_a_launch(facts: &Facts) -> Option<String> {
+    let launches = facts.calls.unwrap_or(1).max(1);
+    let in_cycles = || {
+        facts
+            .cycles
+            .map(|cycles| words::counted(cycles / launches, "cycle"))
+    };
+    let mean = facts
+        .total_time_ns
+        .map(|total| words::duration(total / launches))
+        .or_else(in_cycles)?;
+    Some(if launches > 1 {
+        format!("{mean}, the mean of {} launches", words::grouped(launches))
+    } else {
+        mean
+    })
+}
+
+fn remark(case: &Case, advice: &[Advice], obstacle: Option<Obstacle>) -> Option<Remark> {
+    if let Some(library) = case.library() {
+        return Some(Remark::Library(library));
+    }
+    if case.kernel.refusal.is_some() {
+        return None;
+    }
+    if let Some(breakdown) = &case.breakdown {
+        return Some(Remark::Lacking(format!(
+            "{}. So its registers were not judged.",
+            breakdown.trim_end_matches('.')
+        )));
+    }
+    let unjudged = obstacle
+        .zip(case.coverage.as_ref())
+        .map(|(obstacle, coverage)| unjudged(obstacle, coverage));
+    if let Some(lack) = unjudged.or_else(|| lack(case)) {
+        return Some(Remark::Lacking(lack));
+    }
+    if advice.iter().all(Advice::is_negligible)
+        && let Some(busiest) = limit::busiest(&case.kernel).filter(|_| !case.kernel.is_time_stale)
+        && busiest.unit == Unit::Dram
+        && busiest.percent >= DONE_PERCENT
+    {
+        return Some(Remark::Done(
+            "It is done: it moves its data about as fast as DRAM can.".into(),
+        ));
+    }
+    aside(case, advice).map(|text| Remark::Aside(text.into()))
+}
+
+fn unjudged(obstacle: Obstacle, coverage: &Coverage) -> String {
+    let reason = match obstacle {
+        Obstacle::UnknownBlock => {
+            "the block size is unknown. Give it with blockSize (--block-size), or in a comment such as `// ptx-lsp: \
+             block=32x8` above the kernel"
+        }
+        Obstacle::UnknownArguments => {
+            "their addresses depend on the kernel's arguments. Give those with --argument, or in a comment such as \
+             `// ptx-lsp: n=4096` above the kernel"
+        }
+        Obstacle::RunTime => {
+            "the code alone does not decide their cost. Record a report with ncu --set full"
+        }
+        Obstacle::PredictionsOff => "predictions are off. Turn on hints.predictions",
+        Obstacle::NotFollowed => {
+            "the kernel is too long or involved to follow. Record a report with ncu --set full"
+        }
+    };
+    let Coverage {
+        accesses, judged, ..
+    } = coverage;
+    format!(
+        "Not judged: {} of {accesses} memory accesses, since {reason}.",
+        accesses - judged
+    )
+}
+
+fn lack(case: &Case) -> Option<String> {
+    let facts = &case.kernel.facts;
+    // A report without counts knows best what it lacks.
+    let uncounted = case
+        .kernel
+        .gaps
+        .as_ref()
+        .filter(|gaps| gaps.counts.is_some() && !case.has_samples());
+    if let Some(note) = uncounted.and_then(|gaps| gaps.note(&case.kernel.name)) {
+        return Some(note);
+    }
+    let is_measured = facts.total_time_ns.or(facts.cycles).is_some()
+        || facts.achieved_occupancy_percent.is_some();
+    let is_all_judged = case
+        .coverage
+        .as_ref()
+        .is_some_and(|it| it.judged == it.accesses);
+    let text = match case.cost_unit {
+        None if is_all_judged => return None,
+        None if is_measured => NO_LINES,
+        None => NO_CODE,
+        Some(CostUnit::Samples) if !is_all_judged => NO_LINES,
+        Some(CostUnit::Samples) if facts.utilisation.is_none() => NO_UNITS,
+        Some(CostUnit::Samples) if !case.has_samples() => NO_SAMPLES,
+        Some(_) => return None,
+    };
+    Some(text.into())
+}
+
+fn aside(case: &Case, advice: &[Advice]) -> Option<&'static str> {
+    match case.cost_unit {
+        None if advice.is_empty() => Some(ONLY_FROM_CODE),
+        None if case.has_stale_lines => Some(STALE),
+        None => Some(NO_PROFILE),
+        _ if advice.is_empty() => None,
+        Some(CostUnit::Cycles) => case
+            .launch_cycles
+            .and(case.kernel.facts.cycles)
+            .is_none()
+            .then_some(NO_LAUNCH_LATENCY),
+        Some(CostUnit::Samples) => advice
+            .iter()
+            .any(|item| item.offset.is_some() && item.source.is_none())
+            .then_some(ONLY_OFFSETS),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use profiles::binary;
+
+    use super::*;
+    use crate::advice::fixture::bare;
+    use crate::advice::of_case;
+
+    fn said(case: &Case) -> String {
+        let verdicts = [Verdict::new(case, &of_case(case), None)];
+        all_clear(&verdicts)
+            .into_iter()
+            .chain(remarks(&verdicts))
+            .collect::<Vec<_>>()
+            .join(" ")
+    }
+
+    #[test]
+    fn a_kernel_at_the_peak_of_dram_is_done_and_a_full_report_lacks_nothing() {
+        let at = |dram| {
+            said(
+                &bare("ret;")
+                    .sampled()
+                    .busy(&[("dram", dram), ("lts__", 9.0)]),
+            )
+        };
+        assert_eq!(
+            at(92.0),
+            "No fault was found. It is done: it moves its data about as fast as DRAM can."
+        );
+        assert_eq!(at(50.0), "No fault was found.");
+    }
+
+    #[test]
+    fn a_librarys_kernel_gets_no_cure() {
+        let mut case = bare("ld.local.f32 a, [b];");
+        assert_eq!(of_case(&case).len(), 1);
+        case.kernel.name = "ampere_sgemm_128x64_nn".into();
+        case.kernel.timed_by = Some(binary::FORMAT);
+        assert_eq!(
+            said(&case),
+            "This code is cuBLAS's, so only its calls can be changed."
+        );
+        assert!(of_case(&case).is_empty());
+    }
+}

@@ -1,0 +1,81 @@
+//! The launches of a report that the user can choose from.
+
+use analysis::evidence::Candidate;
+use profiles::KernelRecord;
+use serde::Serialize;
+
+use super::{View, words};
+
+#[derive(Serialize)]
+pub struct LaunchItem {
+    /// From 0.
+    pub launch: usize,
+    pub kernel: String,
+    pub label: String,
+    pub selected: bool,
+}
+
+/// The report that a text's launches are chosen in: the best one that is used.
+pub fn report(view: &View) -> Option<&Candidate> {
+    let reports = view
+        .evidence
+        .candidates
+        .iter()
+        .filter(|it| it.is_used && it.recording.has_launches());
+    reports.min_by_key(|report| report.launch.is_none())
+}
+
+/// Those of the text's kernels.
+pub fn of_text(view: &View) -> Vec<LaunchItem> {
+    let Some(report) = report(view) else {
+        return Vec::new();
+    };
+    let records = view
+        .evidence
+        .kernels
+        .values()
+        .flat_map(|kernel| &kernel.records);
+    let claimed: rustc_hash::FxHashSet<_> = records
+        .map(|attribution| &attribution.record.name)
+        .collect();
+    of_report(report, |record| {
+        claimed.contains(&record.name) || view.document.has_function(&record.name)
+    })
+}
+
+pub fn of_report(report: &Candidate, is_wanted: impl Fn(&KernelRecord) -> bool) -> Vec<LaunchItem> {
+    let launch = |record: &KernelRecord| {
+        let launch = record.launch.filter(|_| is_wanted(record))?;
+        let facts = &record.facts;
+        let name = words::kernel_name(&record.name, 80);
+        let shape = facts
+            .grid_shape
+            .zip(facts.block_shape)
+            .map(|(grid, block)| {
+                format!(
+                    "{} blocks of {}",
+                    words::shape(grid),
+                    words::shape(block.map(u64::from))
+                )
+            });
+        let parts = [
+            Some(format!("{launch}: {name}")),
+            facts.total_time_ns.map(words::duration),
+            shape,
+        ];
+        let label = parts.into_iter().flatten().collect::<Vec<_>>().join(" · ");
+        Some(LaunchItem {
+            launch,
+            kernel: record.name.clone(),
+            label,
+            selected: report.launch == Some(launch),
+        })
+    };
+    report
+        .recording
+        .profile
+        .kernels
+        .iter()
+        .filter_map(launch)
+        .collect()
+}

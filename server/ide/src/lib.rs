@@ -1,0 +1,44 @@
+//! What the editor and the command line show, as plain data. Neither the protocol nor the disk is
+//! known here.
+//!
+//! It must not know the protocol or the command line.
+
+pub mod accuracy;
+pub mod advice;
+pub mod compare;
+pub mod compiled;
+pub mod completing;
+pub mod diagnostics;
+pub mod findings;
+pub mod hints;
+pub mod hottest;
+pub mod hover;
+pub mod instruction_diff;
+pub mod instructions;
+pub mod items;
+pub mod kernel_hover;
+pub mod language;
+pub mod launch_choice;
+pub mod launches;
+pub mod lenses;
+pub mod line_hover;
+pub mod line_map;
+pub mod listings;
+pub mod loading;
+mod local_build;
+pub mod modes;
+pub mod overview;
+mod prediction_hover;
+pub mod predictions;
+pub mod program;
+pub mod provenance;
+mod register_budget;
+pub mod registers;
+pub mod settings;
+pub mod source;
+pub mod status;
+mod view;
+pub mod words;
+
+pub use settings::Settings;
+pub use view::View;

@@ -1,0 +1,268 @@
+//! Gets the machine code of a program's kernels: that which was measured or shipped, or else a
+//! local build's.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Instant;
+
+use analysis::evidence::Candidate;
+use analysis::local_build::LocalBuild;
+use anyhow::{Result, ensure};
+use base::Line;
+use profiles::KernelRecord;
+use profiles::listing::{self, Disassembly, Locate};
+use rustc_hash::{FxHashMap, FxHashSet};
+use sass::cubin::{Cubin, Function};
+use workspace::cleanup;
+use workspace::cuda::{
+    Depth, Limit, MAX_STATEMENTS_BUILT_WHOLE, MAX_STATEMENTS_CHECKED, TIME_LIMIT, build,
+    disassembly, find_nvdisasm,
+};
+
+use crate::instructions::ListedKernel;
+use crate::program::{Program, Text};
+use crate::{Settings, View};
+
+/// About 8 MB of code, and ten times that as text.
+const MAX_INSTRUCTIONS: u64 = 500_000;
+const NO_NVDISASM: &str =
+    "Instructions have no text without nvdisasm. Put the CUDA toolkit's on PATH.";
+
+#[derive(Default)]
+pub struct Listings {
+    pub kernels: Vec<ListedKernel>,
+    /// What is missing and how to get it, each once.
+    pub notes: Vec<String>,
+}
+
+impl Listings {
+    /// Of the kernels whose code a report or a binary holds. Unless `wants_text`, no tool runs.
+    pub fn recorded(
+        program: &Program,
+        is_wanted: impl Fn(&KernelRecord) -> bool,
+        settings: &Arc<Settings>,
+        wants_text: bool,
+    ) -> Result<Self> {
+        let mut listings = Self::default();
+        for candidate in program
+            .profiles
+            .iter()
+            .filter(|it| it.is_used && !it.recording.profile.is_listing())
+        {
+            listings.add_recorded(candidate, &is_wanted, None, settings, wants_text)?;
+        }
+        for Text { view, .. } in program.texts.iter().filter(|text| text.module.is_none()) {
+            for candidate in view
+                .evidence
+                .candidates
+                .iter()
+                .filter(|candidate| candidate.is_used)
+            {
+                let speaks = |record: &KernelRecord| {
+                    is_wanted(record) && speaks_for(view, candidate, &record.name)
+                };
+                let lines = lines_in_buffer(view, candidate);
+                let locate = |kernel: &Function, line| {
+                    Some((*lines.get(&(kernel.name.clone(), line))?, Vec::new()))
+                };
+                listings.add_recorded(candidate, &speaks, Some(&locate), settings, wants_text)?;
+            }
+        }
+        Ok(listings)
+    }
+
+    /// Of every wanted kernel. Those of a PTX file that no report has are built.
+    pub fn all(
+        program: &Program,
+        is_wanted: impl Fn(&str) -> bool,
+        settings: &Arc<Settings>,
+    ) -> Result<Self> {
+        let mut listings =
+            Self::recorded(program, |record| is_wanted(&record.name), settings, true)?;
+        let listed: FxHashSet<_> = listings
+            .kernels
+            .iter()
+            .map(|kernel| kernel.record.name.clone())
+            .collect();
+        for text in program.texts.iter().filter(|text| text.module.is_none()) {
+            let entries = text
+                .entries()
+                .filter(|entry| is_wanted(&entry.name) && !listed.contains(&*entry.name));
+            listings.add_built(text, entries.cloned().collect())?;
+        }
+        Ok(listings)
+    }
+
+    fn add_recorded(
+        &mut self,
+        Candidate {
+            recording, launch, ..
+        }: &Candidate,
+        is_wanted: &dyn Fn(&KernelRecord) -> bool,
+        locate: Option<Locate>,
+        settings: &Arc<Settings>,
+        wants_text: bool,
+    ) -> Result<()> {
+        let is_wanted = |record: &KernelRecord| {
+            (launch.is_none() || record.launch == *launch) && is_wanted(record)
+        };
+        let codes = recording
+            .profile
+            .kernels
+            .iter()
+            .filter(|it| is_wanted(it))
+            .filter_map(|it| it.code.as_ref());
+        let sizes: FxHashMap<_, _> = codes
+            .map(|it| ((Arc::as_ptr(&it.cubin), it.kernel), it.function().size))
+            .collect();
+        let instructions = sizes.into_values().fold(0, u64::saturating_add) / 16;
+        ensure!(
+            instructions <= MAX_INSTRUCTIONS,
+            "that is over 500,000 instructions; choose a kernel with --kernel"
+        );
+
+        let started = Instant::now();
+        let mut problem = None;
+        let disassemble = |cubin: &Cubin, functions: &[&Function]| match wants_text {
+            true => disassemble(cubin, functions, settings, started)
+                .map_err(|why| problem = Some(why))
+                .unwrap_or_default(),
+            false => Disassembly::new(),
+        };
+        let listed = listing::of(&recording.profile, is_wanted, disassemble, locate);
+        self.note(problem);
+        self.kernels.extend(ListedKernel::all(
+            &recording.path,
+            Some(recording.stamp),
+            *launch,
+            listed,
+            settings,
+        ));
+        Ok(())
+    }
+
+    fn add_built(&mut self, text: &Text, entries: Vec<ptx::Function>) -> Result<()> {
+        let View {
+            document, settings, ..
+        } = &*text.view;
+        if entries.is_empty() {
+            return Ok(());
+        }
+        if !settings.ptxas.enabled {
+            self.note(Some(
+                "The machine code of PTX comes from ptxas, which is turned off.".into(),
+            ));
+            return Ok(());
+        }
+        let names: FxHashSet<_> = entries.iter().map(|entry| entry.name.clone()).collect();
+        let builds_one =
+            entries.len() == 1 && document.statement_count() > MAX_STATEMENTS_BUILT_WHOLE;
+        let statements = if builds_one {
+            entries[0].statements.len()
+        } else {
+            document.statement_count()
+        };
+        ensure!(
+            statements <= MAX_STATEMENTS_CHECKED,
+            "that is too much for ptxas; choose a kernel with --kernel"
+        );
+        let builds = build(
+            document,
+            builds_one.then_some(entries),
+            Depth::MachineCode,
+            &text.ptxas_options(),
+        );
+        self.note(builds.unavailable.map(|why| {
+            format!("The machine code of PTX comes from ptxas, and {why}. Put it on PATH.")
+        }));
+        for build in &builds.builds {
+            self.note(build.failure.clone());
+            self.add_build(build, |record| names.contains(&*record.name), settings);
+        }
+        Ok(())
+    }
+
+    fn add_build(
+        &mut self,
+        build: &LocalBuild,
+        is_wanted: impl Fn(&KernelRecord) -> bool,
+        settings: &Arc<Settings>,
+    ) {
+        let Some(code) = &build.machine_code else {
+            return;
+        };
+        let locate = |_: &Function, line| {
+            let statement = build.document.statement(code.statement_on(line)?);
+            Some((statement.line(), statement.source()))
+        };
+        let listed = listing::of(
+            &code.binary,
+            is_wanted,
+            |_, _| code.disassembly.clone(),
+            Some(&locate),
+        );
+        self.note(code.disassembly.is_empty().then(|| NO_NVDISASM.into()));
+        self.kernels.extend(ListedKernel::all(
+            Path::new(&build.label),
+            None,
+            None,
+            listed,
+            settings,
+        ));
+    }
+
+    fn note(&mut self, note: Option<String>) {
+        self.notes
+            .extend(note.filter(|note| !self.notes.contains(note)));
+    }
+}
+
+/// Whether the candidate holds the code of a kernel of the text as that stands.
+fn speaks_for(view: &View, candidate: &Candidate, kernel: &str) -> bool {
+    let first_with_code = view
+        .evidence
+        .records(kernel)
+        .iter()
+        .find(|it| it.record.code.is_some());
+    first_with_code.is_some_and(|it| it.path == candidate.recording.path && it.doubt.is_none())
+}
+
+/// By kernel and line of the report's own PTX.
+fn lines_in_buffer(view: &View, candidate: &Candidate) -> FxHashMap<(Arc<str>, Line), Line> {
+    let measured = view
+        .measured(0..view.document.statement_count())
+        .into_iter();
+    let own = measured.filter(|found| found.measurement.context.path == candidate.recording.path);
+    own.filter_map(|found| Some(((found.kernel?, found.measurement.raw.line), found.line)))
+        .collect()
+}
+
+/// The error is a whole sentence.
+fn disassemble(
+    cubin: &Cubin,
+    functions: &[&Function],
+    settings: &Settings,
+    started: Instant,
+) -> Result<Disassembly, String> {
+    if !settings.ptxas.enabled {
+        return Err("Instructions have no text, since CUDA tools are turned off.".into());
+    }
+    let nvdisasm =
+        find_nvdisasm(settings.ptxas.path.as_deref().map(Path::new)).ok_or(NO_NVDISASM)?;
+    let limit = Limit {
+        started,
+        time: TIME_LIMIT,
+        cancelled: &AtomicBool::new(false),
+    };
+    let run = || {
+        disassembly::disassemble(
+            &nvdisasm,
+            cubin,
+            functions,
+            cleanup::TempFolder::new()?.path(),
+            &limit,
+        )
+    };
+    run().map_err(|why| format!("Instructions have no text, since nvdisasm failed: {why:#}."))
+}

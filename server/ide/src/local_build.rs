@@ -1,0 +1,127 @@
+//! What a local ptxas adds: its messages, advice on each kernel, and the machine code of an
+//! instruction.
+
+use analysis::local_build::Level;
+use ptx::{Function, Mnemonic, Statement, isa};
+
+use super::diagnostics::{Diagnostic, Severity};
+use super::{View, advice, registers, words};
+
+const MAX_MACHINE_INSTRUCTIONS: usize = 12;
+
+/// `own` are the server's own findings. ptxas does not repeat an error on their lines.
+pub fn diagnostics(view: &View, own: &[Diagnostic]) -> Vec<Diagnostic> {
+    if view.builds.builds.is_empty() {
+        return Vec::new();
+    }
+    let document = &view.document;
+    let mut found = Vec::new();
+    for message in view.builds.messages(document) {
+        let statement = document.statement(message.statement);
+        let header = document
+            .function_at(statement.index)
+            .filter(|it| it.statements.start == statement.index);
+        let range = header.map_or(statement.range(), |function| function.name_range);
+        let severity = match message.level {
+            Level::Error => Severity::Error,
+            Level::Warning => Severity::Warning,
+            Level::Info => Severity::Info,
+        };
+        let lines = statement.line()..=statement.last_line();
+        let is_known = |own: &Diagnostic| {
+            own.severity == Severity::Error && lines.contains(&document.line_at(own.range.start))
+        };
+        // ptxas is the judge of a slip, and has nothing to say about an opcode that the user has
+        // named.
+        let text = statement.text();
+        let opcode = Mnemonic::of(&text).opcode();
+        let is_unknown = statement.is_instruction() && !isa::is_opcode(opcode);
+        let is_accepted = view.settings.accepts_opcode(opcode);
+        let is_repeat = is_unknown && (is_accepted || message.text.contains("Unknown modifier"));
+        if !is_repeat && !own.iter().any(is_known) {
+            found.push(Diagnostic {
+                range,
+                severity,
+                code: "ptxas",
+                message: message.text,
+            });
+        }
+    }
+    let built = view
+        .entries()
+        .filter(|entry| view.builds.of(document, entry).is_some());
+    found.extend(built.flat_map(|entry| of_kernel(view, entry)));
+    found
+}
+
+/// Markdown.
+pub fn machine_code(view: &View, statement: Statement) -> Option<String> {
+    let function = view
+        .document
+        .function_at(statement.index)
+        .filter(|_| statement.is_instruction())?;
+    let (build, built) = view.builds.of(&view.document, &function)?;
+    let index = built.statements.start + statement.index - function.statements.start;
+    let title = format!("SASS of a local build ({})", words::prose(&build.label));
+    let built = build.machine_code.as_ref()?;
+    let pressure = registers::of_function(view, &function)
+        .into_iter()
+        .find(|it| it.statement == statement.index);
+    let pressure = pressure.and_then(|pressure| pressure.explain());
+    let code = match built.by_statement.get(&index) {
+        _ if built.disassembly.is_empty() => return pressure,
+        Some(code) => &code.instructions,
+        None => return Some(format!("{title}: none of its own.")),
+    };
+    let mut lines: Vec<_> = code
+        .iter()
+        .take(MAX_MACHINE_INSTRUCTIONS)
+        .map(|line| words::printable(line))
+        .collect();
+    lines.extend(
+        (code.len() > lines.len()).then(|| format!("and {} more", code.len() - lines.len())),
+    );
+    let listing = format!("{title}:\n{}", words::code_block("text", &lines.join("\n")));
+    Some(pressure.map_or_else(
+        || listing.clone(),
+        |pressure| format!("{listing}\n\n{pressure}"),
+    ))
+}
+
+fn of_kernel(view: &View, entry: &Function) -> impl Iterator<Item = Diagnostic> {
+    let kernel = view.kernel(entry);
+    let spills = kernel
+        .facts
+        .spill_store_bytes
+        .filter(|&bytes| bytes > 0)
+        .map(|bytes| {
+            (
+                "spills",
+                format!(
+                    "Spills {} to local memory. {}",
+                    words::bytes(bytes),
+                    advice::spill_cure(&kernel)
+                ),
+            )
+        });
+    let occupancy = kernel
+        .facts
+        .occupancy
+        .as_ref()
+        .zip(advice::occupancy_cure(&kernel))
+        .map(|(occupancy, cure)| {
+            let percent = words::percent(occupancy.percent);
+            let limiters = words::limiters(&occupancy.limiters);
+            (
+                "occupancy",
+                format!("Occupancy is {percent}, limited by {limiters}. {cure}"),
+            )
+        });
+    let note = |(code, message)| Diagnostic {
+        range: entry.name_range.clone(),
+        severity: Severity::Info,
+        code,
+        message,
+    };
+    spills.into_iter().chain(occupancy).map(note)
+}

@@ -1,0 +1,287 @@
+//! The SQLite database that Nsight Systems exports. Any table may be missing, and columns move
+//! between versions.
+
+use std::io::Read;
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use rusqlite::{Connection, ErrorCode, OpenFlags, Row};
+use rustc_hash::FxHashMap;
+
+use super::Progress;
+use super::tally::{Device, Launches, Setup, Tally};
+use crate::{Format, Origin, Profile};
+
+pub const FORMAT: Format = Format {
+    id: "nsys-trace",
+    title: "Nsight Systems trace",
+    origin: Origin::MeasuredLaunch,
+};
+pub const DATABASE_MAGIC: &[u8] = b"SQLite format 3\0";
+pub const REPORT_MAGIC: &[u8] = b"NVIDIA Tegra Profiler Report";
+
+const KERNELS: &str = "CUPTI_ACTIVITY_KIND_KERNEL";
+const COPIES: [&str; 2] = ["CUPTI_ACTIVITY_KIND_MEMCPY", "CUPTI_ACTIVITY_KIND_MEMSET"];
+const GRAPHS: &str = "CUPTI_ACTIVITY_KIND_GRAPH_TRACE";
+const STRINGS: &str = "StringIds";
+const GPUS: &str = "TARGET_INFO_GPU";
+
+const IF_EMPTY: &str =
+    "Record it with `nsys profile --trace=cuda`, and check that the program reaches its kernels.";
+const HAS_GRAPHS: &str = "Kernels inside CUDA graphs are missing from it, and the shares leave them out. \
+    Record them with `nsys profile --cuda-graph-trace=node`.";
+
+struct Database<'a> {
+    connection: Connection,
+    /// No row is shorter than a byte. Damaged pages can link in a circle, and give rows without
+    /// end.
+    most_rows: u64,
+    progress: &'a Progress,
+}
+
+/// Also true where it is too damaged to tell.
+pub fn is_nsys_database(path: &Path) -> bool {
+    open(path)
+        .and_then(|connection| has_table(&connection, STRINGS))
+        .unwrap_or(true)
+}
+
+pub fn read_database(path: &Path, progress: &Progress) -> Result<Profile> {
+    let bytes = check_length(path)?;
+    let read = || {
+        Database {
+            connection: open(path)?,
+            most_rows: bytes,
+            progress,
+        }
+        .read()
+    };
+    read().map_err(|error| match error.downcast_ref::<rusqlite::Error>() {
+        Some(cause) if cause.sqlite_error_code() == Some(ErrorCode::CannotOpen) => error,
+        Some(cause) => {
+            anyhow!("it is damaged ({cause}). Export it again with `nsys export --type sqlite`")
+        }
+        None => error,
+    })
+}
+
+/// As immutable, SQLite takes no lock and makes no journal or other file beside it.
+fn open(path: &Path) -> Result<Connection> {
+    let escaped = path
+        .as_os_str()
+        .as_encoded_bytes()
+        .iter()
+        .map(|byte| format!("%{byte:02x}"));
+    let uri = format!("file:{}?immutable=1", escaped.collect::<String>());
+    let flags = OpenFlags::SQLITE_OPEN_READ_ONLY
+        | OpenFlags::SQLITE_OPEN_URI
+        | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+    Ok(Connection::open_with_flags(uri, flags)?)
+}
+
+/// The header tells how long the file should be.
+fn check_length(path: &Path) -> Result<u64> {
+    let mut file = std::fs::File::open(path)?;
+    let mut header = [0; 32];
+    let bytes = file.metadata()?.len();
+    let has_header = file.read_exact(&mut header).is_ok();
+    let page_bytes = match u16::from_be_bytes([header[16], header[17]]) {
+        1 => 1 << 16,
+        size => u64::from(size),
+    };
+    let pages = u32::from_be_bytes([header[28], header[29], header[30], header[31]]);
+    ensure!(
+        has_header && bytes >= page_bytes * u64::from(pages),
+        "it is cut off. Export or copy it again"
+    );
+    Ok(bytes)
+}
+
+/// A view or a virtual table of that name does not count: reading one could run without end.
+fn has_table(connection: &Connection, table: &str) -> Result<bool> {
+    let query = "SELECT 1 FROM sqlite_master WHERE type = 'table' AND rootpage > 0 AND name = ?1";
+    Ok(connection.prepare(query)?.exists([table])?)
+}
+
+impl Database<'_> {
+    fn read(&self) -> Result<Profile> {
+        ensure!(
+            has_table(&self.connection, STRINGS)?,
+            "it is a SQLite database, but no export of Nsight Systems"
+        );
+        let mut tally = Tally::default();
+        let mut notes = Vec::new();
+        for table in COPIES {
+            self.for_each_interval(table, &mut tally, Tally::add_copy)?;
+        }
+        self.for_each_interval(GRAPHS, &mut tally, |_, _| {
+            notes.resize(1, HAS_GRAPHS.to_string())
+        })?;
+        let gpu = self.gpu()?;
+        self.read_kernels(&mut tally, gpu.as_ref())?;
+        let mut profile = tally.finish(FORMAT, IF_EMPTY);
+        profile.notes.extend(notes);
+        Ok(profile)
+    }
+
+    fn read_kernels(&self, tally: &mut Tally, gpu: Option<&Device>) -> Result<()> {
+        const COLUMNS: [&str; 14] = [
+            "start",
+            "end",
+            "deviceId",
+            "mangledName",
+            "demangledName",
+            "registersPerThread",
+            "staticSharedMemory",
+            "dynamicSharedMemory",
+            "blockX",
+            "blockY",
+            "blockZ",
+            "gridX",
+            "gridY",
+            "gridZ",
+        ];
+        let mut by_string = FxHashMap::<i64, usize>::default();
+        self.for_each_row(KERNELS, &COLUMNS, |row| {
+            let (device, start, duration) = interval(row)?;
+            let mangled: Option<i64> = row.get(3)?;
+            let string = if mangled.is_some() {
+                mangled
+            } else {
+                row.get(4)?
+            };
+            let string = string.context("it is damaged: a launch has no name")?;
+            let kernel = match by_string.get(&string) {
+                Some(&kernel) => kernel,
+                None => *by_string
+                    .entry(string)
+                    .or_insert(tally.kernel(&self.string(string)?)?),
+            };
+            let setup = Setup {
+                device,
+                registers: row.get(5)?,
+                static_shared_bytes: row.get(6)?,
+                dynamic_shared_bytes: row.get(7)?,
+                block: shape(row, 8),
+                total_shared_bytes: None,
+            };
+            if let Some(gpu) = gpu {
+                tally.devices.entry(device).or_insert_with(|| gpu.clone());
+            }
+            tally.mark_busy(device, start, duration);
+            tally.add(kernel, setup, Launches::one(duration, shape(row, 11)))
+        })
+    }
+
+    fn for_each_interval(
+        &self,
+        table: &str,
+        tally: &mut Tally,
+        mut add: impl FnMut(&mut Tally, u64),
+    ) -> Result<()> {
+        self.for_each_row(table, &["start", "end", "deviceId"], |row| {
+            let (device, start, duration) = interval(row)?;
+            tally.mark_busy(device, start, duration);
+            add(tally, duration);
+            Ok(())
+        })
+    }
+
+    /// The one model of GPU in the machine. A launch's device number need not be that of this
+    /// table, since `CUDA_VISIBLE_DEVICES` renumbers them, so among several models none is known.
+    fn gpu(&self) -> Result<Option<Device>> {
+        let mut models = Vec::new();
+        self.for_each_row(
+            GPUS,
+            &["name", "computeMajor", "computeMinor", "smCount"],
+            |row| {
+                let capability = row
+                    .get::<_, Option<u8>>(1)?
+                    .zip(row.get::<_, Option<u8>>(2)?);
+                let arch = capability.map(|(major, minor)| format!("sm_{major}{minor}"));
+                let model = Device {
+                    name: row.get(0)?,
+                    arch,
+                    sm_count: row.get(3)?,
+                };
+                if models.len() < 2 && !models.contains(&model) {
+                    models.push(model);
+                }
+                Ok(())
+            },
+        )?;
+        Ok(models.pop().filter(|_| models.is_empty()))
+    }
+
+    fn string(&self, id: i64) -> Result<String> {
+        let mut query = self
+            .connection
+            .prepare_cached(&format!("SELECT value FROM {STRINGS} WHERE id = ?1"))?;
+        Ok(query.query_row([id], |row| row.get(0))?)
+    }
+
+    /// A missing table has no rows, and a missing column is null.
+    fn for_each_row(
+        &self,
+        table: &str,
+        columns: &[&str],
+        mut read: impl FnMut(&Row) -> Result<()>,
+    ) -> Result<()> {
+        if !has_table(&self.connection, table)? {
+            return Ok(());
+        }
+        let present = self.connection.prepare(&format!("SELECT * FROM {table}"))?;
+        let column = |name: &&str| {
+            if present.column_index(name).is_ok() {
+                format!("[{name}]")
+            } else {
+                "NULL".into()
+            }
+        };
+        let columns: Vec<_> = columns.iter().map(column).collect();
+        let last_row =
+            self.connection
+                .query_row(&format!("SELECT max(rowid) FROM {table}"), [], |row| {
+                    row.get(0)
+                });
+        let mut query = self
+            .connection
+            .prepare(&format!("SELECT {} FROM {table}", columns.join(", ")))?;
+        let mut rows = query.query([])?;
+        let mut done = 0;
+        let total = last_row.unwrap_or(0);
+        while let Some(row) = rows.next()? {
+            read(row)?;
+            done += 1;
+            ensure!(done <= self.most_rows, "it is damaged: {table} has no end");
+            // The other tables are short beside it.
+            self.progress
+                .report(if table == KERNELS { done } else { 0 }, total)?;
+        }
+        Ok(())
+    }
+}
+
+/// The device, start and duration of a row that starts with `start`, `end` and `deviceId`.
+fn interval(row: &Row) -> Result<(u32, u64, u64)> {
+    let start: i64 = row.get(0)?;
+    let end: i64 = row.get(1)?;
+    ensure!(
+        start <= end,
+        "it is damaged: a launch or a copy ends before it starts"
+    );
+    // Work that began before the recording did has a negative start.
+    Ok((
+        row.get::<_, Option<u32>>(2)?.unwrap_or(0),
+        start.abs_diff(i64::MIN),
+        end.abs_diff(start),
+    ))
+}
+
+fn shape<T: rusqlite::types::FromSql>(row: &Row, first: usize) -> Option<[T; 3]> {
+    Some([
+        row.get(first).ok()?,
+        row.get(first + 1).ok()?,
+        row.get(first + 2).ok()?,
+    ])
+}

@@ -1,0 +1,152 @@
+//! The `.hatchet` files of Proton, Triton's profiler: a tree of scopes with kernels at its ends,
+//! and then the devices.
+
+use std::collections::BTreeMap;
+use std::io::Read;
+
+use anyhow::{Result, ensure};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::json::Stream;
+use super::tally::{Device, Launches, Setup, Tally};
+use crate::{Format, Origin, Profile};
+
+pub const FORMAT: Format = Format {
+    id: "proton",
+    title: "Proton profile",
+    origin: Origin::MeasuredLaunch,
+};
+
+const IF_EMPTY: &str = "Launch the kernels between proton.start() and proton.finalize().";
+/// Scopes can follow Python's call stack, which ends at 1,000 frames.
+const MAX_DEPTH: usize = 4000;
+
+#[derive(Default)]
+struct Node {
+    name: String,
+    metrics: Metrics,
+    holds_kernels: bool,
+    /// Whether the reader is among its children.
+    is_in_children: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(expecting = "a frame")]
+struct Frame {
+    name: String,
+}
+
+/// The capitalised names are those of Triton 3.0.
+#[derive(Default, Deserialize)]
+#[serde(expecting = "metrics")]
+struct Metrics {
+    #[serde(alias = "Count")]
+    count: Option<f64>,
+    #[serde(rename = "time (ns)", alias = "Time (ns)")]
+    time_ns: Option<f64>,
+    #[serde(alias = "DeviceId")]
+    device_id: Option<Value>,
+    #[serde(alias = "DeviceType")]
+    device_type: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(expecting = "a device")]
+struct DeviceProperties {
+    arch: Option<Value>,
+    num_sms: Option<u32>,
+}
+
+pub fn read(stream: &mut Stream<impl Read>) -> Result<Profile> {
+    let mut tally = Tally::default();
+    stream.expect(b'[')?;
+    read_tree(stream, &mut tally)?;
+    while stream.has_item(b']')? {
+        let mut by_type: BTreeMap<String, BTreeMap<u32, DeviceProperties>> = stream.value()?;
+        ensure!(!by_type.contains_key("HIP"), super::amd_refusal());
+        for (id, device) in by_type.remove("CUDA").unwrap_or_default() {
+            let arch = device
+                .arch
+                .as_ref()
+                .and_then(number)
+                .map(|arch| format!("sm_{arch}"));
+            tally.devices.insert(
+                id,
+                Device {
+                    name: None,
+                    arch,
+                    sm_count: device.num_sms,
+                },
+            );
+        }
+    }
+    Ok(tally.finish(FORMAT, IF_EMPTY))
+}
+
+/// Without recursion, since the tree can be deeper than serde allows.
+fn read_tree(stream: &mut Stream<impl Read>, tally: &mut Tally) -> Result<()> {
+    stream.expect(b'{')?;
+    let mut path = vec![Node::default()];
+    while let Some(mut node) = path.pop() {
+        ensure!(
+            path.len() < MAX_DEPTH,
+            "its scopes are nested deeper than the limit of 4,000"
+        );
+        if node.is_in_children && stream.has_item(b']')? {
+            stream.expect(b'{')?;
+            path.extend([node, Node::default()]);
+            continue;
+        }
+        node.is_in_children = false;
+        match stream.key()?.as_deref() {
+            Some("children") => {
+                stream.expect(b'[')?;
+                node.is_in_children = true;
+            }
+            Some("frame") => node.name = stream.value::<Frame>()?.name,
+            Some("metrics") => node.metrics = stream.value()?,
+            Some(_) => stream.skip_value()?,
+            None => {
+                if let Some(parent) = path.last_mut() {
+                    parent.holds_kernels |= node.holds_kernels || add_if_kernel(&node, tally)?;
+                }
+                continue;
+            }
+        }
+        path.push(node);
+    }
+    Ok(())
+}
+
+fn add_if_kernel(Node { name, metrics, .. }: &Node, tally: &mut Tally) -> Result<bool> {
+    ensure!(
+        metrics.device_type.as_deref() != Some("HIP"),
+        super::amd_refusal()
+    );
+    let Some((calls, time_ns)) = metrics
+        .count
+        .filter(|&calls| calls >= 1.0)
+        .zip(metrics.time_ns)
+    else {
+        return Ok(false);
+    };
+    let setup = Setup {
+        device: metrics.device_id.as_ref().and_then(number).unwrap_or(0),
+        ..Setup::default()
+    };
+    let kernel = tally.kernel(name)?;
+    tally.add(
+        kernel,
+        setup,
+        Launches::several(calls as u64, time_ns.round() as u64),
+    )?;
+    Ok(true)
+}
+
+/// Some versions write it in quotes.
+fn number(value: &Value) -> Option<u32> {
+    value
+        .as_str()
+        .map_or_else(|| value.as_u64()?.try_into().ok(), |text| text.parse().ok())
+}

@@ -1,0 +1,94 @@
+//! Reads a cubin, a fatbin, or an object, library or program that holds them.
+
+use std::path::{Path, PathBuf};
+
+use analysis::kernel::is_same_arch;
+use anyhow::{Context, Result, anyhow, ensure};
+use profiles::Profile;
+use profiles::binary::{self, Binary, ImageKind};
+
+use super::files;
+
+/// A Windows program says what it is within this many bytes.
+const GLANCE_BYTES: u64 = 1024;
+
+/// The part of a binary that the user asked for.
+#[derive(Default)]
+pub struct Wanted<'a> {
+    /// As `--kernel` takes it.
+    pub kernel: Option<&'a str>,
+    pub arch: Option<&'a str>,
+}
+
+pub fn is_binary(path: &Path) -> bool {
+    use std::io::Read;
+    let mut start = Vec::new();
+    let read =
+        files::open(path).and_then(|file| Ok(file.take(GLANCE_BYTES).read_to_end(&mut start)?));
+    read.is_ok() && binary::recognises(&start)
+}
+
+pub fn read(path: &Path, wanted: &Wanted) -> Result<Profile> {
+    let mut binary = Binary::list(|| files::open(path), &stem(path))?;
+    if let Some(kernel) = wanted.kernel {
+        let name = analysis::names::find_kernel(binary.kernels().map(|it| &*it.name), kernel)
+            .map_err(|why| anyhow!(why))?;
+        let name = name.to_string();
+        binary.retain(|kernel| kernel.name == name);
+    }
+    if let Some(arch) = wanted.arch {
+        let mut held: Vec<_> = binary
+            .kernels()
+            .filter_map(|kernel| kernel.arch.clone())
+            .collect();
+        held.sort_by_cached_key(|arch| {
+            (
+                arch.trim_end_matches(char::is_alphabetic).len(),
+                arch.clone(),
+            )
+        });
+        held.dedup();
+        let has_it = held.is_empty() || held.iter().any(|own| is_same_arch(own, arch));
+        ensure!(
+            has_it,
+            "it has no code for {arch}, only for {}",
+            base::text::list(held)
+        );
+        binary.retain(|kernel| {
+            kernel
+                .arch
+                .as_ref()
+                .is_some_and(|own| is_same_arch(own, arch))
+        });
+    }
+    binary.into_profile(&mut files::open(path)?)
+}
+
+/// Writes out its PTX one text at a time, since a library can hold gigabytes. Empty if no fatbin in
+/// it has any.
+pub fn extract(path: &Path, folder: &Path) -> Result<Vec<PathBuf>> {
+    let cannot = || format!("cannot read {}", path.display());
+    let mut file = files::open(path).with_context(cannot)?;
+    let images = binary::images(&mut file).with_context(cannot)?;
+    let mut bytes = Vec::new();
+    let mut written = Vec::new();
+    for image in images.iter().filter(|image| image.kind == ImageKind::Ptx) {
+        image.load(&mut file, &mut bytes).with_context(cannot)?;
+        let name = binary::ptx_name(&stem(path), &images, image);
+        files::write_all(folder, &[(&name, &binary::ptx_text(&bytes))])?;
+        written.push(folder.join(name));
+    }
+    Ok(written)
+}
+
+/// Up to the first dot, as `libk` of `libk.so.1`.
+fn stem(path: &Path) -> String {
+    profiles::safe_stem(
+        path.file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .split('.')
+            .next()
+            .unwrap_or_default(),
+    )
+}

@@ -1,0 +1,234 @@
+//! One run of nvcc or clang, from a source file to PTX in a temporary folder.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, LazyLock};
+use std::time::{Duration, Instant, SystemTime};
+
+use analysis::catalog::Stamp;
+use analysis::compilation::{Compilation, CompiledSource, Maker, NO_COMPILER, SavedSource};
+use anyhow::{Context, Result, bail, ensure};
+use base::file_name;
+use ptx::Document;
+use regex::Regex;
+
+use super::command::PtxCommand;
+use super::command::targets::Target;
+use super::dependencies::Dependencies;
+use super::saved::{SavedSources, unit_of};
+use crate::cleanup::TempFolder;
+use crate::cuda::{self, Limit};
+use crate::files;
+
+/// Two are equal if they would give the same PTX.
+#[derive(PartialEq)]
+pub struct CompileJob {
+    /// The compiled file, then the project's headers that it includes.
+    pub sources: Vec<Arc<SavedSource>>,
+    pub command: PtxCommand,
+    pub directory: PathBuf,
+    pub target: Option<Target>,
+    /// As in `all-major`, where its newest may be newer than `target` and the user has chosen none.
+    pub group: Option<String>,
+    pub time_limit: Duration,
+}
+
+impl CompileJob {
+    pub fn file(&self) -> &Path {
+        &self.sources[0].path
+    }
+
+    /// It stands for PTX that is in no file.
+    pub fn ptx_path(&self) -> PathBuf {
+        let mut path = self.file().as_os_str().to_owned();
+        path.push(".ptx");
+        path.into()
+    }
+
+    /// It fills in `dependencies` also where the code has an error, if the compiler got that far.
+    pub fn run(
+        &self,
+        dependencies: &mut Dependencies,
+        cancelled: &AtomicBool,
+    ) -> Result<Compilation> {
+        let folder = TempFolder::new()?;
+        let limit = Limit {
+            started: Instant::now(),
+            time: self.time_limit,
+            cancelled,
+        };
+        let target = self.final_target(folder.path(), &limit)?;
+        let output = folder.path().join("out.ptx");
+        let rule = folder.path().join("out.d");
+        let architecture = target.as_ref().map(|target| target.ptx.as_str());
+        let started = SystemTime::now();
+        let ran = self.run_compiler(
+            self.command
+                .arguments(self.file(), architecture, &rule, &output),
+            folder.path(),
+            &limit,
+        );
+        *dependencies = Dependencies::of_rule(
+            &files::read_text(&rule).unwrap_or_default(),
+            &self.directory,
+            started,
+        );
+        ran?;
+        let is_unchanged =
+            |source: &Arc<SavedSource>| files::stamp(&source.path) == Some(source.stamp);
+        ensure!(
+            self.sources.iter().all(is_unchanged),
+            "a file was saved while it was being compiled"
+        );
+        let name = file_name(&self.command.program);
+        let mut text = files::read_text(&output)
+            .ok()
+            .with_context(|| format!("{name} wrote no PTX"))?;
+        // The target is what ptxas builds for and what is shown.
+        if let Some(Target { ptx, machine }) = target.filter(|target| target.ptx != target.machine)
+        {
+            text = text.replacen(&format!(".target {ptx}"), &format!(".target {machine}"), 1);
+        }
+        let mut sources = self.sources.clone();
+        SavedSources::default().add(&mut sources, dependencies.of_project());
+        Ok(self.compilation(&text, &sources, name))
+    }
+
+    /// Asks the compiler what a group of architectures stands for, and takes the newest.
+    fn final_target(&self, folder: &Path, limit: &Limit) -> Result<Option<Target>> {
+        static BUILT: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r#"(?:-arch[= ]+|"-target-cpu" ")((?:sm|compute)_[0-9]+[af]?)"#).unwrap()
+        });
+        let Some(group) = &self.group else {
+            return Ok(self.target.clone());
+        };
+        let steps = self.run_compiler(
+            self.command.dry_run_arguments(self.file(), group),
+            folder,
+            limit,
+        )?;
+        let mut targets = self.command.targets.clone();
+        BUILT
+            .captures_iter(&steps)
+            .for_each(|found| targets.add(&found[1], ""));
+        let unknown = || {
+            format!(
+                "the compiler does not tell which architecture `{group}` is. Set build.arch (--arch)"
+            )
+        };
+        targets.choose(None).with_context(unknown).map(Some)
+    }
+
+    /// Gives what it printed.
+    fn run_compiler(&self, arguments: Vec<String>, folder: &Path, limit: &Limit) -> Result<String> {
+        let mut command = Command::new(self.program()?);
+        command
+            .args(arguments)
+            .current_dir(&self.directory)
+            .envs(self.command.environment.iter().cloned());
+        // A compiler that is stopped leaves its own temporary files behind.
+        command.envs(["TMPDIR", "TMP", "TEMP"].map(|name| (name, folder)));
+        // With either, gcc writes a file as it does with `-MD`.
+        command
+            .env_remove("DEPENDENCIES_OUTPUT")
+            .env_remove("SUNPRO_DEPENDENCIES");
+        let name = file_name(&self.command.program);
+        let finished = cuda::run_command(&mut command, folder, limit)
+            .with_context(|| format!("{name} failed"))?;
+        if !finished.succeeded {
+            bail!(
+                "{}",
+                first_error(&finished.output).unwrap_or("the compiler failed without a message")
+            );
+        }
+        Ok(finished.output)
+    }
+
+    fn program(&self) -> Result<PathBuf> {
+        let written = &self.command.program;
+        if file_name(written) == written {
+            let missing = || {
+                format!(
+                    "{NO_COMPILER} named {written}. Install it and put it on PATH, or set CUDA_HOME"
+                )
+            };
+            return cuda::find_program(written).with_context(missing);
+        }
+        let path = self.directory.join(written);
+        let exists = path.is_file()
+            || path
+                .with_extension(std::env::consts::EXE_EXTENSION)
+                .is_file();
+        ensure!(exists, "{NO_COMPILER} at {}", path.display());
+        Ok(path)
+    }
+
+    fn compilation(&self, text: &str, sources: &[Arc<SavedSource>], compiler: &str) -> Compilation {
+        let document = Document::new(text);
+        let recorded = document
+            .modules()
+            .iter()
+            .flat_map(|module| module.files.values());
+        let recorded: Vec<_> = recorded
+            .map(|it| (files::normal(&self.directory.join(&it.path)), &it.path))
+            .collect();
+        let source = |file: &Arc<SavedSource>| {
+            let spellings = recorded.iter().filter(|(path, _)| *path == file.path);
+            CompiledSource {
+                file: file.clone(),
+                recorded: spellings.map(|(_, it)| (*it).clone()).collect(),
+            }
+        };
+        Compilation {
+            path: self.ptx_path(),
+            stamp: Stamp {
+                modified: SystemTime::now(),
+                bytes: text.len() as u64,
+            },
+            maker: Maker::Build(compiler.into()),
+            sources: sources.iter().map(source).collect(),
+            unit: Arc::new(unit_of(sources, Some(&self.command.inputs.defines()))),
+            ptxas_options: self.command.ptxas_options.clone(),
+            builds: None,
+            assembled_with: None,
+            predictions: Arc::default(),
+            document: Arc::new(document),
+        }
+    }
+}
+
+/// Warnings and the chain of includes may come before it.
+fn first_error(output: &str) -> Option<&str> {
+    let lines = || {
+        output
+            .lines()
+            .map(str::trim)
+            .filter(|line| !line.is_empty())
+    };
+    let is_error = |line: &&str| {
+        ["error:", "error #", "error :", "fatal"]
+            .iter()
+            .any(|mark| line.contains(mark))
+    };
+    lines().find(is_error).or_else(|| lines().next())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_first_error_is_told_and_no_warning_before_it() {
+        let output = "k.cu(2): warning #177-D: variable \"error\" was never referenced\n\n\
+                      k.cu(5): error: expected a \";\"\n1 error detected in the compilation of \"k.cu\".";
+        assert_eq!(
+            first_error(output),
+            Some("k.cu(5): error: expected a \";\"")
+        );
+        assert_eq!(
+            [first_error("\nKilled\n"), first_error("")],
+            [Some("Killed"), None]
+        );
+    }
+}

@@ -1,0 +1,354 @@
+//! PTX that others compiled: the project's own build, or Triton.
+
+use std::io::{Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock};
+
+use analysis::catalog::{Catalog, Stamp, distance, folder_of};
+use analysis::compilation::{Compilation, CompiledSource, Configuration, Maker, SavedSource};
+use analysis::evidence::Attribution;
+use base::{SourceFile, is_named};
+use ptx::{Document, parse_file_directive};
+use regex::Regex;
+use rustc_hash::FxHashMap;
+use serde_json::Value;
+use source::python::Position;
+
+use super::command::kept_ptxas_options;
+use super::plan::{Databases, has_extension};
+use super::saved::{SavedSources, unit_of};
+use crate::{files, sources};
+
+/// The nearest PTX files that are looked into for one source file.
+const MAX_EXAMINED_FILES: usize = 256;
+const MAX_PTX_BYTES: u64 = 64 << 20;
+/// `.file` directives stand before the first function or after the last.
+const END_BYTES: u64 = 32 << 10;
+
+/// The files that each PTX file names.
+#[derive(Default)]
+pub struct Directives(FxHashMap<PathBuf, (Stamp, Vec<SourceFile>)>);
+
+impl Directives {
+    /// The workspace's PTX files that were compiled from `source`, the nearest first.
+    pub fn files_naming(&mut self, source: &Path, catalog: &Catalog) -> Vec<PathBuf> {
+        let is_at_hand = |path: &PathBuf| {
+            folder_of(path) == folder_of(source) || catalog.is_in_workspace(folder_of(path))
+        };
+        let mut all: Vec<_> = catalog
+            .code_files()
+            .filter(|path| files::has_ptx_name(path))
+            .filter(is_at_hand)
+            .collect();
+        all.sort_by_cached_key(|path| {
+            (
+                !is_named_after(path, source),
+                distance(source, path),
+                path.clone(),
+            )
+        });
+        all.truncate(MAX_EXAMINED_FILES);
+        all.retain(|ptx| {
+            self.of(ptx, source)
+                .iter()
+                .any(|file| is_at(file, ptx, source, catalog))
+        });
+        all
+    }
+
+    fn of(&mut self, ptx: &Path, source: &Path) -> &[SourceFile] {
+        let Some(stamp) = files::stamp(ptx).filter(|stamp| stamp.bytes <= MAX_PTX_BYTES) else {
+            return &[];
+        };
+        if self.0.get(ptx).is_none_or(|(known, _)| *known != stamp) {
+            let directives = |text: &str| {
+                text.lines()
+                    .filter_map(|it| Some(parse_file_directive(it.trim())?.1))
+                    .collect()
+            };
+            let mut found: Vec<_> = directives(&both_ends(ptx, stamp).unwrap_or_default());
+            // Debug sections can follow the directives.
+            if found.is_empty() && is_named_after(ptx, source) {
+                found = directives(&files::read_text(ptx).unwrap_or_default());
+            }
+            self.0.insert(ptx.into(), (stamp, found));
+        }
+        &self.0[ptx].1
+    }
+}
+
+/// What it takes to tell which files went into a PTX file.
+pub struct Reader<'a> {
+    pub saved: &'a mut SavedSources,
+    pub databases: &'a mut Databases,
+    pub roots: &'a [PathBuf],
+    pub catalog: &'a Catalog,
+}
+
+impl Reader<'_> {
+    /// `None` for a file that cannot be read, or that is still being written.
+    pub fn read(&mut self, ptx: &Path, source: &Arc<SavedSource>) -> Option<Compilation> {
+        let stamp = files::stamp(ptx).filter(|stamp| stamp.bytes <= MAX_PTX_BYTES)?;
+        let text = files::read_text(ptx).ok()?;
+        let document = Arc::new(Document::new(&text));
+        let metadata = has_extension(&source.path, "py")
+            .then(|| triton_metadata(ptx))
+            .flatten();
+        let (maker, files) = match &metadata {
+            Some(metadata) => (
+                Maker::Triton(configuration(ptx, metadata, &text)),
+                vec![source.clone()],
+            ),
+            None => (Maker::Project, self.project_files(ptx, &document, source)),
+        };
+        Some(Compilation {
+            path: ptx.into(),
+            stamp,
+            maker,
+            sources: self.compiled(ptx, &document, &files),
+            unit: Arc::new(unit_of(&files, None)),
+            ptxas_options: metadata.as_ref().map(ptxas_options).unwrap_or_default(),
+            builds: None,
+            assembled_with: None,
+            predictions: Arc::default(),
+            document: document
+                .functions()
+                .iter()
+                .all(|function| function.is_closed)
+                .then(|| document.clone())?,
+        })
+    }
+
+    /// With the other files as they are now. `source` stays as it was first seen. `None` if that
+    /// changes nothing.
+    pub fn with_present_files(
+        &mut self,
+        known: &Compilation,
+        source: &Path,
+    ) -> Option<Compilation> {
+        let mut files =
+            self.project_files(&known.path, &known.document, &known.sources.first()?.file);
+        let first_seen = &known.sources.iter().find(|it| it.file.path == source)?.file;
+        match files.iter_mut().find(|file| file.path == source) {
+            Some(file) => *file = first_seen.clone(),
+            None => files.push(first_seen.clone()),
+        }
+        if files.iter().eq(known.sources.iter().map(|it| &it.file)) {
+            return None;
+        }
+        let sources = self.compiled(&known.path, &known.document, &files);
+        Some(Compilation {
+            sources,
+            unit: Arc::new(unit_of(&files, None)),
+            ..known.clone()
+        })
+    }
+
+    /// No compiler may be asked, so the includes are followed with the project's options, or else
+    /// by name.
+    fn project_files(
+        &mut self,
+        ptx: &Path,
+        document: &Document,
+        source: &SavedSource,
+    ) -> Vec<Arc<SavedSource>> {
+        let compiled = compiled_files(ptx, &recorded_files(document), source, self.catalog);
+        let mut units = compiled
+            .iter()
+            .filter(|path| *path == &source.path || has_extension(path, "cu"));
+        match units.find_map(|path| self.databases.listed_command(path, self.roots)) {
+            Some((command, directory)) => {
+                self.saved
+                    .with_includes(&compiled, &command.inputs, &directory)
+            }
+            None => self.saved.with_likely_includes(&compiled, self.catalog),
+        }
+    }
+
+    fn compiled(
+        &self,
+        ptx: &Path,
+        document: &Document,
+        files: &[Arc<SavedSource>],
+    ) -> Vec<CompiledSource> {
+        let recorded = recorded_files(document);
+        let compiled = |file: &Arc<SavedSource>| {
+            let spellings = recorded
+                .iter()
+                .filter(|it| is_at(it, ptx, &file.path, self.catalog));
+            CompiledSource {
+                file: file.clone(),
+                recorded: spellings.map(|it| it.path.clone()).collect(),
+            }
+        };
+        files.iter().map(compiled).collect()
+    }
+}
+
+fn recorded_files(document: &Document) -> Vec<&Arc<SourceFile>> {
+    document
+        .modules()
+        .iter()
+        .flat_map(|module| module.files.values())
+        .collect()
+}
+
+fn is_at(recorded: &SourceFile, ptx: &Path, source: &Path, catalog: &Catalog) -> bool {
+    source
+        .file_name()
+        .is_some_and(|name| is_named(&recorded.path, &name.to_string_lossy()))
+        && sources::find(&recorded.path, folder_of(ptx), catalog).as_deref() == Some(source)
+}
+
+/// As `k.ptx`, `k.cu.ptx` and `k.compute_80.ptx` are after `k.cu`.
+fn is_named_after(ptx: &Path, source: &Path) -> bool {
+    let stem = |path: &Path| Some(path.file_name()?.to_str()?.split('.').next()?.to_string());
+    stem(ptx) == stem(source)
+}
+
+/// The source, and the project's other files that left code. A file that only launches kernels is
+/// named by no `.file`.
+fn compiled_files(
+    ptx: &Path,
+    recorded: &[&Arc<SourceFile>],
+    source: &SavedSource,
+    catalog: &Catalog,
+) -> Vec<PathBuf> {
+    let located = recorded
+        .iter()
+        .filter_map(|file| sources::find(&file.path, folder_of(ptx), catalog));
+    let mut paths = vec![source.path.clone()];
+    paths.extend(located.filter(|path| catalog.is_in_workspace(folder_of(path))));
+    if !paths.iter().any(|path| has_extension(path, "cu")) {
+        let namesakes = catalog
+            .code_files()
+            .filter(|path| has_extension(path, "cu") && is_named_after(ptx, path));
+        paths.extend(namesakes.min_by_key(|path| distance(&source.path, path)));
+    }
+    paths
+}
+
+fn both_ends(path: &Path, stamp: Stamp) -> anyhow::Result<String> {
+    let mut file = files::open(path)?;
+    let mut bytes = Vec::new();
+    (&file).take(END_BYTES).read_to_end(&mut bytes)?;
+    file.seek(SeekFrom::Start(
+        stamp.bytes.saturating_sub(END_BYTES).max(END_BYTES),
+    ))?;
+    file.take(END_BYTES).read_to_end(&mut bytes)?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+fn triton_metadata(ptx: &Path) -> Option<Value> {
+    let metadata: Value =
+        serde_json::from_str(&files::read_text(&ptx.with_extension("json")).ok()?).ok()?;
+    metadata.get("num_warps").is_some().then_some(metadata)
+}
+
+fn configuration(ptx: &Path, metadata: &Value, text: &str) -> Configuration {
+    let number = |key: &str| {
+        metadata[key]
+            .as_u64()
+            .and_then(|number| number.try_into().ok())
+    };
+    let scratch_buffers = ["global_scratch_size", "profile_scratch_size"].into_iter();
+    Configuration {
+        warps: number("num_warps"),
+        stages: number("num_stages"),
+        records: ["json", "cubin"]
+            .into_iter()
+            .flat_map(|extension| records(&ptx.with_extension(extension)))
+            .collect(),
+        parameters: files::read_text(&ptx.with_extension("ttir"))
+            .ok()
+            .and_then(|text| parameter_names(&text)),
+        added_parameters: scratch_buffers
+            .filter(|key| metadata.get(key).is_some())
+            .count(),
+        positions: positions(text).into(),
+    }
+}
+
+/// The architecture is left to the PTX, which says `sm_90a` where the metadata says 90.
+fn records(path: &Path) -> Vec<Attribution> {
+    let bytes = files::stamp(path)
+        .filter(|stamp| stamp.bytes <= MAX_PTX_BYTES)
+        .and_then(|_| std::fs::read(path).ok());
+    let mut records = Vec::new();
+    for profile in bytes
+        .and_then(|bytes| profiles::read(&bytes).ok())
+        .unwrap_or_default()
+    {
+        let own = profile
+            .kernels
+            .into_iter()
+            .map(|record| profiles::KernelRecord {
+                arch: None,
+                ..record
+            });
+        records.extend(own.map(|record| Attribution::certain(path, profile.format, record)));
+    }
+    records
+}
+
+fn ptxas_options(metadata: &Value) -> Vec<String> {
+    let given = metadata["ptx_options"]
+        .as_str()
+        .unwrap_or_default()
+        .split_whitespace()
+        .map(String::from);
+    let fusion = (metadata["enable_fp_fusion"] == false).then(|| "--fmad=false".into());
+    kept_ptxas_options(&given.chain(fusion).collect::<Vec<_>>())
+}
+
+/// Newer versions name the parameters that are left after specialisation. Older ones only number
+/// them.
+fn parameter_names(intermediate_form: &str) -> Option<Vec<String>> {
+    static PARAMETER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?-u)%([\w.]+): ").unwrap());
+    let header = intermediate_form
+        .lines()
+        .find(|line| line.contains("tt.func public"))?;
+    let names: Vec<_> = PARAMETER
+        .captures_iter(header)
+        .map(|found| found[1].to_string())
+        .collect();
+    names
+        .first()
+        .is_some_and(|first| first != "arg0")
+        .then_some(names)
+}
+
+/// Triton's first file is the function's own.
+fn positions(ptx: &str) -> Vec<Position> {
+    let position = |line: &str| {
+        let mut numbers = line
+            .trim_start()
+            .strip_prefix(".loc")?
+            .split([' ', '\t', ','])
+            .filter(|it| !it.is_empty());
+        let [file, line, column] =
+            [(); 3].map(|()| numbers.next().and_then(|number| number.parse::<u32>().ok()));
+        Some((base::Line::from_number(line?)?, column?)).filter(|_| file == Some(1))
+    };
+    ptx.lines().filter_map(position).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn positions_are_those_in_the_first_file() {
+        let found = positions(
+            "\t.loc\t1 19 0 // k.py:19:0\n.loc 2 5 3, inlined_at 1 20 9\n.loc 1 0 4\n.loc 1 20 9, x",
+        );
+        assert_eq!(format!("{found:?}"), "[(19, 0), (20, 9)]");
+    }
+
+    #[test]
+    fn parameters_have_names_only_in_newer_versions() {
+        let named = "module {\n tt.func public @k(%X: !tt.ptr<f32> {tt.divisibility = 16 : i32}, %n: i32) {";
+        assert_eq!(parameter_names(named).unwrap(), ["X", "n"]);
+        assert_eq!(parameter_names("tt.func public @k(%arg0: i32) {"), None);
+    }
+}

@@ -1,0 +1,262 @@
+//! Finds ptxas and nvdisasm, and asks ptxas what it can do.
+
+use std::env::consts::EXE_SUFFIX;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+use std::sync::atomic::AtomicBool;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use regex::Regex;
+
+use super::process::{self, Limit};
+use crate::cleanup::TempFolder;
+
+/// Where wheels keep the tools, below `site-packages`.
+const WHEEL_FOLDERS: [&str; 4] = [
+    "nvidia/cu13/bin",
+    "nvidia/cuda_nvcc/bin",
+    "triton/backends/nvidia/bin",
+    "triton/third_party/cuda/bin",
+];
+
+#[derive(Debug)]
+pub struct NoPtxas;
+
+impl std::fmt::Display for NoPtxas {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.write_str("no ptxas was found")
+    }
+}
+
+pub struct Tools {
+    pub ptxas: PathBuf,
+    pub nvdisasm: Option<PathBuf>,
+    /// As in `13.2`.
+    pub release: String,
+    /// As in `sm_90a`.
+    targets: Vec<String>,
+}
+
+impl Tools {
+    /// `setting` is ptxas itself or its folder.
+    pub fn find(setting: Option<&Path>) -> Result<Self> {
+        let folders = folders(|name| std::env::var_os(name));
+        let ptxas = match setting {
+            Some(path) if path.is_dir() => find_in(&[path.into(), path.join("bin")], "ptxas"),
+            Some(path) => path.is_file().then(|| path.into()),
+            None => Some(find_in(&folders, "ptxas").context(NoPtxas)?),
+        };
+        let ptxas = ptxas.with_context(|| {
+            format!(
+                "there is no ptxas at {}",
+                setting.unwrap_or(Path::new("")).display()
+            )
+        })?;
+        let ptxas = std::path::absolute(ptxas)?;
+        // One from the same toolkit can read all that this ptxas writes.
+        let nvdisasm = ptxas
+            .parent()
+            .and_then(|own| find_in(&[own.into()], "nvdisasm"));
+        let nvdisasm = nvdisasm.or_else(|| find_in(&folders, "nvdisasm"));
+
+        static RELEASE: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"release ([0-9]+\.[0-9]+)").unwrap());
+        static TARGET: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"'(sm_[0-9]+[a-z]?)'").unwrap());
+        let folder = TempFolder::new()?;
+        let limit = Limit {
+            started: Instant::now(),
+            time: Duration::from_secs(10),
+            cancelled: &AtomicBool::new(false),
+        };
+        let ask = |option| {
+            process::run(&ptxas, &[option], folder.path(), &limit).map(|finished| finished.output)
+        };
+        let release = RELEASE
+            .captures(&ask("--version")?)
+            .map(|found| found[1].to_string());
+        let targets: Vec<_> = TARGET
+            .captures_iter(&ask("--help")?)
+            .map(|found| found[1].to_string())
+            .collect();
+        ensure!(
+            release.is_some() && !targets.is_empty(),
+            "{} does not answer as ptxas does",
+            ptxas.display()
+        );
+        Ok(Self {
+            ptxas,
+            nvdisasm,
+            release: release.unwrap_or_default(),
+            targets,
+        })
+    }
+
+    /// For a target that it has no stand-in for.
+    pub fn why_not(&self, wanted: &str) -> String {
+        let renamed = wanted.replace("sm_101", "sm_110");
+        match self
+            .targets
+            .iter()
+            .map(|target| target_number(target))
+            .max()
+        {
+            _ if self.targets.contains(&renamed) => {
+                format!("CUDA 13 renamed {wanted} to {renamed}, so compile for that")
+            }
+            Some(newest) if newest > target_number(wanted) => {
+                format!("it does not have the target {wanted}")
+            }
+            _ => format!("it is too old for {wanted}"),
+        }
+    }
+
+    /// `wanted` itself or, where this ptxas has dropped it, the oldest target that it still has.
+    pub fn target_for(&self, wanted: &str) -> Option<&str> {
+        let targets = || self.targets.iter().map(String::as_str);
+        let oldest = targets().min_by_key(|target| (target_number(target), target.len()));
+        targets()
+            .find(|&target| target == wanted)
+            .or(oldest.filter(|oldest| target_number(oldest) > target_number(wanted)))
+    }
+}
+
+/// Beside the ptxas that `setting` names, or else where ptxas is looked for.
+pub fn find_nvdisasm(setting: Option<&Path>) -> Option<PathBuf> {
+    let near = setting
+        .into_iter()
+        .flat_map(|path| [path.into(), path.join("bin"), path.with_file_name("")]);
+    find_in(&near.collect::<Vec<_>>(), "nvdisasm").or_else(|| find_program("nvdisasm"))
+}
+
+/// Where ptxas is looked for, and in the toolkit's usual place.
+pub fn find_program(name: &str) -> Option<PathBuf> {
+    let mut folders = folders(|name| std::env::var_os(name));
+    folders.push("/usr/local/cuda/bin".into());
+    find_in(&folders, name.trim_end_matches(".exe"))
+}
+
+pub fn target_number(target: &str) -> u32 {
+    target
+        .trim_matches(|c: char| !c.is_ascii_digit())
+        .parse()
+        .unwrap_or(0)
+}
+
+/// Only the environment is asked. A program inside the workspace is never run unless a setting
+/// names it.
+fn folders(variable: impl Fn(&str) -> Option<OsString>) -> Vec<PathBuf> {
+    let path: Vec<_> = variable("PATH")
+        .iter()
+        .flat_map(std::env::split_paths)
+        .collect();
+    let named = |names: [&str; 2]| {
+        names
+            .into_iter()
+            .filter_map(&variable)
+            .map(PathBuf::from)
+            .collect::<Vec<_>>()
+    };
+    let mut folders = path.clone();
+    folders.extend(
+        named(["CUDA_HOME", "CUDA_PATH"])
+            .iter()
+            .map(|home| home.join("bin")),
+    );
+
+    let mut environments = named(["VIRTUAL_ENV", "CONDA_PREFIX"]);
+    let python = find_in(&path, "python3").or_else(|| find_in(&path, "python"));
+    environments.extend(
+        python
+            .iter()
+            .flat_map(|python| python.ancestors().skip(1).take(2))
+            .map(PathBuf::from),
+    );
+    for environment in environments {
+        let versions = environment
+            .join("lib")
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten();
+        let versions =
+            versions.filter(|entry| entry.file_name().to_string_lossy().starts_with("python"));
+        for library in versions
+            .map(|entry| entry.path())
+            .chain([environment.join("Lib")])
+        {
+            folders.extend(WHEEL_FOLDERS.map(|wheel| library.join("site-packages").join(wheel)));
+        }
+    }
+    folders
+}
+
+fn find_in(folders: &[PathBuf], name: &str) -> Option<PathBuf> {
+    let absolute = folders.iter().filter(|folder| folder.is_absolute());
+    absolute
+        .map(|folder| folder.join(format!("{name}{EXE_SUFFIX}")))
+        .find(|path| path.is_file())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn looks_in_path_then_the_toolkit_then_wheels() {
+        let root = tempfile::tempdir().unwrap();
+        let places = [
+            ("PATH", "tools", ""),
+            ("CUDA_HOME", "cuda", "bin"),
+            (
+                "VIRTUAL_ENV",
+                "venv",
+                "lib/python3.12/site-packages/triton/backends/nvidia/bin",
+            ),
+            (
+                "CONDA_PREFIX",
+                "conda",
+                "Lib/site-packages/nvidia/cuda_nvcc/bin",
+            ),
+        ];
+        let files = places.map(|(_, home, below)| {
+            root.path()
+                .join(home)
+                .join(below)
+                .join(format!("ptxas{EXE_SUFFIX}"))
+        });
+        for file in &files {
+            std::fs::create_dir_all(file.parent().unwrap()).unwrap();
+            std::fs::write(file, "").unwrap();
+        }
+        let variable = |name: &str| {
+            Some(
+                root.path()
+                    .join(places.iter().find(|place| place.0 == name)?.1)
+                    .into(),
+            )
+        };
+        for file in files {
+            assert_eq!(find_in(&folders(variable), "ptxas").as_ref(), Some(&file));
+            std::fs::remove_file(file).unwrap();
+        }
+        assert_eq!(find_in(&folders(variable), "ptxas"), None);
+    }
+
+    #[test]
+    fn only_a_dropped_target_is_replaced() {
+        let targets = ["sm_100", "sm_75", "sm_90", "sm_90a"]
+            .map(String::from)
+            .to_vec();
+        let tools = Tools {
+            ptxas: PathBuf::new(),
+            nvdisasm: None,
+            release: String::new(),
+            targets,
+        };
+        let chosen = ["sm_52", "sm_90a", "sm_120"].map(|wanted| tools.target_for(wanted));
+        assert_eq!(chosen, [Some("sm_75"), Some("sm_90a"), None]);
+    }
+}

@@ -1,0 +1,37 @@
+//! The disk and other programs. The keeper turns the disk into catalogs, and no other layer reads a
+//! profile.
+//!
+//! It must not know how anything is worded.
+
+pub mod binaries;
+pub mod cleanup;
+mod code;
+pub mod cuda;
+mod discovery;
+pub mod files;
+mod keeper;
+mod loading;
+pub mod ncu;
+mod reading;
+mod references;
+pub mod scratch;
+pub mod sources;
+mod store;
+pub mod traces;
+pub mod watch;
+
+pub use code::{Job, Outcome};
+pub use keeper::{Interest, Keeper};
+
+/// False also where that cannot be told.
+pub fn is_running(process: u32) -> bool {
+    #[cfg(unix)]
+    if let Some(process) = i32::try_from(process)
+        .ok()
+        .and_then(rustix::process::Pid::from_raw)
+    {
+        return rustix::process::test_kill_process(process) != Err(rustix::io::Errno::SRCH);
+    }
+    let _ = process;
+    false
+}
