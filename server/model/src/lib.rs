@@ -1,7 +1,14 @@
 //! What a kernel does when it runs, from its code alone.
 //!
-//! It must not know text for people.
+//! It must not know text for people, so its reasons are enums. It reads no disk and no clock.
 
+pub mod code;
+pub mod counts;
+pub mod dry_run;
+#[cfg(test)]
+mod fixture;
 pub mod flow;
+pub mod graph;
+pub mod launch;
 pub mod occupancy;
 pub mod predict;
