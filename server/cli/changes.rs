@@ -3,6 +3,7 @@
 use base::{Line, file_name};
 use ide::compare::{FaultChange, KernelDiff, LineDiff, Place, Trend, Version};
 use ide::findings::Grade;
+use ide::findings::GradeWords;
 use ide::items::SourcePlace;
 use ide::words;
 

@@ -52,6 +52,7 @@ use server::Server;
 use tower_lsp_server::LspService;
 
 pub fn serve(no_ptxas: bool) -> ExitCode {
+    base::FrontEnd::Editor.choose();
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_time()
         .build()

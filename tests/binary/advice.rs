@@ -279,3 +279,17 @@ fn a_clean_load_does_not_speak_for_a_store_on_its_line_and_a_source_launch_can_b
         "its block has 2,048 threads",
     );
 }
+
+#[test]
+fn an_editor_is_told_of_a_setting_where_the_command_line_is_told_of_a_flag() {
+    let folder = Folder::new();
+    folder.write("k.ptx", TILE.replace("BOUND", ""));
+    assert_has(folder.run("advise k.ptx").output, "--block-size");
+    let (mut client, ptx) = folder.open("k.ptx");
+    let answer = client
+        .request("ptx-lsp/advice", json!({"uri": uri(&ptx)}))
+        .unwrap();
+    let said = format!("{answer} {}", client.hover(&ptx, 6, 70));
+    assert_has(&said, "the blockSize setting");
+    assert!(!said.contains("--block-size"), "{said}");
+}

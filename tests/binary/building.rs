@@ -296,7 +296,7 @@ fn the_command_line_builds_only_when_asked() {
     let folder = project();
     assert_has(
         folder.run_with_ptxas("kernels src/tour.cu").notes,
-        "turn on build.enabled (--build)",
+        "compile it with --build",
     );
     assert_has(
         folder.run("kernels src/tour.cu --build").notes,

@@ -7,6 +7,7 @@ pub mod blame;
 pub mod catalog;
 pub mod compilation;
 pub mod evidence;
+pub mod findings;
 #[cfg(any(test, feature = "fixtures"))]
 pub mod fixture;
 pub mod join;

@@ -3,6 +3,7 @@
 //! It must not know any format.
 
 pub mod cancellation;
+mod front_end;
 mod libraries;
 mod line;
 pub mod names;
@@ -11,6 +12,7 @@ pub mod parallel;
 mod places;
 pub mod text;
 
+pub use front_end::{Control, FrontEnd};
 pub use libraries::{is_inlined_library, lacks_caller, own_frame};
 pub use line::Line;
 pub use occupancy::{Limiter, Occupancy};

@@ -1,46 +1,26 @@
-//! The faults that a line can have, whether measured or predicted.
+//! The words for the faults of a line.
 
-use analysis::measurement::Measurement;
-use model::predict::{Event, Memory, Prediction};
+pub use analysis::findings::{FINDING_FACTOR, Fault, Grade};
 
 use super::settings::Hints;
 use super::words;
 
-/// From this factor on, passes and transactions beyond the fewest are a finding. Less is usually
-/// alignment.
-pub const FINDING_FACTOR: f64 = 1.5;
+pub trait FaultWords {
+    fn noun(self) -> &'static str;
 
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Fault {
-    BankConflict,
-    Uncoalesced,
-    Divergence,
+    fn is_shown(self, shown: &Hints) -> bool;
 }
 
-/// How a line fares on one fault. It may be clean.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Grade {
-    pub fault: Fault,
-    /// Times the fewest possible. For a branch, the splits; a predicted one has 1 or 0.
-    pub size: f64,
-    pub is_predicted: bool,
-    /// A run-time stride decides whether it is that bad.
-    pub is_upper_bound: bool,
+pub trait GradeWords: Sized {
+    /// As in `32-way bank conflict` and `~diverges`.
+    fn text(self) -> String;
+
+    /// What a hint says of it, beside how the same line of a baseline fared.
+    fn against(self, before: &[Self]) -> Option<String>;
 }
 
-impl Fault {
-    pub const ALL: [Self; 3] = [Self::BankConflict, Self::Uncoalesced, Self::Divergence];
-
-    /// The one that a predicted instruction can have.
-    pub fn of(subject: Event) -> Self {
-        match subject {
-            Event::Access(Memory::Shared) => Self::BankConflict,
-            Event::Access(Memory::Global) => Self::Uncoalesced,
-            Event::Branch => Self::Divergence,
-        }
-    }
-
-    pub fn noun(self) -> &'static str {
+impl FaultWords for Fault {
+    fn noun(self) -> &'static str {
         match self {
             Self::BankConflict => "bank conflict",
             Self::Uncoalesced => "uncoalesced access",
@@ -48,7 +28,7 @@ impl Fault {
         }
     }
 
-    pub fn is_shown(self, shown: &Hints) -> bool {
+    fn is_shown(self, shown: &Hints) -> bool {
         match self {
             Self::BankConflict => shown.bank_conflicts,
             Self::Uncoalesced => shown.coalescing,
@@ -57,90 +37,10 @@ impl Fault {
     }
 }
 
-impl Grade {
-    #[cfg(test)]
-    pub fn of_measurement(fault: Fault, size: f64) -> Self {
-        Self {
-            fault,
-            size,
-            is_predicted: false,
-            is_upper_bound: false,
-        }
-    }
-
-    pub fn measured(measurement: &Measurement) -> Vec<Self> {
-        let sizes = [
-            measurement.bank_conflict_factor,
-            measurement.coalescing_factor,
-            measurement
-                .counts_splits()
-                .then(|| measurement.divergent_branches.unwrap_or(0) as f64),
-        ];
-        let grade = |(fault, size): (_, Option<f64>)| {
-            Some(Self {
-                fault,
-                size: size?,
-                is_predicted: false,
-                is_upper_bound: false,
-            })
-        };
-        Fault::ALL
-            .into_iter()
-            .zip(sizes)
-            .filter_map(grade)
-            .collect()
-    }
-
-    /// None for a stale line.
-    pub fn current(measurement: &Measurement) -> Vec<Self> {
-        if measurement.stale {
-            Vec::new()
-        } else {
-            Self::measured(measurement)
-        }
-    }
-
-    /// The worst, for a `cp.async` that has two.
-    pub fn predicted(prediction: &Prediction) -> Option<Self> {
-        Self::all_predicted(prediction).first().copied()
-    }
-
-    /// The worst first.
-    pub fn all_predicted(prediction: &Prediction) -> Vec<Self> {
-        let mut grades: Vec<_> = prediction.parts().filter_map(Self::of_part).collect();
-        grades.sort_by(|a, b| b.size.total_cmp(&a.size));
-        grades
-    }
-
-    /// Without the shared side of a `cp.async`. A split that costs nothing is neither a finding nor
-    /// clean.
-    pub fn of_part(part: &Prediction) -> Option<Self> {
-        let is_upper_bound = part.stride.is_some();
-        let size = if is_upper_bound {
-            part.factor.most
-        } else {
-            part.factor.exact()?
-        };
-        (!part.is_cheap_split).then_some(Self {
-            fault: Fault::of(part.subject),
-            size,
-            is_predicted: true,
-            is_upper_bound,
-        })
-    }
-
-    pub fn is_finding(self) -> bool {
-        if self.fault == Fault::Divergence {
-            self.size > 0.0
-        } else {
-            self.size >= FINDING_FACTOR
-        }
-    }
-
-    /// As in `32-way bank conflict` and `~diverges`.
-    pub fn text(self) -> String {
-        let mark = self.mark();
-        let factor = self.figure();
+impl GradeWords for Grade {
+    fn text(self) -> String {
+        let mark = mark_of(self);
+        let factor = figure(self);
         match self.fault {
             Fault::BankConflict => format!("{mark}{factor}-way bank conflict"),
             Fault::Uncoalesced => format!("{mark}uncoalesced {factor}×"),
@@ -150,18 +50,17 @@ impl Grade {
         }
     }
 
-    /// What a hint says of it, beside how the same line of a baseline fared.
-    pub fn against(self, before: &[Self]) -> Option<String> {
+    fn against(self, before: &[Self]) -> Option<String> {
         let Some(before) = before.iter().find(|before| before.fault == self.fault) else {
             return self.is_finding().then(|| self.text());
         };
         let is_comparable =
             self.fault != Fault::Divergence || !self.is_predicted && !before.is_predicted;
-        let has_changed = is_comparable && self.figure() != before.figure();
+        let has_changed = is_comparable && figure(self) != figure(*before);
         let mark = if self.is_predicted {
             "~"
         } else {
-            before.mark()
+            mark_of(*before)
         };
         match (before.is_finding(), self.is_finding()) {
             (false, false) => None,
@@ -170,22 +69,22 @@ impl Grade {
             _ if has_changed => Some(format!(
                 "{} (was {}{})",
                 self.text(),
-                before.mark(),
-                before.figure()
+                mark_of(*before),
+                figure(*before)
             )),
             _ => Some(self.text()),
         }
     }
+}
 
-    fn figure(self) -> String {
-        match self.fault {
-            Fault::Divergence => words::count(self.size as u64),
-            _ if self.is_upper_bound => format!("up to {}", words::short(self.size)),
-            _ => words::short(self.size),
-        }
+fn figure(grade: Grade) -> String {
+    match grade.fault {
+        Fault::Divergence => words::count(grade.size as u64),
+        _ if grade.is_upper_bound => format!("up to {}", words::short(grade.size)),
+        _ => words::short(grade.size),
     }
+}
 
-    fn mark(self) -> &'static str {
-        if self.is_predicted { "~" } else { "" }
-    }
+fn mark_of(grade: Grade) -> &'static str {
+    if grade.is_predicted { "~" } else { "" }
 }

@@ -13,6 +13,7 @@ use super::findings::Grade;
 use super::registers::{self, Pressure};
 use super::settings::Hints;
 use super::{View, line_hover, predictions, words};
+use crate::findings::{FaultWords, GradeWords};
 
 /// Neovim asks for the whole buffer after each edit, and takes half a second to draw 100,000 hints.
 pub const MAX_HINTS: usize = 2000;

@@ -257,23 +257,25 @@ pub fn notes(kernel: &Kernel) -> Vec<String> {
                 kernel.unbuilt.as_deref().unwrap_or(remedy)
             ))
         }
-        (None, None) => {
-            Some("The architecture is unknown. Set arch (--arch) for occupancy.".into())
-        }
+        (None, None) => Some(format!(
+            "The architecture is unknown. Give it with {} for occupancy.",
+            base::Control::Arch
+        )),
         (Some(arch), None) => Some(format!("There is no occupancy data for {arch}.")),
         _ if facts.shared_bytes.is_none() => Some(
             "Occupancy needs the static shared memory, which the output of nvcc -Xptxas -v gives."
                 .into(),
         ),
-        _ => Some(
-            "The block size is unknown. Set blockSize (--block-size) for one occupancy figure."
-                .into(),
-        ),
+        _ => Some(format!(
+            "The block size is unknown. Give it with {} for one occupancy figure.",
+            base::Control::BlockSize
+        )),
     };
     let others = (!kernel.other_archs.is_empty()).then(|| {
         format!(
-            "There are also facts for {}; set arch (--arch) to see them.",
-            words::list(&kernel.other_archs)
+            "There are also facts for {}; choose one with {} to see them.",
+            words::list(&kernel.other_archs),
+            base::Control::Arch
         )
     });
     let differ = facts

@@ -119,7 +119,8 @@ impl Listings {
         let instructions = sizes.into_values().fold(0, u64::saturating_add) / 16;
         ensure!(
             instructions <= MAX_INSTRUCTIONS,
-            "that is over 500,000 instructions; choose a kernel with --kernel"
+            "that is over 500,000 instructions; choose a kernel with {}",
+            base::Control::Kernel
         );
 
         let started = Instant::now();
@@ -165,7 +166,8 @@ impl Listings {
         };
         ensure!(
             statements <= MAX_STATEMENTS_CHECKED,
-            "that is too much for ptxas; choose a kernel with --kernel"
+            "that is too much for ptxas; choose a kernel with {}",
+            base::Control::Kernel
         );
         let builds = build(
             document,

@@ -88,40 +88,20 @@ pub fn machine_code(view: &View, statement: Statement) -> Option<String> {
     ))
 }
 
-fn of_kernel(view: &View, entry: &Function) -> impl Iterator<Item = Diagnostic> {
+/// The findings that rest on the build, by the same rules as the advice.
+fn of_kernel(view: &View, entry: &Function) -> Vec<Diagnostic> {
     let kernel = view.kernel(entry);
-    let spills = kernel
-        .facts
-        .spill_store_bytes
-        .filter(|&bytes| bytes > 0)
-        .map(|bytes| {
-            (
-                "spills",
-                format!(
-                    "Spills {} to local memory. {}",
-                    words::bytes(bytes),
-                    advice::spill_cure(&kernel)
-                ),
-            )
-        });
-    let occupancy = kernel
-        .facts
-        .occupancy
-        .as_ref()
-        .zip(advice::occupancy_cure(&kernel))
-        .map(|(occupancy, cure)| {
-            let percent = words::percent(occupancy.percent);
-            let limiters = words::limiters(&occupancy.limiters);
-            (
-                "occupancy",
-                format!("Occupancy is {percent}, limited by {limiters}. {cure}"),
-            )
-        });
-    let note = |(code, message)| Diagnostic {
+    let spills = kernel.facts.spill_store_bytes > Some(0);
+    if !spills && advice::occupancy_cure(&kernel).is_none() {
+        return Vec::new();
+    }
+    let mut items = advice::at_a_glance(view, entry, &kernel);
+    items.retain(|item| matches!(item.kind, advice::Kind::Spills | advice::Kind::Occupancy));
+    let note = |item: advice::Advice| Diagnostic {
         range: entry.name_range.clone(),
         severity: Severity::Info,
-        code,
-        message,
+        code: item.kind.name(),
+        message: format!("{} {}", item.message, item.cure),
     };
-    spills.into_iter().chain(occupancy).map(note)
+    items.into_iter().map(note).collect()
 }

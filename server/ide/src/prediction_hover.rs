@@ -13,6 +13,7 @@ use super::findings::{Fault, Grade};
 use super::predictions::{self, Predicted};
 use super::words::{self, short};
 use super::{View, launch_choice, line_hover};
+use crate::findings::FaultWords;
 
 /// A wider spread of sectors is not drawn.
 const MAX_SECTORS_DRAWN: i64 = 64;
@@ -85,8 +86,9 @@ fn basis(all: &Predictions, prediction: &Prediction, arguments: &BTreeMap<usize,
     let mut sentences = vec![match all.is_shape_known {
         true => format!("For blocks of {} threads.", shapes.join(", ")),
         false => format!(
-            "It holds for blocks of {} threads; setting blockSize (--block-size) gives more.",
-            shapes.join(", ")
+            "It holds for blocks of {} threads; a block from {} gives more.",
+            shapes.join(", "),
+            base::Control::BlockSize
         ),
     }];
     if !arguments.is_empty() {
@@ -173,7 +175,10 @@ fn doubt(prediction: &Prediction, origin: &impl Fn(u32) -> String) -> Option<Str
                 range(prediction.factor)
             )
         }
-        Doubt::BlockShape => "it depends on the block shape. Set blockSize (--block-size)".into(),
+        Doubt::BlockShape => format!(
+            "it depends on the block shape. Give it with {}",
+            base::Control::BlockSize
+        ),
     })
 }
 

@@ -18,7 +18,7 @@ use ptx::Function;
 use rustc_hash::FxHashMap;
 use workspace::{Job, cuda};
 
-use super::advice::Case;
+use super::advice;
 use super::compare::Version;
 use super::items::{self, KernelItem, LineItem, ProfileItem};
 use super::{Settings, View};
@@ -296,7 +296,7 @@ fn judged(Version { mut item, code }: Version) -> KernelItem {
     let code = code.as_ref().map(|(view, entry)| (&**view, entry));
     let is_quick = code.is_some_and(|(view, _)| view.document.statement_count() <= MAX_STATEMENTS);
     if is_quick || item.kernel.machine_code.is_some() {
-        item.set_coverage(Case::new(item.kernel.clone(), code).coverage.as_ref());
+        item.set_coverage(advice::coverage(&item.kernel, code).as_ref());
     }
     item
 }

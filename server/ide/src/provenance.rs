@@ -81,7 +81,7 @@ pub fn remarks(candidate: &Candidate) -> Vec<String> {
 }
 
 pub fn problem(problem: &Problem) -> String {
-    let cure = "Name the profile with the profiles setting or --profile.";
+    let cure = format!("Name the profile with {}.", base::Control::Profile);
     match problem {
         Problem::Unreadable(message) => message.clone(),
         Problem::NoMatch(pattern) => format!(

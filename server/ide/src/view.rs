@@ -333,7 +333,11 @@ impl View {
 
     fn why_unbuilt(&self) -> Option<String> {
         if self.builds.is_too_large {
-            return Some("That is too much for the local ptxas. Use --kernel, or save a log beside this file.".into());
+            return Some(format!(
+                "That is too much for the local ptxas. Choose a kernel with {}, or save a log beside \
+ this file.",
+                base::Control::Kernel
+            ));
         }
         if self.builds.is_running {
             return Some("ptxas is building it.".into());
@@ -357,7 +361,10 @@ impl View {
 fn dropped_target(build: &LocalBuild, kernel: &Kernel) -> Option<String> {
     let wanted = kernel.arch.as_ref()?;
     let built = build.profile.kernels.first()?.arch.as_ref()?;
-    let remedy = format!("Name an older one in ptxas.path, or set arch (--arch) to {built}.");
+    let remedy = format!(
+        "Name an older one in ptxas.path, or choose {built} with {}.",
+        base::Control::Arch
+    );
     (kernel.facts.registers.is_none() && wanted != built)
         .then(|| format!("The local ptxas no longer builds for {wanted}. {remedy}"))
 }

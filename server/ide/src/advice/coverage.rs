@@ -7,9 +7,10 @@ use ptx::Function;
 use ptx::syntax::Syntax;
 use sass::cubin::Operation;
 
-use super::site::Site;
+use super::case::Code;
 use crate::findings::Grade;
 use crate::{View, predictions};
+use analysis::findings::{Case, Site};
 
 /// Any size would do: it only shows whether a value is all that is missing.
 const TRIAL_ARGUMENT: i64 = 1024;
@@ -37,8 +38,17 @@ pub enum Obstacle {
 }
 
 impl Coverage {
+    /// `None` where its instructions are not known.
+    pub fn new(case: &Case, code: Code) -> Option<Self> {
+        match code {
+            _ if case.line.is_none() => case.cost_unit.map(|_| Self::of_machine_code(&case.sites)),
+            Some((view, entry)) => Some(Self::of_ptx(view, entry, &case.sites)),
+            None => None,
+        }
+    }
+
     /// A run counts all accesses or none.
-    pub fn of_machine_code(sites: &[Site]) -> Self {
+    fn of_machine_code(sites: &[Site]) -> Self {
         let accesses = sites.iter().filter(|site| is_counted(site)).count();
         let judged = if sites.iter().any(has_counts) {
             accesses
@@ -52,13 +62,11 @@ impl Coverage {
         }
     }
 
-    /// Each site comes with its statement.
-    pub fn of_ptx<'a>(
-        view: &View,
-        entry: &Function,
-        sites: impl Iterator<Item = (&'a Site, usize)>,
-    ) -> Self {
-        let sites: Vec<_> = sites.filter(|(site, _)| is_counted(site)).collect();
+    fn of_ptx(view: &View, entry: &Function, sites: &[Site]) -> Self {
+        let counted = sites.iter().filter(|site| is_counted(site));
+        let sites: Vec<_> = counted
+            .filter_map(|site| Some((site, site.statement?)))
+            .collect();
         let mut coverage = Self {
             accesses: sites.len(),
             judged: sites.len(),

@@ -1,18 +1,16 @@
 //! One sentence on what limits a kernel.
 
+use analysis::findings::Case;
+use analysis::findings::limit::{self, BUSY_PERCENT, Limit, limit};
 use analysis::kernel::Kernel;
-use profiles::{CostUnit, Facts, PipeLoad, Unit};
-use sass::cubin::{Memory, Operation};
+use profiles::{PipeLoad, Unit};
+use sass::cubin::Memory;
 use serde::Serialize;
 
-use super::case::Case;
-use super::saving::BUSY_PERCENT;
 use crate::words;
 
 /// From here on nothing but less work for that unit helps.
 const SATURATED_PERCENT: f64 = 80.0;
-/// Below this no unit is worth naming first.
-pub const IDLE_PERCENT: f64 = 60.0;
 
 /// The `busiest` field of a kernel item.
 #[derive(Debug, Clone, Copy, Serialize)]
@@ -21,28 +19,8 @@ pub struct Busiest {
     pub percent: f64,
 }
 
-enum Limit {
-    DebugBuild,
-    SmallGrid { blocks: u64, sms: u32 },
-    Unit(PipeLoad),
-    Latency(PipeLoad),
-}
-
 pub fn busiest(kernel: &Kernel) -> Option<Busiest> {
-    kernel
-        .facts
-        .utilisation
-        .as_ref()?
-        .busiest()
-        .map(|PipeLoad { unit, percent, .. }| Busiest { unit, percent })
-}
-
-/// The blocks and the SMs, where the grid leaves some SMs with nothing to do.
-pub fn small_grid(facts: &Facts) -> Option<(u64, u32)> {
-    facts
-        .grid_blocks
-        .zip(facts.sm_count)
-        .filter(|&(blocks, sms)| blocks < sms.into())
+    limit::busiest(kernel).map(|PipeLoad { unit, percent, .. }| Busiest { unit, percent })
 }
 
 /// `None` unless a report tells.
@@ -94,63 +72,19 @@ pub fn label(kernel: &Kernel) -> Option<String> {
     })
 }
 
-/// A simulator measures no units, but its lines tell where the latency is.
+/// For a simulator's run too.
 pub fn of_case(case: &Case) -> Option<String> {
     sentence(&case.kernel).or_else(|| {
-        let latency = |memory| {
-            case.share(case.sum(|site| {
-                if accesses(site.operation, memory) {
-                    site.cost
-                } else {
-                    0
-                }
-            }))
+        let (memory, share) = limit::simulated(case)?;
+        let kind = match memory {
+            Some(Memory::Shared) => "shared memory",
+            Some(_) => "global memory",
+            None => "arithmetic and branches",
         };
-        let global = latency(Memory::Global);
-        let shared = latency(Memory::Shared);
-        let kinds = [
-            ("global memory", global),
-            ("shared memory", shared),
-            ("arithmetic and branches", 1.0 - global - shared),
-        ];
-        let (kind, share) = kinds.into_iter().max_by(|a, b| a.1.total_cmp(&b.1))?;
-        let is_simulated =
-            case.cost_unit == Some(CostUnit::Cycles) && case.cost > 0 && !case.kernel.is_time_stale;
-        is_simulated.then(|| {
-            format!(
-                "{} of its simulated latency is in {kind}.",
-                words::share(share)
-            )
-        })
-    })
-}
-
-fn accesses(operation: Operation, wanted: Memory) -> bool {
-    let (Operation::Load(memory) | Operation::Store(memory) | Operation::Atomic(memory)) =
-        operation
-    else {
-        return false;
-    };
-    memory == wanted
-        || wanted == Memory::Global
-            && matches!(memory, Memory::Generic | Memory::Local | Memory::Texture)
-}
-
-fn limit(kernel: &Kernel) -> Option<Limit> {
-    let facts = &kernel.facts;
-    if facts.is_debug_build {
-        return Some(Limit::DebugBuild);
-    }
-    let busiest = facts
-        .utilisation
-        .as_ref()
-        .filter(|_| !kernel.is_time_stale)?
-        .busiest()?;
-    Some(match (busiest, small_grid(facts)) {
-        (load, _) if load.percent >= BUSY_PERCENT => Limit::Unit(load),
-        (_, Some((blocks, sms))) => Limit::SmallGrid { blocks, sms },
-        (load, _) if load.percent >= IDLE_PERCENT => Limit::Unit(load),
-        _ => Limit::Latency(busiest),
+        Some(format!(
+            "{} of its simulated latency is in {kind}.",
+            words::share(share)
+        ))
     })
 }
 
@@ -188,7 +122,7 @@ fn capitalised(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::advice::fixture::bare;
+    use analysis::findings::fixture::bare;
 
     #[test]
     fn names_a_busy_unit_then_a_small_grid_then_latency() {

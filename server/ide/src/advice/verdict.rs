@@ -4,11 +4,13 @@ use std::sync::Arc;
 
 use profiles::{CostUnit, Facts, Unit};
 
-use super::case::Case;
+use super::case::Code;
 use super::coverage::{Coverage, Obstacle};
 use super::item::Advice;
 use super::limit;
 use crate::words;
+use analysis::findings::Case;
+use base::{Control, FrontEnd};
 
 /// Real kernels keep DRAM little busier than this.
 const DONE_PERCENT: f64 = 85.0;
@@ -20,7 +22,8 @@ const NO_LINES: &str = "There are no figures for lines, so faults in them go uns
 const NO_UNITS: &str = "The report does not say how busy the units are, so no saving can be estimated. Use ncu --set full.";
 const NO_SAMPLES: &str = "There are too few samples to tell where warps wait. Profile a longer launch with ncu --set full.";
 const NO_LAUNCH_LATENCY: &str = "A saving needs the run's cycles and its -gpgpu_kernel_launch_latency. Save the simulator's whole output beside the stats.";
-const ONLY_OFFSETS: &str = "Places are offsets in the machine code, which annotate --sass lists. Build with -lineinfo to get source lines.";
+const ONLY_OFFSETS: &str =
+    "Places are offsets in the machine code. Build with -lineinfo to get source lines.";
 const STALE: &str = "The run is stale, so the advice is predicted. Profile this build for savings.";
 const ONLY_FROM_CODE: &str =
     "Waiting, contended atomics and idle SMs show only in a report of ncu --set full.";
@@ -48,13 +51,14 @@ enum Remark {
 
 impl Verdict {
     /// `advice` is the kernel's own.
-    pub fn new(case: &Case, advice: &[Advice], obstacle: Option<Obstacle>) -> Self {
+    pub fn new(case: &Case, code: Code, advice: &[Advice]) -> Self {
+        let coverage = Coverage::new(case, code);
         Self {
             name: case.kernel.name.clone(),
             time: time_of_a_launch(&case.kernel.facts),
             limit: limit::of_case(case),
-            coverage: case.coverage.clone(),
-            remark: remark(case, advice, obstacle),
+            remark: remark(case, code, coverage.as_ref(), advice),
+            coverage,
         }
     }
 }
@@ -136,23 +140,30 @@ fn time_of_a_launch(facts: &Facts) -> Option<String> {
     })
 }
 
-fn remark(case: &Case, advice: &[Advice], obstacle: Option<Obstacle>) -> Option<Remark> {
+fn remark(
+    case: &Case,
+    code: Code,
+    coverage: Option<&Coverage>,
+    advice: &[Advice],
+) -> Option<Remark> {
     if let Some(library) = case.library() {
         return Some(Remark::Library(library));
     }
     if case.kernel.refusal.is_some() {
         return None;
     }
-    if let Some(breakdown) = &case.breakdown {
+    if let Some(breakdown) = code.and_then(|(view, _)| view.builds.breakdown()) {
         return Some(Remark::Lacking(format!(
             "{}. So its registers were not judged.",
             breakdown.trim_end_matches('.')
         )));
     }
-    let unjudged = obstacle
-        .zip(case.coverage.as_ref())
-        .map(|(obstacle, coverage)| unjudged(obstacle, coverage));
-    if let Some(lack) = unjudged.or_else(|| lack(case)) {
+    if let (Some(coverage), Some((view, entry))) = (coverage, code)
+        && let Some(obstacle) = coverage.obstacle(view, entry)
+    {
+        return Some(Remark::Lacking(unjudged(obstacle, coverage)));
+    }
+    if let Some(lack) = lack(case, coverage) {
         return Some(Remark::Lacking(lack));
     }
     if advice.iter().all(Advice::is_negligible)
@@ -168,22 +179,24 @@ fn remark(case: &Case, advice: &[Advice], obstacle: Option<Obstacle>) -> Option<
 }
 
 fn unjudged(obstacle: Obstacle, coverage: &Coverage) -> String {
+    let in_comment = "in a comment above the kernel, such as `// ptx-lsp:";
+    let record = "Record a report with ncu --set full";
     let reason = match obstacle {
-        Obstacle::UnknownBlock => {
-            "the block size is unknown. Give it with blockSize (--block-size), or in a comment such as `// ptx-lsp: \
-             block=32x8` above the kernel"
-        }
-        Obstacle::UnknownArguments => {
-            "their addresses depend on the kernel's arguments. Give those with --argument, or in a comment such as \
-             `// ptx-lsp: n=4096` above the kernel"
-        }
-        Obstacle::RunTime => {
-            "the code alone does not decide their cost. Record a report with ncu --set full"
-        }
-        Obstacle::PredictionsOff => "predictions are off. Turn on hints.predictions",
-        Obstacle::NotFollowed => {
-            "the kernel is too long or involved to follow. Record a report with ncu --set full"
-        }
+        Obstacle::UnknownBlock => format!(
+            "the block size is unknown. Give it with {}, or {in_comment} block=32x8`",
+            Control::BlockSize
+        ),
+        Obstacle::UnknownArguments => format!(
+            "their addresses depend on the kernel's arguments. Give those {}{in_comment} n=4096`",
+            if FrontEnd::current() == FrontEnd::CommandLine {
+                "with --argument, or "
+            } else {
+                ""
+            }
+        ),
+        Obstacle::RunTime => format!("the code alone does not decide their cost. {record}"),
+        Obstacle::PredictionsOff => "predictions are off. Turn on hints.predictions".into(),
+        Obstacle::NotFollowed => format!("the kernel is too long or involved to follow. {record}"),
     };
     let Coverage {
         accesses, judged, ..
@@ -194,7 +207,7 @@ fn unjudged(obstacle: Obstacle, coverage: &Coverage) -> String {
     )
 }
 
-fn lack(case: &Case) -> Option<String> {
+fn lack(case: &Case, coverage: Option<&Coverage>) -> Option<String> {
     let facts = &case.kernel.facts;
     // A report without counts knows best what it lacks.
     let uncounted = case
@@ -207,10 +220,7 @@ fn lack(case: &Case) -> Option<String> {
     }
     let is_measured = facts.total_time_ns.or(facts.cycles).is_some()
         || facts.achieved_occupancy_percent.is_some();
-    let is_all_judged = case
-        .coverage
-        .as_ref()
-        .is_some_and(|it| it.judged == it.accesses);
+    let is_all_judged = coverage.is_some_and(|it| it.judged == it.accesses);
     let text = match case.cost_unit {
         None if is_all_judged => return None,
         None if is_measured => NO_LINES,
@@ -246,11 +256,11 @@ mod tests {
     use profiles::binary;
 
     use super::*;
-    use crate::advice::fixture::bare;
     use crate::advice::of_case;
+    use analysis::findings::fixture::bare;
 
     fn said(case: &Case) -> String {
-        let verdicts = [Verdict::new(case, &of_case(case), None)];
+        let verdicts = [Verdict::new(case, None, &of_case(case))];
         all_clear(&verdicts)
             .into_iter()
             .chain(remarks(&verdicts))
@@ -261,11 +271,11 @@ mod tests {
     #[test]
     fn a_kernel_at_the_peak_of_dram_is_done_and_a_full_report_lacks_nothing() {
         let at = |dram| {
-            said(
-                &bare("ret;")
-                    .sampled()
-                    .busy(&[("dram", dram), ("lts__", 9.0)]),
-            )
+            let mut case = bare("ret;")
+                .sampled()
+                .busy(&[("dram", dram), ("lts__", 9.0)]);
+            case.line = None;
+            said(&case)
         };
         assert_eq!(
             at(92.0),

@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 
 use super::statements::Counterparts;
 use super::{Trend, pairing};
+use crate::findings::GradeWords;
 use crate::findings::{Fault, Grade};
 use crate::{View, predictions};
 

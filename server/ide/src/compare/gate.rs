@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use super::{FaultChange, KernelDiff, Place, Quantity, Trend, Version, resources};
 use crate::findings::Fault;
+use crate::findings::GradeWords;
 use crate::words;
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, clap::ValueEnum)]

@@ -6,6 +6,7 @@ use base::Line;
 use model::predict::Prediction;
 
 use super::Instance;
+use crate::findings::FaultWords;
 use crate::findings::{Fault, Grade};
 use crate::hints::{self, Hint, Part, PartKind};
 use crate::predictions::{self, Predicted};

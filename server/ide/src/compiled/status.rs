@@ -6,8 +6,6 @@ use serde::Serialize;
 use super::super::program::Program;
 use super::super::{provenance, words};
 
-const HOW_TO_BUILD: &str =
-    "For predictions, turn on build.enabled (--build), or compile it with nvcc -ptx -lineinfo.";
 const NO_INSTANCE: &str =
     "No compiled kernel has code of this file. A template has none until it is used.";
 const HOW_TO_CACHE: &str =
@@ -102,7 +100,10 @@ pub fn why_none(
     Some(match gaps.first() {
         Some(first) => gap(first),
         None if build.is_on => NO_INSTANCE.into(),
-        None if saved.is_cuda() => HOW_TO_BUILD.into(),
+        None if saved.is_cuda() => format!(
+            "For predictions, compile it with {}, or with nvcc -ptx -lineinfo.",
+            base::Control::Build
+        ),
         None if saved.definitions().is_empty() => return None,
         None => HOW_TO_CACHE.into(),
     })
@@ -114,7 +115,8 @@ pub fn gap(gap: &Gap) -> String {
             let ptx = provenance::file_name(ptx);
             let source = provenance::file_name(source);
             format!(
-                "{ptx} is older than {source}. Compile it again, or turn on build.enabled (--build)."
+                "{ptx} is older than {source}. Compile it again, or let {} do that.",
+                base::Control::Build
             )
         }
         Gap::OtherText(function) => {

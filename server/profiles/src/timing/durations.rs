@@ -135,7 +135,7 @@ impl Totals {
             notes.extend(kernel.coarse_dynamic_shared.map(|size| {
                 format!(
                     "The launch had about {size} MB of dynamic shared memory, which is too coarse for occupancy. \
-                     Set `dynamicShared` or pass --dynamic-shared."
+                     Give it with {}.", base::Control::DynamicShared
                 )
             }));
             KernelRecord {

@@ -114,7 +114,8 @@ impl CompileJob {
             .for_each(|found| targets.add(&found[1], ""));
         let unknown = || {
             format!(
-                "the compiler does not tell which architecture `{group}` is. Set build.arch (--arch)"
+                "the compiler does not tell which architecture `{group}` is. Name it with {}",
+                base::Control::BuildArch
             )
         };
         targets.choose(None).with_context(unknown).map(Some)

@@ -3,26 +3,21 @@
 //! The cure ends the time that warps wait for them: on the atomic, for its result, and to drain it
 //! before they exit.
 
-use analysis::run::total;
+use crate::run::total;
 use profiles::{Pipe, StallReason};
 use sass::cubin::{Memory, Operation};
 
 use super::traffic;
-use crate::advice::case::Case;
-use crate::advice::item::{Advice, Kind};
-use crate::advice::saving;
-use crate::advice::site::Site;
-use crate::words;
+use crate::findings::case::Case;
+use crate::findings::finding::{Evidence, Finding, Remedy};
+use crate::findings::saving;
+use crate::findings::site::Site;
 
 const MIN_SHARE: f64 = 0.2;
 /// Where no unit is busier than this, nothing but the atomics explains the waiting.
 const IDLE_PERCENT: f64 = 10.0;
-const CURE: &str = "Combine the values within each warp or block first, with a shuffle reduction or in shared memory, and \
-    let one thread do the atomic.";
-const SHARED_CURE: &str = "Combine the values within each warp first, or give each warp its own copy and add the copies up.";
-const TRITON_CURE: &str = "Reduce with tl.sum first, and do one atomic for each program.";
 
-pub fn find(case: &Case) -> Vec<Advice> {
+pub fn find(case: &Case) -> Vec<Finding> {
     let mut sites: Vec<_> = case
         .sites
         .iter()
@@ -50,18 +45,8 @@ pub fn find(case: &Case) -> Vec<Advice> {
             behind_global_atomics(case)
         }))
         .min(1.0);
-    let message = format!(
-        "{} lanes meet on the same addresses in this atomic, and warps wait for it in {} of the samples.",
-        words::count(total(sites.iter().map(|site| site.executions))),
-        words::share(share)
-    );
-    let cure = if case.is_triton {
-        TRITON_CURE
-    } else if is_shared {
-        SHARED_CURE
-    } else {
-        CURE
-    };
+    let lanes = total(sites.iter().map(|site| site.executions));
+    let evidence = Evidence::ContendedAtomic { lanes, share };
     let relieved = if is_shared {
         Pipe::L1Wavefronts
     } else {
@@ -72,12 +57,16 @@ pub fn find(case: &Case) -> Vec<Advice> {
             .max(saving::of_waiting(case, share).unwrap_or(0.0))
             .min(share)
     });
-    let item = Advice {
+    let item = Finding {
         saving,
         urgency: share,
-        ..case.item_at(&sites, Kind::Atomics, message, cure)
+        ..case.finding_at(&sites, evidence, Remedy::CombineBeforeAtomic { is_shared })
     };
-    Vec::from_iter((share >= MIN_SHARE).then_some(item))
+    if share >= MIN_SHARE {
+        vec![item]
+    } else {
+        Vec::new()
+    }
 }
 
 /// Many lanes of a warp in few sectors, or in more bank passes than they need.
@@ -138,7 +127,7 @@ mod tests {
     use profiles::Accesses;
 
     use super::*;
-    use crate::advice::fixture::{bare, shown};
+    use crate::findings::fixture::{bare, shown};
 
     fn with_sectors(sectors: u64) -> Case {
         let mut case = bare("red.global.add.f32 [p], a;\nret;").sampled();
@@ -154,10 +143,11 @@ mod tests {
     #[test]
     fn lanes_on_one_address_contend_and_lanes_on_their_own_do_not() {
         expect![[r#"
-            line 2, Measured, saves about 70%
-            3.2k lanes meet on the same addresses in this atomic, and warps wait for it in 70% of the samples.
-            Combine the values within each warp or block first, with a shuffle reduction or in shared memory, and let one thread do the atomic.
-        "#]].assert_eq(&shown(find(&with_sectors(100))));
+            line 2, Measured, saves 70%
+            ContendedAtomic { lanes: 3200, share: 0.7 }
+            CombineBeforeAtomic { is_shared: false }
+        "#]]
+        .assert_eq(&shown(find(&with_sectors(100))));
         assert!(find(&with_sectors(400)).is_empty());
     }
 }

@@ -6,16 +6,13 @@
 use sass::cubin::{Memory, Operation};
 
 use super::traffic;
-use crate::advice::case::Case;
-use crate::advice::item::{Advice, Kind};
-use crate::advice::site::Site;
-use crate::words;
+use crate::findings::case::Case;
+use crate::findings::finding::{Evidence, Finding, Remedy};
+use crate::findings::site::Site;
 
 const URGENCY: f64 = 0.15;
-const CURE: &str = "Index the array only with constants, by unrolling the loops over it with #pragma unroll, or keep it in \
-    shared memory.";
 
-pub fn find(case: &Case) -> Vec<Advice> {
+pub fn find(case: &Case) -> Vec<Finding> {
     let facts = &case.kernel.facts;
     // The arguments of printf are stored there too, and never loaded.
     let is_array_read =
@@ -33,27 +30,16 @@ pub fn find(case: &Case) -> Vec<Advice> {
             site.counts.local_sectors
         }
     });
-    let message = match (sectors, facts.stack_bytes) {
-        (1.., _) => {
-            format!(
-                "This array is in local memory, with {} of traffic.",
-                words::bytes(sectors.saturating_mul(32))
-            )
-        }
-        (0, Some(stack)) => {
-            format!(
-                "This array is in local memory, in a stack of {} for each thread.",
-                words::bytes(stack)
-            )
-        }
-        (0, None) => "This array is in local memory.".into(),
+    let evidence = Evidence::LocalArray {
+        traffic_bytes: sectors.saturating_mul(32),
+        stack_bytes: facts.stack_bytes,
     };
     let saving =
         traffic::saving_of_sectors(case, sectors, case.sum(|site| site.counts.global.actual));
-    vec![Advice {
+    vec![Finding {
         saving,
         urgency: URGENCY,
-        ..case.item_at(&reads, Kind::LocalMemory, message, CURE)
+        ..case.finding_at(&reads, evidence, Remedy::IndexByConstants)
     }]
 }
 
@@ -62,16 +48,17 @@ mod tests {
     use expect_test::expect;
 
     use super::*;
-    use crate::advice::fixture::{bare, shown};
+    use crate::findings::fixture::{bare, shown};
 
     #[test]
     fn an_array_that_is_read_back_is_a_fault_unless_ptxas_kept_it_in_registers() {
         let mut case = bare("st.local.f32 [a], b;\nld.local.f32 b, [c];");
         expect![[r#"
             line 3, Predicted, no saving
-            This array is in local memory.
-            Index the array only with constants, by unrolling the loops over it with #pragma unroll, or keep it in shared memory.
-        "#]].assert_eq(&shown(find(&case)));
+            LocalArray { traffic_bytes: 0, stack_bytes: None }
+            IndexByConstants
+        "#]]
+        .assert_eq(&shown(find(&case)));
         case.kernel.facts.stack_bytes = Some(0);
         assert!(find(&case).is_empty() && find(&bare("st.local.f32 [a], b;")).is_empty());
     }

@@ -2,15 +2,16 @@
 
 use std::path::Path;
 
-use analysis::kernel_code::loaded_space;
-use analysis::measurement::{Context, Measurement};
-use analysis::scoreboards;
+use crate::kernel_code::loaded_space;
+use crate::measurement::{Context, Measurement};
+use crate::scoreboards;
 use profiles::{CostUnit, HelperJob, MachineCode, Row};
 use rustc_hash::FxHashMap;
 use sass::cubin::{Cubin, Function, Instruction, Memory, Operation, Place};
 
-use super::site::{Site, SlowMath};
-use crate::findings::{Fault, Grade};
+use super::finding::SlowMath;
+use super::site::Site;
+use crate::findings::grade::{Fault, Grade};
 
 /// A loop that spins on an mbarrier tests it at most this many instructions before its branch.
 const SPIN_LENGTH: usize = 4;

@@ -3,11 +3,10 @@
 use profiles::{CostUnit, PipeLoad};
 
 use super::case::Case;
+use super::limit::BUSY_PERCENT;
 
 /// Real kernels keep a unit no busier than about this percent of its peak.
 const ATTAINABLE_PERCENT: f64 = 90.0;
-/// From here on a unit sets the kernel's pace. Below it, its work is partly hidden behind waiting.
-pub const BUSY_PERCENT: f64 = 70.0;
 
 /// For a cure that takes work off some pipes. `remaining` is the part of a pipe's work that is
 /// left, from 0 to 1.
@@ -76,7 +75,7 @@ mod tests {
     use profiles::Unit;
 
     use super::*;
-    use crate::advice::fixture::bare;
+    use crate::findings::fixture::bare;
 
     fn without_l1(l1: f64, dram: f64) -> f64 {
         let case = bare("").busy(&[("l1tex__", l1), ("dram", dram)]);

@@ -2,15 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use analysis::run::total;
+use crate::run::total;
 use profiles::{Accesses, Pipe, Unit};
 
-use crate::advice::case::Case;
-use crate::advice::item::{Advice, MIN_SAVING};
-use crate::advice::saving::{self, part_left};
-use crate::advice::site::Site;
-use crate::findings::Grade;
-use crate::words;
+use crate::findings::case::Case;
+use crate::findings::finding::{Finding, MIN_SAVING, Waste};
+use crate::findings::grade::Grade;
+use crate::findings::saving::{self, part_left};
+use crate::findings::site::Site;
 
 /// A fault that wastes less of its kind's work is a speck.
 const MIN_WASTE: f64 = 0.02;
@@ -26,14 +25,14 @@ pub fn excess(accesses: Accesses) -> u64 {
 }
 
 /// What several faults of one kind waste together, and what curing them all saves.
-pub struct Waste {
+pub struct Excess {
     pub of: fn(&Site) -> Accesses,
     pub excess: u64,
     pub all: u64,
     pub saving: Option<f64>,
 }
 
-impl Waste {
+impl Excess {
     pub fn new(case: &Case, faults: &[Vec<&Site>], of: fn(&Site) -> Accesses) -> Self {
         let excess = total(faults.iter().flatten().map(|site| excess(of(site))));
         Self {
@@ -49,17 +48,34 @@ impl Waste {
         total(sites.iter().map(|site| excess((self.of)(site)))) as f64 / self.all.max(1) as f64
     }
 
+    pub fn evidence(&self, sites: &[&Site], grade: Grade) -> Waste {
+        let first = sites[0];
+        let others = sites.iter().filter(|site| site.source != first.source);
+        let lines: BTreeSet<_> = others
+            .filter_map(|site| Some(site.source.as_ref()?.1))
+            .collect();
+        let is_one_way = sites
+            .iter()
+            .all(|site| site.direction() == first.direction());
+        Waste {
+            access: if is_one_way { first.direction() } else { None },
+            other_lines: lines.len(),
+            grade,
+            share: self.share(sites),
+        }
+    }
+
     /// Gives an item its part of the saving. `None` for a measured speck.
     pub fn weigh(
         &self,
         case: &Case,
         sites: &[&Site],
         grade: Grade,
-        item: Advice,
-    ) -> Option<Advice> {
+        item: Finding,
+    ) -> Option<Finding> {
         let wasted = 1.0 - 1.0 / grade.size;
         if grade.is_predicted {
-            return Some(Advice {
+            return Some(Finding {
                 urgency: PREDICTED_URGENCY * wasted / if grade.is_upper_bound { 2.0 } else { 1.0 },
                 ..item
             });
@@ -76,7 +92,7 @@ impl Waste {
         } else {
             PREDICTED_URGENCY * share
         };
-        (share >= MIN_WASTE || saving.is_some_and(|it| it >= MIN_SAVING)).then_some(Advice {
+        (share >= MIN_WASTE || saving.is_some_and(|it| it >= MIN_SAVING)).then_some(Finding {
             saving,
             urgency,
             ..item
@@ -103,20 +119,4 @@ pub fn saving_of_sectors(case: &Case, excess: u64, needed: u64) -> Option<f64> {
         (_, Pipe::L1Wavefronts) => in_l1,
         _ => 1.0,
     })
-}
-
-/// As in `This load`.
-pub fn subject(sites: &[&Site]) -> String {
-    let noun = sites[0].noun();
-    let first = &sites[0].source;
-    let others: BTreeSet<_> = sites
-        .iter()
-        .filter(|site| site.source != *first)
-        .filter_map(|site| Some(site.source.as_ref()?.line))
-        .collect();
-    match others.len() {
-        0 if sites.iter().all(|site| site.noun() == noun) => format!("This {noun}"),
-        0 => "This line".into(),
-        count => format!("This line, like {},", words::counted(count as u64, "other")),
-    }
 }

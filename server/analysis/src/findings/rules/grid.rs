@@ -3,10 +3,9 @@
 //!
 //! The cure saves the time in which SMs were measured to be idle.
 
-use crate::advice::case::Case;
-use crate::advice::item::{Advice, Basis, Kind};
-use crate::advice::{limit, saving};
-use crate::words;
+use crate::findings::case::Case;
+use crate::findings::finding::{Basis, Evidence, Finding, Remedy};
+use crate::findings::{limit, saving};
 
 /// With more waves, the last one is too small a part of the time.
 const MOST_WAVES: f64 = 8.0;
@@ -16,7 +15,7 @@ const MIN_TAIL: f64 = 0.1;
 /// As a share of the grid.
 const MIN_BLOCKS_IN_TAIL: f64 = 0.02;
 
-pub fn find(case: &Case) -> Vec<Advice> {
+pub fn find(case: &Case) -> Vec<Finding> {
     let facts = &case.kernel.facts;
     let is_brief = facts
         .total_time_ns
@@ -31,25 +30,22 @@ pub fn find(case: &Case) -> Vec<Advice> {
     }
 }
 
-fn too_few_blocks(case: &Case) -> Option<Advice> {
+fn too_few_blocks(case: &Case) -> Option<Finding> {
     let (blocks, sms) = limit::small_grid(&case.kernel.facts)?;
-    let message = format!(
-        "The grid has {} for {sms} SMs.",
-        words::counted(blocks, "block")
-    );
-    let cure = format!(
-        "Split the work into at least {sms} blocks, with smaller tiles or by splitting a loop or a reduction among blocks. \
-         If there is no more work, run other kernels beside it on another stream."
-    );
+    let evidence = Evidence::SmallGrid { blocks, sms };
     let idle = 1.0 - blocks as f64 / f64::from(sms);
     Some(with_saving(
         case,
-        case.item(Kind::SmallGrid, Basis::Measured, message, cure),
+        case.finding(
+            Basis::Measured,
+            evidence,
+            Remedy::AddBlocks { at_least: sms },
+        ),
         idle,
     ))
 }
 
-fn tail(case: &Case) -> Option<Advice> {
+fn tail(case: &Case) -> Option<Finding> {
     let facts = &case.kernel.facts;
     let waves = facts
         .waves_per_sm
@@ -61,23 +57,27 @@ fn tail(case: &Case) -> Option<Advice> {
     if (left_over as f64) < MIN_BLOCKS_IN_TAIL * facts.grid_blocks? as f64 {
         return None;
     }
-    let message = format!(
-        "The grid is {waves:.1} waves of {wave} blocks, and part of the GPU is idle during the last."
-    );
-    let cure = format!(
-        "Launch a multiple of {wave} blocks that loop over the work, or make the blocks smaller."
-    );
+    let evidence = Evidence::Tail {
+        waves,
+        blocks_per_wave: wave,
+    };
     (idle >= MIN_TAIL).then(|| {
         with_saving(
             case,
-            case.item(Kind::Tail, Basis::Measured, message, cure),
+            case.finding(
+                Basis::Measured,
+                evidence,
+                Remedy::FillWaves {
+                    blocks_per_wave: wave,
+                },
+            ),
             idle,
         )
     })
 }
 
-fn with_saving(case: &Case, item: Advice, idle: f64) -> Advice {
-    Advice {
+fn with_saving(case: &Case, item: Finding, idle: f64) -> Finding {
+    Finding {
         saving: saving::of_waiting(case, idle),
         urgency: idle,
         ..item
@@ -91,7 +91,7 @@ mod tests {
     use profiles::Facts;
 
     use super::*;
-    use crate::advice::fixture::{bare, shown};
+    use crate::findings::fixture::{bare, shown};
 
     fn advice(blocks: u64, time: u64, active_percent: f64) -> String {
         let mut case = bare("").sampled();
@@ -110,14 +110,15 @@ mod tests {
     #[test]
     fn finds_too_few_blocks_and_a_tail() {
         expect![[r#"
-            line 1, Measured, saves about 75%
-            The grid has 25 blocks for 100 SMs.
-            Split the work into at least 100 blocks, with smaller tiles or by splitting a loop or a reduction among blocks. If there is no more work, run other kernels beside it on another stream.
-        "#]].assert_eq(&advice(25, 90_000, 25.0));
+            line 1, Measured, saves 75%
+            SmallGrid { blocks: 25, sms: 100 }
+            AddBlocks { at_least: 100 }
+        "#]]
+        .assert_eq(&advice(25, 90_000, 25.0));
         expect![[r#"
-            line 1, Measured, saves about 30%
-            The grid is 1.1 waves of 200 blocks, and part of the GPU is idle during the last.
-            Launch a multiple of 200 blocks that loop over the work, or make the blocks smaller.
+            line 1, Measured, saves 30%
+            Tail { waves: 1.1, blocks_per_wave: 200 }
+            FillWaves { blocks_per_wave: 200 }
         "#]]
         .assert_eq(&advice(220, 90_000, 70.0));
     }

@@ -3,40 +3,30 @@
 //!
 //! With twice the loads in flight, half of that waiting ends.
 
-use analysis::run::total;
+use crate::run::total;
 use sass::cubin::{Memory, Operation};
 
-use crate::advice::case::Case;
-use crate::advice::item::{Advice, Kind};
-use crate::advice::saving;
-use crate::advice::site::Site;
-use crate::findings::Fault;
-use crate::words;
+use crate::findings::case::Case;
+use crate::findings::finding::{Evidence, Finding, Remedy};
+use crate::findings::grade::Fault;
+use crate::findings::saving;
+use crate::findings::site::Site;
 
 const MIN_SHARE: f64 = 0.15;
 const REMOVED: f64 = 0.5;
-const CURE: &str = "Put more loads in flight before the first use: let each thread load several elements or a float4, unroll \
-    the loop, or fetch the next round's data before using this round's.";
-const TRITON_CURE: &str =
-    "Put more loads in flight: use a larger block for each program, or more num_stages.";
 
-pub fn find(case: &Case) -> Vec<Advice> {
+pub fn find(case: &Case) -> Vec<Finding> {
     if !case.has_samples() || !saving::is_latency_bound(case) {
         return Vec::new();
     }
     let item = |sites: &Vec<&Site>| {
         let share = case.share(total(sites.iter().map(|site| site.caused)));
-        let message = format!(
-            "Warps wait for this load in {} of the samples.",
-            words::share(share)
-        );
-        let item = case.item_at(
+        let item = case.finding_at(
             sites,
-            Kind::LoadLatency,
-            message,
-            if case.is_triton { TRITON_CURE } else { CURE },
+            Evidence::LoadWait { share },
+            Remedy::MoreLoadsInFlight,
         );
-        (share >= MIN_SHARE).then(|| Advice {
+        (share >= MIN_SHARE).then(|| Finding {
             saving: saving::of_waiting(case, REMOVED * share),
             ..item
         })
@@ -61,17 +51,18 @@ mod tests {
     use expect_test::expect;
 
     use super::*;
-    use crate::advice::fixture::{bare, shown};
+    use crate::findings::fixture::{bare, shown};
 
     #[test]
     fn points_at_the_load_unless_a_unit_is_busy() {
         let mut case = bare("ld.global.f32 a, [p];\nadd.f32 b, a, a;").sampled();
         case.sites[0].caused = 600;
         expect![[r#"
-            line 2, Measured, saves about 30%
-            Warps wait for this load in 60% of the samples.
-            Put more loads in flight before the first use: let each thread load several elements or a float4, unroll the loop, or fetch the next round's data before using this round's.
-        "#]].assert_eq(&shown(find(&case)));
+            line 2, Measured, saves 30%
+            LoadWait { share: 0.6 }
+            MoreLoadsInFlight
+        "#]]
+        .assert_eq(&shown(find(&case)));
         assert!(find(&case.busy(&[("dram", 85.0), ("lts__", 9.0)])).is_empty());
     }
 }

@@ -6,20 +6,15 @@
 use profiles::StallReason;
 use sass::cubin::Operation;
 
-use crate::advice::case::Case;
-use crate::advice::item::{Advice, Kind};
-use crate::advice::saving;
-use crate::advice::site::Site;
-use crate::words;
+use crate::findings::case::Case;
+use crate::findings::finding::{Evidence, Finding, Remedy};
+use crate::findings::saving;
+use crate::findings::site::Site;
 
 const MIN_SHARE: f64 = 0.2;
 const REMOVED: f64 = 0.5;
-const CURE: &str = "Do more work between barriers, with larger tiles or two buffers, and finish a reduction with warp shuffles. \
-    Smaller blocks let other blocks run meanwhile.";
-const TRITON_CURE: &str =
-    "Use a smaller num_warps, so that reductions and changes of layout cross fewer warps.";
 
-pub fn find(case: &Case) -> Vec<Advice> {
+pub fn find(case: &Case) -> Vec<Finding> {
     if !case.has_samples() || !saving::is_latency_bound(case) || case.is_pipelined() {
         return Vec::new();
     }
@@ -28,7 +23,9 @@ pub fn find(case: &Case) -> Vec<Advice> {
         if let Some((_, waited)) = barriers.last_mut() {
             *waited = waited.saturating_add(site.stalled(&StallReason::Barrier));
         }
-        barriers.extend((site.operation == Operation::Barrier).then_some((site, 0)));
+        if site.operation == Operation::Barrier {
+            barriers.push((site, 0));
+        }
     }
     barriers.sort_by_key(|(_, waited)| std::cmp::Reverse(*waited));
     let share = case.share(case.stalled(&StallReason::Barrier));
@@ -36,17 +33,12 @@ pub fn find(case: &Case) -> Vec<Advice> {
         return Vec::new();
     }
     let sites: Vec<_> = barriers.iter().map(|(site, _)| *site).collect();
-    let message = format!(
-        "Warps wait at barriers in {} of the samples, and longest at this one.",
-        words::share(share)
-    );
-    let item = case.item_at(
+    let item = case.finding_at(
         &sites,
-        Kind::Barriers,
-        message,
-        if case.is_triton { TRITON_CURE } else { CURE },
+        Evidence::BarrierWait { share },
+        Remedy::FewerBarriers,
     );
-    vec![Advice {
+    vec![Finding {
         saving: saving::of_waiting(case, REMOVED * share),
         ..item
     }]
@@ -57,7 +49,7 @@ mod tests {
     use expect_test::expect;
 
     use super::*;
-    use crate::advice::fixture::{bare, shown};
+    use crate::findings::fixture::{bare, shown};
 
     #[test]
     fn a_stall_counts_against_the_barrier_before_it() {
@@ -65,9 +57,10 @@ mod tests {
         case.sites[1].stall(StallReason::Barrier, 100);
         case.sites[3].stall(StallReason::Barrier, 300);
         expect![[r#"
-            line 4, Measured, saves about 20%
-            Warps wait at barriers in 40% of the samples, and longest at this one.
-            Do more work between barriers, with larger tiles or two buffers, and finish a reduction with warp shuffles. Smaller blocks let other blocks run meanwhile.
-        "#]].assert_eq(&shown(find(&case)));
+            line 4, Measured, saves 20%
+            BarrierWait { share: 0.4 }
+            FewerBarriers
+        "#]]
+        .assert_eq(&shown(find(&case)));
     }
 }

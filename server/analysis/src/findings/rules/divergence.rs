@@ -5,38 +5,23 @@
 use profiles::{CostUnit, Unit};
 use sass::cubin::Operation;
 
-use crate::advice::case::Case;
-use crate::advice::item::{Advice, Kind};
-use crate::advice::saving::{self, part_left};
-use crate::advice::site::Site;
-use crate::findings::Fault;
-use crate::words;
+use crate::findings::case::Case;
+use crate::findings::finding::{Evidence, Finding, Remedy};
+use crate::findings::grade::Fault;
+use crate::findings::saving::{self, part_left};
+use crate::findings::site::Site;
 
 /// A bounds check or an elected lane splits few of the warps that pass it.
 const MIN_SPLIT_RATE: f64 = 0.25;
 /// How a branch at which every warp splits ranks where its cost is not known.
 const URGENCY: f64 = 0.1;
-const CURE: &str = "Let whole warps take the same side: give the work to neighbouring threads, as with tid < n in place of \
-    tid % k == 0, or sort the data by the side that it takes.";
-const TRITON_CURE: &str = "Replace the branch with tl.where or a mask.";
 
-pub fn find(case: &Case) -> Vec<Advice> {
+pub fn find(case: &Case) -> Vec<Finding> {
     let faults = case.faults(|site| splits_often(site).then_some(site.counts.divergent_branches));
     let idle = idle_instructions(case);
     let item = |sites: &Vec<&Site>| {
-        let message = match split_rate(sites[0]) {
-            Some(rate) => format!(
-                "The lanes of a warp split at this branch {} of the time.",
-                words::share(rate)
-            ),
-            None => "The lanes of a warp split at this branch.".into(),
-        };
-        let item = case.item_at(
-            sites,
-            Kind::Divergence,
-            message,
-            if case.is_triton { TRITON_CURE } else { CURE },
-        );
+        let evidence = Evidence::Divergence(split_rate(sites[0]));
+        let item = case.finding_at(sites, evidence, Remedy::AlignBranchWithWarps);
         let is_own = |branch: &Site| sites.iter().any(|site| std::ptr::eq(*site, branch));
         let idle = idle
             .iter()
@@ -51,8 +36,12 @@ pub fn find(case: &Case) -> Vec<Advice> {
                 1.0
             }
         });
-        let saving = relief.filter(|_| case.cost_unit == Some(CostUnit::Samples));
-        Advice {
+        let saving = if case.cost_unit == Some(CostUnit::Samples) {
+            relief
+        } else {
+            None
+        };
+        Finding {
             saving,
             urgency: URGENCY * split_rate(sites[0]).unwrap_or(1.0),
             ..item
@@ -111,8 +100,8 @@ mod tests {
     use expect_test::expect;
 
     use super::*;
-    use crate::advice::fixture::{bare, shown, with_header};
-    use crate::findings::Grade;
+    use crate::findings::fixture::{bare, shown, with_header};
+    use crate::findings::grade::Grade;
 
     fn measured(splits: u64, lanes_inside: u64) -> Case {
         let mut case = bare("@p bra L;\nadd.f32 a, a, a;\nadd.f32 a, a, a;\nL: ret;").sampled();
@@ -127,10 +116,11 @@ mod tests {
     #[test]
     fn the_saving_is_that_of_the_idle_lanes() {
         expect![[r#"
-            line 2, Measured, saves about 25%
-            The lanes of a warp split at this branch 100% of the time.
-            Let whole warps take the same side: give the work to neighbouring threads, as with tid < n in place of tid % k == 0, or sort the data by the side that it takes.
-        "#]].assert_eq(&shown(find(&measured(100, 16))));
+            line 2, Measured, saves 25%
+            Divergence(Some(1.0))
+            AlignBranchWithWarps
+        "#]]
+        .assert_eq(&shown(find(&measured(100, 16))));
     }
 
     #[test]

@@ -3,14 +3,13 @@
 //! It is worth saying only where the kernel waits, and where a small change that the code allows
 //! would add warps.
 
-use analysis::kernel::Kernel;
-use analysis::occupancy::{ADVICE_PERCENT, Change};
+use crate::kernel::Kernel;
+use crate::occupancy::{ADVICE_PERCENT, Change};
 use sass::cubin::Operation;
 
-use crate::advice::case::Case;
-use crate::advice::item::{Advice, Basis, Kind};
-use crate::advice::{limit, saving};
-use crate::words;
+use crate::findings::case::Case;
+use crate::findings::finding::{Basis, Evidence, Finding, Remedy};
+use crate::findings::{limit, saving};
 
 /// With no measure of the units, tiled kernels are often right to stay below `ADVICE_PERCENT`. Few
 /// are below this.
@@ -21,12 +20,10 @@ const MOST_SHARED_CUT: f64 = 0.5;
 /// More warps hide waiting, and also compete. Half of the ideal gain is assumed.
 const EFFICIENCY: f64 = 0.5;
 
-pub fn find(case: &Case) -> Vec<Advice> {
+pub fn find(case: &Case) -> Vec<Finding> {
     let kernel = &case.kernel;
     let facts = &case.kernel.facts;
-    let Some((occupancy, (cure, reached))) =
-        facts.occupancy.as_ref().zip(step(kernel, case.is_triton))
-    else {
+    let (Some(occupancy), Some((change, reached))) = (&facts.occupancy, step(kernel)) else {
         return Vec::new();
     };
     let is_worth_it = match facts.utilisation {
@@ -46,31 +43,23 @@ pub fn find(case: &Case) -> Vec<Advice> {
     if !is_worth_it || case.is_pipelined() {
         return Vec::new();
     }
-    let percent = words::percent(occupancy.percent);
-    let limiters = words::limiters(&occupancy.limiters);
-    let message = format!(
-        "Occupancy is {percent}, limited by {limiters}, so few warps hide each other's waiting."
-    );
+    let evidence = Evidence::LowOccupancy(occupancy.clone());
     let basis = if kernel.timed_by.is_some() && !kernel.is_time_stale {
         Basis::Measured
     } else {
         Basis::Compiler
     };
     let gain = EFFICIENCY * (1.0 - occupancy.percent / reached);
-    vec![Advice {
+    vec![Finding {
         saving: saving::of_waiting(case, gain),
         urgency: gain / 2.0,
-        ..case.item(Kind::Occupancy, basis, message, cure)
+        ..case.finding(basis, evidence, Remedy::FitMoreWarps(change, reached))
     }]
 }
 
-/// The smallest change that raises a low occupancy and that the code allows.
-pub fn cure(kernel: &Kernel) -> Option<String> {
-    step(kernel, kernel.is_from_triton).map(|(cure, _)| cure)
-}
-
-/// With the percent that it reaches.
-fn step(kernel: &Kernel, is_triton: bool) -> Option<(String, f64)> {
+/// The smallest change that raises a low occupancy and that the code allows, with the percent that
+/// it reaches.
+pub fn step(kernel: &Kernel) -> Option<(Change, f64)> {
     let machine = kernel.machine.as_ref()?;
     let launch = kernel.launch?;
     let now = kernel.facts.occupancy.as_ref()?;
@@ -83,38 +72,7 @@ fn step(kernel: &Kernel, is_triton: bool) -> Option<(String, f64)> {
     {
         return None;
     }
-    let (change, reached) = machine.next_step(launch, |change| is_allowed(kernel, change))?;
-    let change = match change {
-        Change::Registers(most) if is_triton => {
-            format!("Use at most {most} registers, with smaller tiles or maxnreg={most}")
-        }
-        Change::Registers(most) => {
-            format!("Use at most {most} registers, with __launch_bounds__ or __maxnreg__({most})")
-        }
-        Change::SharedBytes(most) => {
-            let how = if is_triton {
-                "smaller tiles or fewer num_stages"
-            } else {
-                "smaller tiles"
-            };
-            format!(
-                "Use at most {} bytes of shared memory for each block, with {how}",
-                words::grouped(most)
-            )
-        }
-        Change::Barriers(most) => format!(
-            "Use at most {}",
-            words::counted(most.into(), "named barrier")
-        ),
-        Change::BlockSize(threads) => format!("Launch blocks of {threads} threads"),
-    };
-    Some((
-        format!(
-            "{change}. That gives {} occupancy.",
-            words::percent(reached)
-        ),
-        reached,
-    ))
+    machine.next_step(launch, |change| is_allowed(kernel, change))
 }
 
 fn is_allowed(kernel: &Kernel, change: Change) -> bool {
@@ -150,11 +108,11 @@ fn is_allowed(kernel: &Kernel, change: Change) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use analysis::occupancy::LaunchShape;
+    use crate::occupancy::LaunchShape;
     use expect_test::expect;
 
     use super::*;
-    use crate::advice::fixture::{shown, with_header};
+    use crate::findings::fixture::{shown, with_header};
 
     fn launched(
         directives: &str,
@@ -177,14 +135,14 @@ mod tests {
     fn names_the_smallest_change() {
         expect![[r#"
             line 1, Compiler, no saving
-            Occupancy is 25%, limited by shared memory, so few warps hide each other's waiting.
-            Use at most 76,800 bytes of shared memory for each block, with smaller tiles. That gives 37.5% occupancy.
+            LowOccupancy(Occupancy { blocks_per_sm: 2, warps_per_sm: 16, max_warps_per_sm: 64, percent: 25.0, limiters: [SharedMemory] })
+            FitMoreWarps(SharedBytes(76800), 37.5)
         "#]]
         .assert_eq(&shown(find(&launched("", "", [256, 16, 80_000]))));
         expect![[r#"
-            line 1, Compiler, saves about 12%
-            Occupancy is 37.5%, limited by registers, so few warps hide each other's waiting.
-            Use at most 64 registers, with __launch_bounds__ or __maxnreg__(64). That gives 50% occupancy.
+            line 1, Compiler, saves 12%
+            LowOccupancy(Occupancy { blocks_per_sm: 3, warps_per_sm: 24, max_warps_per_sm: 64, percent: 37.5, limiters: [Registers] })
+            FitMoreWarps(Registers(64), 50.0)
         "#]]
         .assert_eq(&shown(find(&launched("", "", [256, 72, 0]).sampled())));
     }
@@ -199,7 +157,7 @@ mod tests {
 
     #[test]
     fn says_nothing_that_cannot_be_followed() {
-        let cure = |directives, body, launch| cure(&launched(directives, body, launch).kernel);
+        let cure = |directives, body, launch| step(&launched(directives, body, launch).kernel);
         assert_eq!(cure(".reqntid 3", "", [3, 8, 0]), None);
         assert_eq!(cure(".maxntid 32", "", [32, 8, 0]), None);
         assert_eq!(
@@ -207,12 +165,13 @@ mod tests {
             None
         );
         assert_eq!(
-            cure(".maxntid 256", "", [256, 8, 196_608]).filter(|cure| cure.contains("threads")),
+            cure(".maxntid 256", "", [256, 8, 196_608])
+                .filter(|step| matches!(step.0, Change::BlockSize(_))),
             None
         );
         assert_eq!(
             cure("", "", [32, 8, 0]).unwrap(),
-            "Launch blocks of 64 threads. That gives 100% occupancy."
+            (Change::BlockSize(64), 100.0)
         );
     }
 }

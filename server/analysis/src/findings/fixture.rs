@@ -2,12 +2,16 @@
 
 use std::sync::Arc;
 
+use model::predict::{Cache, KnownLaunch};
 use profiles::{Accesses, CostUnit, StallReason, Utilisation};
+use ptx::Document;
 
+use super::case::Case;
+use super::finding::Finding;
+use super::grade::{Fault, Grade};
+use super::ptx_sites::PtxKernel;
 use super::site::Site;
-use super::{Advice, Case};
-use crate::findings::{Fault, Grade};
-use crate::{Settings, View};
+use crate::kernel::{Assumptions, Kernel};
 
 /// A kernel with this body, from line 2 on, and no profile.
 pub fn bare(body: &str) -> Case {
@@ -18,9 +22,35 @@ pub fn with_header(directives: &str, body: &str) -> Case {
     let text = format!(
         ".version 8.3 .target sm_90a .entry k() {directives} {{\n{body}\n}}\n.file 1 \"k.cu\""
     );
-    let view = View::of_text(&text, Arc::new(Settings::default()));
-    let entry = view.entries().next().unwrap();
-    Case::new(view.kernel(entry), Some((&view, entry)))
+    of_text(&text)
+}
+
+/// Its first kernel.
+pub fn of_text(text: &str) -> Case {
+    let document = Arc::new(Document::new(text));
+    let entry = &document.functions()[0];
+    let kernel = Kernel::new(
+        entry.name.clone(),
+        Some((&document, entry)),
+        &[],
+        &Assumptions::default(),
+        None,
+    );
+    let predictions = Cache::default().get_or_predict(&document, entry, &KnownLaunch::default());
+    let code = PtxKernel {
+        document: &document,
+        entry,
+        measured: Vec::new(),
+        source_of: &|_| Vec::new(),
+        cost: None,
+        launch_cycles: None,
+        predicted: predictions
+            .in_function(entry)
+            .map(|(statement, it)| (statement, it.clone()))
+            .collect(),
+        all_predictions: &|| predictions.clone(),
+    };
+    Case::of_ptx(kernel, code)
 }
 
 impl Case {
@@ -67,14 +97,24 @@ impl Site {
     }
 }
 
-pub fn shown(advice: Vec<Advice>) -> String {
-    let item = |item: Advice| {
-        let line = item.line.unwrap();
-        let saving = item.saving_text().unwrap_or("no saving".into());
+pub fn shown(findings: Vec<Finding>) -> String {
+    let text = |Finding {
+                    line,
+                    basis,
+                    saving,
+                    evidence,
+                    remedy,
+                    ..
+                }| {
+        let saving = saving.map_or("no saving".into(), |saving| {
+            format!("saves {:.0}%", 100.0 * saving)
+        });
         format!(
-            "line {line}, {:?}, {saving}\n{}\n{}\n",
-            item.basis, item.message, item.cure
+            "line {}, {basis:?}, {saving}\n{evidence:?}\n{remedy:?}\n",
+            line.unwrap()
         )
     };
-    advice.into_iter().map(item).collect()
+    let all: String = findings.into_iter().map(text).collect();
+    let long_fraction = regex::Regex::new(r"(\.\d\d)\d+").unwrap();
+    long_fraction.replace_all(&all, "$1").into()
 }

@@ -7,22 +7,18 @@
 use profiles::{Pipe, PipeLoad, Unit};
 use sass::cubin::Operation;
 
-use crate::advice::case::Case;
-use crate::advice::item::{Advice, Kind};
-use crate::advice::saving;
-use crate::advice::site::Site;
+use crate::findings::case::Case;
+use crate::findings::finding::{Evidence, Finding, Remedy};
+use crate::findings::site::Site;
+use crate::findings::{limit, saving};
 
 /// Their fp64 pipe has half the rate of their fp32 pipe.
 const DATA_CENTRE_GPUS: [&str; 5] = ["sm_60", "sm_70", "sm_80", "sm_90", "sm_100"];
 /// A pipe that is less busy holds nothing up.
 const MIN_PERCENT: f64 = 5.0;
 const URGENCY: f64 = 0.25;
-const CURE: &str =
-    "If single precision is enough, use float throughout: write 0.5f for 0.5, and sqrtf for sqrt.";
-const TRITON_CURE: &str =
-    "If single precision is enough, convert the operands with .to(tl.float32).";
 
-pub fn find(case: &Case) -> Vec<Advice> {
+pub fn find(case: &Case) -> Vec<Finding> {
     let mut sites: Vec<_> = case
         .own_sites()
         .filter(|site| site.operation == Operation::Fp64)
@@ -42,7 +38,7 @@ pub fn find(case: &Case) -> Vec<Advice> {
         .trim_end_matches(['a', 'f']);
     let are_doubles_slow = !DATA_CENTRE_GPUS.contains(&arch);
     let is_the_limit =
-        are_doubles_slow && load.is_some_and(|percent| percent >= saving::BUSY_PERCENT);
+        are_doubles_slow && load.is_some_and(|percent| percent >= limit::BUSY_PERCENT);
     let is_accidental = is_accidental(case);
     if sites.is_empty()
         || load.is_some_and(|percent| percent < MIN_PERCENT)
@@ -50,31 +46,18 @@ pub fn find(case: &Case) -> Vec<Advice> {
     {
         return Vec::new();
     }
-    let cause = if is_accidental {
-        " on data that is not double"
-    } else {
-        " on a GPU that is slow at it"
+    let evidence = Evidence::Doubles {
+        is_accidental,
+        pipe_percent: load,
     };
-    let effect =
-        load.map(|percent| format!(", which keeps the fp64 pipe at {percent:.0}% of its peak"));
-    let message = format!(
-        "It computes in double precision{cause}{}.",
-        effect.unwrap_or_default()
-    );
-
     let left = if are_doubles_slow { 0.0 } else { 0.5 };
     // Where doubles are slow, they also pass through the queue that memory instructions take.
     let is_queue =
         |load: &PipeLoad| is_the_limit && (load.unit, load.pipe) == (Unit::L1, Pipe::Rest);
     let is_relieved = |load: &PipeLoad| load.unit == Unit::Fp64 || is_queue(load);
     let saving = saving::of_relief(case, |load| if is_relieved(load) { left } else { 1.0 });
-    let item = case.item_at(
-        &sites,
-        Kind::Fp64,
-        message,
-        if case.is_triton { TRITON_CURE } else { CURE },
-    );
-    vec![Advice {
+    let item = case.finding_at(&sites, evidence, Remedy::UseFloats);
+    vec![Finding {
         saving,
         urgency: URGENCY * (1.0 - left),
         ..item
@@ -93,7 +76,7 @@ mod tests {
     use expect_test::expect;
 
     use super::*;
-    use crate::advice::fixture::{bare, shown};
+    use crate::findings::fixture::{bare, shown};
 
     const HALF: &str =
         "ld.global.f32 a, [p];\ncvt.f64.f32 d, a;\nmul.f64 d, d, 0d3FE0000000000000;";
@@ -102,8 +85,8 @@ mod tests {
     fn a_float_that_is_widened_is_an_accident_and_a_double_in_memory_is_not() {
         expect![[r#"
             line 4, Predicted, no saving
-            It computes in double precision on data that is not double.
-            If single precision is enough, use float throughout: write 0.5f for 0.5, and sqrtf for sqrt.
+            Doubles { is_accidental: true, pipe_percent: None }
+            UseFloats
         "#]]
         .assert_eq(&shown(find(&bare(HALF))));
         assert!(find(&bare(&format!("{HALF}\nst.global.f64 [p], d;"))).is_empty());

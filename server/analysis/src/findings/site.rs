@@ -7,9 +7,11 @@ use profiles::{Detail, HelperJob, Row, StallReason};
 use ptx::{Mnemonic, Space};
 use sass::cubin::{Memory, Operation};
 
+use super::finding::{Direction, SlowMath};
 use super::spacing;
-use crate::findings::{Fault, Grade};
-use crate::items::SourcePlace;
+use crate::findings::grade::{Fault, Grade};
+use base::SourceFile;
+use std::sync::Arc;
 
 #[derive(Debug, Clone)]
 pub struct Site {
@@ -51,47 +53,40 @@ pub struct Site {
     pub array: Option<Array>,
     /// As a prediction has them.
     pub lane_gaps: u64,
+    pub statement: Option<usize>,
     pub line: Option<Line>,
     pub offset: Option<u64>,
     /// In the user's own code.
-    pub source: Option<SourcePlace>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum SlowMath {
-    IntegerDivision,
-    Exact(HelperJob),
+    pub source: Option<(Arc<SourceFile>, Line)>,
 }
 
 impl Site {
     pub fn new(operation: Operation) -> Self {
-        let (bytes, moves_doubles, widens_float, slow_math, cost, executions, counts, caused) =
-            Default::default();
-        let (grades, pattern, lane_gaps, line, offset, source) = Default::default();
         Self {
             operation,
-            bytes,
-            moves_doubles,
-            widens_float,
-            is_spill: false,
-            is_libdevice: false,
-            is_meant_to_split: false,
-            start: 0,
-            array: None,
+            bytes: None,
             moves_rows: false,
             is_copy_by_lanes: false,
             moves_registers: false,
-            slow_math,
-            cost,
-            executions,
-            counts,
-            caused,
-            grades,
-            pattern,
-            lane_gaps,
-            line,
-            offset,
-            source,
+            moves_doubles: false,
+            is_libdevice: false,
+            is_meant_to_split: false,
+            widens_float: false,
+            slow_math: None,
+            is_spill: false,
+            cost: 0,
+            executions: 0,
+            counts: Detail::default(),
+            caused: 0,
+            grades: Vec::new(),
+            pattern: None,
+            start: 0,
+            array: None,
+            lane_gaps: 0,
+            statement: None,
+            line: None,
+            offset: None,
+            source: None,
         }
     }
 
@@ -165,13 +160,12 @@ impl Site {
         matches!(self.operation, Operation::Atomic(_))
     }
 
-    /// As in `This load` and `These 4 stores`.
-    pub fn noun(&self) -> &'static str {
+    pub fn direction(&self) -> Option<Direction> {
         match self.operation {
-            Operation::Load(_) => "load",
-            Operation::Store(_) => "store",
-            Operation::AsyncCopy => "copy",
-            _ => "access",
+            Operation::Load(_) => Some(Direction::Load),
+            Operation::Store(_) => Some(Direction::Store),
+            Operation::AsyncCopy => Some(Direction::Copy),
+            _ => None,
         }
     }
 
@@ -184,7 +178,7 @@ impl Site {
         };
         let is_same_array = match self.array.zip(other.array) {
             Some((own, theirs)) => own == theirs && self.lane_stride() == other.lane_stride(),
-            None => own.file == theirs.file && own.line.index().abs_diff(theirs.line.index()) == 1,
+            None => own.0 == theirs.0 && own.1.index().abs_diff(theirs.1.index()) == 1,
         };
         let is_as_bad = self.worst_factor() > 1.0 && self.worst_factor() == other.worst_factor();
         own == theirs || is_same_kind && is_as_bad && is_same_array

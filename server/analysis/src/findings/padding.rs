@@ -4,18 +4,10 @@ use model::predict::{Memory, Pattern, lanes_of};
 use sass::cubin::{self, Operation};
 
 use super::case::Case;
+use super::finding::Padding;
 use super::site::Site;
 use super::spacing::ROW_OF_BANKS_BYTES;
-use crate::findings::FINDING_FACTOR;
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Padding {
-    pub row_bytes: u64,
-    /// What is added to each row.
-    pub bytes: u64,
-    /// The worst conflict that any access of the array then has, if that is a finding.
-    pub conflict_left: Option<f64>,
-}
+use crate::findings::grade::FINDING_FACTOR;
 
 /// The one that leaves the fewest conflicts, for a fault whose lanes are `distance` bytes apart.
 /// `None` if none helps.

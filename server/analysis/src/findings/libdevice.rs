@@ -108,18 +108,18 @@ pub fn mark_argument_reductions(sites: &mut [Site]) {
 
 #[cfg(test)]
 mod tests {
-    use crate::advice::fixture::bare;
-    use crate::advice::{Kind, of_case};
+    use crate::findings::fixture::bare;
+    use crate::findings::{Kind, find};
 
     /// The shape of a sine's rare path, on lines 2 to 5.
     const REDUCTION: &str = "mov.u64 t, __cudart_i2opi_f;\nagain: ld.global.nc.u32 w, [t]; st.local.u32 [s], w; @p bra again;\n\
         ld.local.u32 x, [s];\ncvt.rn.f64.s64 d, x; mul.f64 e, d, 0d3BF921FB54442D19; cvt.rn.f32.f64 f, e;\n";
 
     fn items(after: &str) -> Vec<(Kind, usize)> {
-        let advice = of_case(&bare(&format!("{REDUCTION}{after}")));
+        let advice = find(&bare(&format!("{REDUCTION}{after}")));
         advice
             .iter()
-            .map(|item| (item.kind, item.line.unwrap().index() + 1))
+            .map(|item| (item.kind(), item.line.unwrap().index() + 1))
             .collect()
     }
 

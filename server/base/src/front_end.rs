@@ -1,0 +1,53 @@
+//! How the user of this process changes an option: by a flag or by a setting.
+
+use std::fmt;
+use std::sync::OnceLock;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum FrontEnd {
+    CommandLine,
+    Editor,
+}
+
+static FRONT_END: OnceLock<FrontEnd> = OnceLock::new();
+
+impl FrontEnd {
+    /// A process has one, which it names before it words anything.
+    pub fn choose(self) {
+        FRONT_END.get_or_init(|| self);
+    }
+
+    pub fn current() -> Self {
+        FRONT_END.get().copied().unwrap_or(Self::CommandLine)
+    }
+}
+
+/// It is shown as the front end at hand has it, and reads well after "with".
+#[derive(Debug, Clone, Copy)]
+pub enum Control {
+    Arch,
+    BuildArch,
+    BlockSize,
+    Build,
+    DynamicShared,
+    Profile,
+    Kernel,
+}
+
+impl fmt::Display for Control {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let (flag, in_editor) = match self {
+            Self::Arch => ("--arch", "the arch setting"),
+            Self::BuildArch => ("--arch", "the build.arch setting"),
+            Self::BlockSize => ("--block-size", "the blockSize setting"),
+            Self::Build => ("--build", "the build.enabled setting"),
+            Self::DynamicShared => ("--dynamic-shared", "the dynamicShared setting"),
+            Self::Profile => ("--profile", "the profiles setting"),
+            Self::Kernel => ("--kernel", "the cursor in it"),
+        };
+        formatter.write_str(match FrontEnd::current() {
+            FrontEnd::CommandLine => flag,
+            FrontEnd::Editor => in_editor,
+        })
+    }
+}

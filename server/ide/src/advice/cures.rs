@@ -1,0 +1,392 @@
+//! The words for a remedy, in the language that the kernel's author writes.
+
+use analysis::findings::{Evidence, Finding, Language, Padding, RegisterCap, Remedy, Spacing};
+use analysis::kernel::Refusal;
+use analysis::occupancy::{Change, MAX_REGISTERS};
+use profiles::{HelperJob, WarningKind};
+
+use crate::words;
+
+const SWIZZLE: &str = "swizzle it: XOR the column with the row, in units of its widest access.";
+const NEIGHBOURS: &str = "Let neighbouring lanes take neighbouring elements";
+
+pub fn cure(finding: &Finding, language: Language) -> String {
+    if language == Language::Triton
+        && let Some(cure) = in_triton(&finding.remedy)
+    {
+        return cure.into();
+    }
+    match finding.evidence {
+        Evidence::Refused(ref refusal) => of_launch(refusal),
+        Evidence::BankConflict(_, spacing) => {
+            cause_of_conflict(spacing) + &of_remedy(&finding.remedy, language)
+        }
+        _ => of_remedy(&finding.remedy, language),
+    }
+}
+
+pub fn of_remedy(remedy: &Remedy, language: Language) -> String {
+    // CUDA, other Python, and PTX.
+    let by_language = |cuda: &'static str, python, ptx| match language {
+        Language::Cuda => cuda,
+        Language::Triton | Language::Python => python,
+        Language::Ptx => ptx,
+    };
+    match *remedy {
+        Remedy::MendLaunch => "Mend its launch.".into(),
+        Remedy::Optimise => by_language(
+            "Build with -lineinfo in place of -G, and profile again.",
+            "Compile it with line information but without debugging, and profile again.",
+            "Build it with optimisation and line information, and profile again.",
+        )
+        .into(),
+        Remedy::PadRows(padding) => match padding.conflict_left {
+            None => format!("Pad {}.", rows(padding)),
+            Some(left) => format!(
+                "Pad {}. No padding suits every access of the array, and this one leaves {}-way \
+                 conflict. To end that too, {SWIZZLE}",
+                rows(padding),
+                words::with_article(&words::short(left))
+            ),
+        },
+        Remedy::Swizzle => format!("No padding suits every access of the array, so {SWIZZLE}"),
+        Remedy::PadOrSwizzle { alignment } => format!(
+            "{NEIGHBOURS}. Where they must take a column of a tile, pad each row by {alignment} \
+             bytes, or swizzle it: XOR the column with the row."
+        ),
+        Remedy::TakeOneRow(padding) => or_pad(
+            "Let it take 32 elements of one row, as in a block that is 32 threads wide",
+            padding,
+        ),
+        Remedy::TakeNeighbours(padding) => or_pad(NEIGHBOURS, padding),
+        Remedy::AddressSequentially => "In a reduction, let lane t add element t + d to element \
+            t, and halve d each round. In a scan, leave a gap after every 128 bytes of the array."
+            .into(),
+        Remedy::SplitFields {
+            stride,
+            bytes,
+            vector_bytes,
+        } => {
+            let vector = vector_bytes.map(|width| {
+                let name = match (language, width) {
+                    (Language::Cuda, 8) => "a float2 or an int2".into(),
+                    (Language::Cuda, _) => "float4 or int4".into(),
+                    _ => format!("vectors of {width} bytes"),
+                };
+                format!(
+                    " If a lane uses all {stride}, and they are aligned, it can also move them \
+                     as {name}."
+                )
+            });
+            format!(
+                "Lanes are {stride} bytes apart and use {bytes} each. Keep each field in an \
+                 array of its own, or let neighbouring lanes take neighbouring elements.{}",
+                vector.unwrap_or_default()
+            )
+        }
+        Remedy::WidenBlock => "Neighbouring lanes take neighbouring elements, but only a few in \
+            each row. Let a warp take longer pieces of fewer rows, as in a block that is wider \
+            in x."
+            .into(),
+        Remedy::UseWholeSectors => format!(
+            "Lanes are close together, but use only part of each sector. {NEIGHBOURS}, or let \
+             each lane load all that it needs in one wider access."
+        ),
+        Remedy::FollowContiguousDimension => format!(
+            "Let {} run along the array's contiguous dimension. Where another access needs the \
+             other order, as in a transpose, pass the data through a tile in shared memory.",
+            by_language("threadIdx.x", "the thread's x index", "%tid.x")
+        ),
+        Remedy::AlignBranchWithWarps => "Let whole warps take the same side: give the work to \
+            neighbouring threads, as with tid < n in place of tid % k == 0, or sort the data by \
+            the side that it takes."
+            .into(),
+        Remedy::FitMoreWarps(change, percent) => {
+            format!(
+                "{}. That gives {} occupancy.",
+                of_occupancy(change, language),
+                words::percent(percent)
+            )
+        }
+        Remedy::AddBlocks { at_least } => format!(
+            "Split the work into at least {at_least} blocks, with smaller tiles or by splitting \
+             a loop or a reduction among blocks. If there is no more work, run other kernels \
+             beside it on another stream."
+        ),
+        Remedy::FillWaves { blocks_per_wave } => format!(
+            "Launch a multiple of {blocks_per_wave} blocks that loop over the work, or make the \
+             blocks smaller."
+        ),
+        Remedy::ReduceRegisters(cap) => of_spills(cap, language),
+        Remedy::IndexByConstants => format!(
+            "Index the array only with constants, by unrolling the loops over it{}, or keep it in \
+             shared memory.",
+            by_language(" with #pragma unroll", "", "")
+        ),
+        Remedy::UseFloats => format!(
+            "If single precision is enough, {}.",
+            by_language(
+                "use float throughout: write 0.5f for 0.5, and sqrtf for sqrt",
+                "convert literals and other operands to float32",
+                "use .f32 operations and constants throughout"
+            )
+        ),
+        Remedy::MakeDivisorConstant => format!(
+            "Make the divisor a constant{}, or let the grid and the block have a dimension for \
+             each index. 64-bit division costs several times 32-bit.",
+            by_language(" or a template argument", "", "")
+        ),
+        Remedy::ComputeOnce(job) => compute_once(job).into(),
+        Remedy::Approximate(job) => {
+            let (how, otherwise) = match job {
+                HelperJob::SquareRoot => (
+                    by_language(
+                        "build with -prec-sqrt=false",
+                        "turn on fast math",
+                        "use sqrt.approx",
+                    ),
+                    "",
+                ),
+                _ => (
+                    by_language(
+                        "use __fdividef or build with -prec-div=false",
+                        "turn on fast math",
+                        "use div.approx",
+                    ),
+                    compute_once(HelperJob::Division),
+                ),
+            };
+            format!("If two units in the last place do not matter, {how}. {otherwise}")
+                .trim_end()
+                .into()
+        }
+        Remedy::CombineBeforeAtomic { is_shared: true } => "Combine the values within each warp \
+            first, or give each warp its own copy and add the copies up."
+            .into(),
+        Remedy::CombineBeforeAtomic { is_shared: false } => "Combine the values within each warp \
+            or block first, with a shuffle reduction or in shared memory, and let one thread do \
+            the atomic."
+            .into(),
+        Remedy::MoreLoadsInFlight => "Put more loads in flight before the first use: let each \
+            thread load several elements, unroll the loop, or fetch the next round's data before \
+            using this round's."
+            .into(),
+        Remedy::FewerBarriers => "Do more work between barriers, with larger tiles or two \
+            buffers, and finish a reduction with warp shuffles. Smaller blocks let other blocks \
+            run meanwhile."
+            .into(),
+        Remedy::HeedWarning(kind) => of_warning(kind).into(),
+    }
+}
+
+/// Triton places threads and lays out shared memory itself, so most cures are others there.
+fn in_triton(remedy: &Remedy) -> Option<&'static str> {
+    Some(match *remedy {
+        Remedy::PadRows(_)
+        | Remedy::Swizzle
+        | Remedy::PadOrSwizzle { .. }
+        | Remedy::TakeOneRow(_)
+        | Remedy::TakeNeighbours(_)
+        | Remedy::AddressSequentially => {
+            "Triton lays out shared memory itself. Try other block sizes or another num_warps, \
+             and load a tensor in the order in which it is used rather than transposing it."
+        }
+        Remedy::SplitFields { .. }
+        | Remedy::WidenBlock
+        | Remedy::UseWholeSectors
+        | Remedy::FollowContiguousDimension => {
+            "Let the last axis of the block run along the tensor's contiguous dimension. If that \
+             stride is 1 at run time, make it a tl.constexpr or pass a contiguous tensor."
+        }
+        Remedy::AlignBranchWithWarps => "Replace the branch with tl.where or a mask.",
+        Remedy::ReduceRegisters(RegisterCap::BlockSize(_)) => {
+            "Give each thread less to hold: use smaller block sizes."
+        }
+        Remedy::ReduceRegisters(_) => {
+            "Give each thread less to hold: use smaller block sizes, or a larger num_warps."
+        }
+        Remedy::UseFloats => {
+            "If single precision is enough, convert the operands with .to(tl.float32)."
+        }
+        Remedy::MakeDivisorConstant => {
+            "Make the divisor a tl.constexpr, or let the grid have an axis for each index."
+        }
+        Remedy::Approximate(job) => compute_once(job),
+        Remedy::CombineBeforeAtomic { .. } => {
+            "Reduce with tl.sum first, and do one atomic for each program."
+        }
+        Remedy::MoreLoadsInFlight => {
+            "Put more loads in flight: use a larger block for each program, or more num_stages."
+        }
+        Remedy::FewerBarriers => {
+            "Use a smaller num_warps, so that reductions and changes of layout cross fewer warps."
+        }
+        Remedy::HeedWarning(WarningKind::SerializedWgmma) => {
+            "Leave the accumulator of tl.dot alone until the next tl.dot, or try other block \
+             sizes and num_stages."
+        }
+        _ => return None,
+    })
+}
+
+fn cause_of_conflict(spacing: Spacing) -> String {
+    match spacing {
+        Spacing::Unknown => String::new(),
+        Spacing::Doubling => "The distance between lanes doubles from round to round. ".into(),
+        Spacing::Tile(bytes) => {
+            format!("A warp covers rows that are {bytes} bytes apart, and their banks overlap. ")
+        }
+        Spacing::Rows(bytes) => format!("Rows are {bytes} bytes apart, so they share banks. "),
+        Spacing::Column(bytes) => {
+            format!("Lanes are {bytes} bytes apart, so they share their banks. ")
+        }
+        Spacing::Strided(bytes) => format!("Lanes are {bytes} bytes apart. "),
+    }
+}
+
+fn rows(
+    Padding {
+        row_bytes, bytes, ..
+    }: Padding,
+) -> String {
+    format!(
+        "each row of the array by {bytes} bytes, to {}",
+        row_bytes + bytes
+    )
+}
+
+fn or_pad(cure: &str, padding: Option<Padding>) -> String {
+    match padding {
+        Some(padding) => format!("{cure}, or pad {}.", rows(padding)),
+        None => format!("{cure}."),
+    }
+}
+
+fn compute_once(job: HelperJob) -> &'static str {
+    match job {
+        HelperJob::Division => "Where a divisor repeats, take its reciprocal once and multiply.",
+        _ => "Compute it once where its operand repeats, or use rsqrt where it is divided by.",
+    }
+}
+
+fn of_launch(refusal: &Refusal) -> String {
+    match *refusal {
+        Refusal::NoCode(_) => "Mend the error that ptxas gives.".into(),
+        Refusal::TooManyThreads(_) => "Launch more blocks of at most 1,024 threads.".into(),
+        Refusal::TooDeep(_) => "Put the long side of the block in x or y.".into(),
+        Refusal::OverBound { most, .. } => {
+            format!("Launch at most {most} threads in a block, or raise the bound.")
+        }
+        Refusal::NotAsRequired { required, .. } => format!("Launch blocks of {required} threads."),
+        Refusal::SharedMemory { most, .. } => format!(
+            "Use at most {} bytes for each block, or build for a GPU that has more.",
+            words::grouped(most)
+        ),
+        Refusal::Registers { threads, .. } => format!(
+            "Launch smaller blocks, or give the kernel a launch bound of {threads}, so that it \
+             gets fewer registers."
+        ),
+    }
+}
+
+fn of_occupancy(change: Change, language: Language) -> String {
+    match change {
+        Change::Registers(most) => {
+            let how = match language {
+                Language::Cuda => format!("__launch_bounds__ or __maxnreg__({most})"),
+                Language::Triton => format!("smaller tiles or maxnreg={most}"),
+                Language::Python => "the compiler's limit on registers".into(),
+                Language::Ptx => format!(".maxnreg {most}"),
+            };
+            format!("Use at most {most} registers, with {how}")
+        }
+        Change::SharedBytes(most) => format!(
+            "Use at most {} bytes of shared memory for each block, with smaller tiles{}",
+            words::grouped(most),
+            if language == Language::Triton {
+                " or fewer num_stages"
+            } else {
+                ""
+            }
+        ),
+        Change::Barriers(most) => format!(
+            "Use at most {}",
+            words::counted(most.into(), "named barrier")
+        ),
+        Change::BlockSize(threads) => format!("Launch blocks of {threads} threads"),
+    }
+}
+
+fn of_spills(cap: RegisterCap, language: Language) -> String {
+    let fewer = "Keep fewer values live, with a smaller tile for each thread or less unrolling";
+    match cap {
+        RegisterCap::Hardware => {
+            format!("{fewer}. {MAX_REGISTERS} registers are the most that a thread can have.")
+        }
+        RegisterCap::WarpRoles => format!(
+            "{fewer}, or move registers from the warps that load to those that compute with \
+             setmaxnreg."
+        ),
+        RegisterCap::BlockSize(registers) => format!(
+            "A block of this size leaves {registers} registers for each thread. Use smaller \
+             blocks, or keep fewer values live."
+        ),
+        RegisterCap::LaunchBounds(registers) => format!(
+            "The kernel's launch bounds or register limit hold it to {registers}. Loosen them, \
+             or keep fewer values live."
+        ),
+        RegisterCap::Unknown if language == Language::Python => {
+            format!("{fewer}. If the kernel has a limit on registers, raise it.")
+        }
+        RegisterCap::Unknown => format!("{fewer}. If the build sets -maxrregcount, raise it."),
+    }
+}
+
+fn of_warning(kind: WarningKind) -> &'static str {
+    match kind {
+        WarningKind::SerializedWgmma => {
+            "From wgmma.fence to wgmma.wait_group, let no other instruction touch the \
+             accumulator, and make no call. If the reason is registers, use a smaller tile."
+        }
+        WarningKind::IgnoredSetmaxnreg => {
+            "Give the kernel a known register count, with both arguments of __launch_bounds__ or \
+             with .maxnreg, and build it without -rdc."
+        }
+        WarningKind::IgnoredLimit => {
+            "Choose launch bounds and a register limit that this GPU can meet together."
+        }
+        WarningKind::Other => "Remove the cause that the warning names.",
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use analysis::findings::find;
+    use analysis::findings::fixture::of_text;
+    use expect_test::expect;
+
+    use super::*;
+
+    #[test]
+    fn a_cure_is_in_the_language_of_the_kernels_source() {
+        let cure = |(header, file): (&str, &str)| {
+            let case = of_text(&format!(
+                ".version 8.3 .target sm_86 .entry k() {header} {{\n.loc 1 7 1\n\
+                 cvt.f64.f32 d, a; mul.f64 e, d, d;\n}}\n.file 1 \"{file}\""
+            ));
+            cure(&find(&case)[0], case.language()) + "\n"
+        };
+        let files = [
+            ("", "k.cu"),
+            (".reqntid 128", "k.py"),
+            ("", "k.py"),
+            ("", "k.jl"),
+        ];
+        expect![[r#"
+            If single precision is enough, use float throughout: write 0.5f for 0.5, and sqrtf for sqrt.
+            If single precision is enough, convert the operands with .to(tl.float32).
+            If single precision is enough, convert literals and other operands to float32.
+            If single precision is enough, use .f32 operations and constants throughout.
+        "#]].assert_eq(&files.map(cure).concat());
+    }
+}
