@@ -4,10 +4,11 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use analysis::kernel::{Argument, BlockShape, parse_arch};
+use analysis::kernel::{Argument, BlockShape};
 use analysis::measurement::Metric;
 use analysis::occupancy::MAX_REGISTERS;
 use analysis::selection::{Choice, ChosenLaunch, CodeChoice};
+use base::Arch;
 use clap::builder::NonEmptyStringValueParser;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use ide::compare::gate::Gate;
@@ -176,8 +177,8 @@ pub struct Assumed {
     #[arg(long, value_name = "BYTES")]
     pub dynamic_shared: Option<u64>,
     /// The architecture to assume, as in sm_80
-    #[arg(long, value_parser = parse_arch)]
-    pub arch: Option<String>,
+    #[arg(long)]
+    pub arch: Option<Arch>,
     /// A value to assume for a kernel's parameter, by its index from 0 or its name, as in 2=4096;
     /// repeatable
     #[arg(long = "argument", value_name = "PARAMETER=VALUE")]
@@ -262,8 +263,8 @@ pub struct Recording {
 #[derive(Args)]
 pub struct Calculation {
     /// As in sm_80
-    #[arg(long, value_parser = parse_arch)]
-    pub arch: String,
+    #[arg(long)]
+    pub arch: Arch,
     /// As in 256, 16x16 or 8x8x4
     #[arg(long, value_name = "SHAPE")]
     pub block_size: BlockShape,
@@ -314,7 +315,7 @@ impl Assumed {
             opcodes: self.opcodes.clone(),
             block_size: self.block_size,
             dynamic_shared: self.dynamic_shared,
-            arch: self.arch.clone(),
+            arch: self.arch,
             arguments: self.arguments.clone(),
             build: Build {
                 enabled: self.build,

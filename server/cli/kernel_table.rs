@@ -26,7 +26,7 @@ const COLUMNS: [(&str, Cell); 20] = [
     ("Kernel", |item| Some(item.short_name.clone())),
     ("Limit", |item| limit::label(&item.kernel)),
     ("Line", |item| item.line.map(|line| line.to_string())),
-    ("Arch", |item| item.arch.clone()),
+    ("Arch", |item| item.arch.map(|arch| arch.to_string())),
     ("Warps", |item| item.warps.map(|warps| warps.to_string())),
     ("Stages", |item| {
         item.stages.map(|stages| stages.to_string())
@@ -66,7 +66,11 @@ const COLUMNS: [(&str, Cell); 20] = [
             .map(|time| past(item, words::duration(time)))
     }),
     ("Share", |item| {
-        item.kernel.facts.time_share_percent.map(words::percent)
+        item.kernel
+            .facts
+            .timing
+            .time_share_percent
+            .map(words::percent)
     }),
     ("Each call", spread),
     ("Cycles", |item| {
@@ -195,10 +199,11 @@ fn source_lines(sources: &Sources) -> Vec<String> {
 /// for it to tell.
 fn spread(item: &KernelItem) -> Option<String> {
     let facts = &item.kernel.facts;
-    let is_telling = facts.calls > Some(1) && facts.time_share_percent.is_some();
+    let is_telling = facts.timing.calls > Some(1) && facts.timing.time_share_percent.is_some();
     let (least, most) = facts
+        .timing
         .min_time_ns
-        .zip(facts.max_time_ns)
+        .zip(facts.timing.max_time_ns)
         .filter(|_| is_telling)?;
     let least = words::duration(least);
     let most = words::duration(most);

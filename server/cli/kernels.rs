@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use base::names;
 use ide::items::KernelItem;
 use ide::{kernel_hover, words};
-use profiles::Facts;
+use profiles::{Facts, LaunchFacts};
 use serde_json::json;
 
 use super::arguments::{self, Format};
@@ -79,7 +79,7 @@ pub fn occupancy(given: &arguments::Calculation, output: &mut Output) -> Result<
             words::list(Architecture::names())
         )
     };
-    let machine = Machine::Hardware(Architecture::named(&given.arch).with_context(unknown)?);
+    let machine = Machine::Hardware(Architecture::of(given.arch).with_context(unknown)?);
     let block_size = given.block_size.threads();
     let shared_bytes = given.shared.saturating_add(given.dynamic_shared);
     let launch = LaunchShape {
@@ -92,9 +92,12 @@ pub fn occupancy(given: &arguments::Calculation, output: &mut Output) -> Result<
     if output.format == Format::Json {
         return output.json(json!({"occupancy": occupancy}));
     }
-    let arch = Some(given.arch.clone());
+    let arch = Some(given.arch);
     let facts = Facts {
-        occupancy,
+        launch: LaunchFacts {
+            occupancy,
+            ..LaunchFacts::default()
+        },
         ..Facts::default()
     };
     let kernel = Kernel {

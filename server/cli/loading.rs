@@ -56,7 +56,7 @@ impl Loaded {
             if binaries::is_binary(file) {
                 let wanted = Wanted {
                     kernel: options.kernel.as_deref(),
-                    arch: options.assumed.arch.as_deref(),
+                    arch: options.assumed.arch,
                 };
                 let read = keeper.read_binary(&files::normal(file), &wanted);
                 read.with_context(|| format!("cannot read {}", file.display()))?;

@@ -2,7 +2,6 @@
 
 use std::io::Write;
 
-use analysis::kernel::is_same_arch;
 use analysis::measurement::Metric;
 use anyhow::{Result, bail};
 use base::{Line, file_name, names};
@@ -242,9 +241,9 @@ fn listing_of<'a>(listings: &'a Listings, version: &Version) -> Option<&'a Liste
         .kernels
         .iter()
         .filter(|kernel| kernel.record.name == *version.item.name);
-    let archs = |kernel: &ListedKernel| kernel.record.arch.clone().zip(version.item.arch.clone());
+    let archs = |kernel: &ListedKernel| kernel.record.arch.zip(version.item.arch);
     namesakes.max_by_key(|kernel| {
-        archs(kernel).map(|(own, wanted)| (own == wanted, is_same_arch(&own, &wanted)))
+        archs(kernel).map(|(own, wanted)| (own == wanted, own.is_same_gpu(wanted)))
     })
 }
 
@@ -289,7 +288,10 @@ fn heading(kernel: &ListedKernel) -> String {
     ));
     format!(
         "{name} for {}",
-        kernel.record.arch.as_deref().unwrap_or("an unknown GPU")
+        kernel
+            .record
+            .arch
+            .map_or("an unknown GPU".into(), |arch| arch.to_string())
     )
 }
 

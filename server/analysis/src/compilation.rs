@@ -4,14 +4,13 @@
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
-use base::Line;
+use base::{Arch, Line};
 use model::predict;
 use ptx::{Document, Statement};
 use source::{Definition, cuda, python};
 
 use super::catalog::Stamp;
 use super::evidence::Attribution;
-use super::kernel::is_same_arch;
 use super::local_build::LocalBuilds;
 
 /// How a build's failure starts if its compiler is missing.
@@ -99,7 +98,7 @@ pub struct BuildState {
     /// The compiler's first message, or why it could not be run.
     pub failure: Option<String>,
     /// Those that the project builds the file for.
-    pub architectures: Vec<String>,
+    pub architectures: Vec<Arch>,
 }
 
 /// How far figures can be trusted for the file as it is saved. The better first.
@@ -144,7 +143,7 @@ pub struct CodeReport {
     pub saved: Option<Arc<SavedSource>>,
     pub gaps: Vec<Gap>,
     /// Those that the project builds for, or that are at hand.
-    pub architectures: Vec<String>,
+    pub architectures: Vec<Arch>,
     pub build: BuildState,
 }
 
@@ -181,14 +180,14 @@ impl Compilation {
         matches!(self.maker, Maker::Build(_))
     }
 
-    pub fn is_for(&self, architecture: Option<&str>) -> bool {
+    pub fn is_for(&self, architecture: Option<Arch>) -> bool {
         architecture
             .zip(self.architecture())
-            .is_some_and(|(wanted, own)| is_same_arch(wanted, own))
+            .is_some_and(|(wanted, own)| wanted.is_same_gpu(own))
     }
 
-    pub fn architecture(&self) -> Option<&str> {
-        self.document.modules().first()?.target.as_deref()
+    pub fn architecture(&self) -> Option<Arch> {
+        self.document.modules().first()?.target
     }
 }
 

@@ -139,7 +139,7 @@ impl Run {
             kernel_of_record.insert(index, kernel);
             codes.entry(kernel).or_default().push(record.code.clone());
             durations[kernel] = durations[kernel]
-                .zip(record.facts.total_time_ns)
+                .zip(record.facts.timing.total_time_ns)
                 .map(|(sum, time)| sum + time as f64);
             for (bucket, samples) in &record.unattributed {
                 run.kernels[kernel].add_unattributed(bucket, *samples);

@@ -2,6 +2,7 @@
 //!
 //! It must not know any format.
 
+mod arch;
 pub mod cancellation;
 mod front_end;
 mod libraries;
@@ -12,6 +13,7 @@ pub mod parallel;
 mod places;
 pub mod text;
 
+pub use arch::{Arch, ArchSuffix};
 pub use front_end::{Control, FrontEnd};
 pub use libraries::{is_inlined_library, lacks_caller, own_frame};
 pub use line::Line;

@@ -121,7 +121,7 @@ pub fn occupancy(kernel: &Kernel, before: Option<&Kernel>) -> Markup {
             .collect();
         let point = |kernel: &Kernel, class: &str| {
             let value = (axis.of)(kernel.launch?);
-            let percent = kernel.facts.occupancy.as_ref()?.percent;
+            let percent = kernel.facts.launch.occupancy.as_ref()?.percent;
             let title = format!(
                 "{class}: {}, {}",
                 (axis.label)(value),

@@ -82,7 +82,7 @@ pub fn add_live_registers(program: &mut Program, is_wanted: impl Fn(&str) -> boo
         .filter(|text| text.module.is_none() && text.compiled.is_none());
     for text in files.filter(|text| text.view.settings.ptxas.enabled) {
         let view = &text.view;
-        let spills = |entry| view.kernel(entry).facts.spill_store_bytes > Some(0);
+        let spills = |entry| view.kernel(entry).facts.resources.spill_store_bytes > Some(0);
         let entries = view.entries().filter(|entry| is_wanted(&entry.name));
         let mut entries =
             entries.filter(|entry| view.settings.hints.live_registers || spills(entry));

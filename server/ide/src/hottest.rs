@@ -8,7 +8,11 @@ use super::View;
 
 /// What kernels are sorted by.
 pub fn time(kernel: &Kernel) -> Option<(Option<u64>, Option<u64>)> {
-    Some((kernel.facts.total_time_ns, kernel.facts.cycles)).filter(|time| *time != (None, None))
+    Some((
+        kernel.facts.timing.total_time_ns,
+        kernel.facts.timing.cycles,
+    ))
+    .filter(|time| *time != (None, None))
 }
 
 /// `rank` counts from 1, the slowest.

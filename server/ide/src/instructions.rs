@@ -9,7 +9,7 @@ use analysis::join::MeasuredLine;
 use analysis::measurement::{Measurement, Metric};
 use analysis::recording::Recording;
 use analysis::selection::{Choice, Subject, select};
-use base::{Line, own_frame};
+use base::{Arch, Line, own_frame};
 use profiles::listing::{Listed, Listing};
 use profiles::{KernelRecord, Module, Profile};
 use rustc_hash::FxHashMap;
@@ -38,7 +38,7 @@ pub struct ListedKernel {
 #[derive(Debug, Clone, Serialize)]
 pub struct InstructionItem {
     pub kernel: String,
-    pub arch: Option<String>,
+    pub arch: Option<Arch>,
     /// The function that `offset` counts in, where that is not the kernel.
     pub function: Option<Arc<str>>,
     pub offset: u32,
@@ -190,7 +190,7 @@ impl ListedKernel {
             .map(|it| words::printable(&it.text));
         InstructionItem {
             kernel: self.record.name.clone(),
-            arch: self.record.arch.clone(),
+            arch: self.record.arch,
             function: listed.callee.clone(),
             offset: listed.place.offset(),
             opcode: text

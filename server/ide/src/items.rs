@@ -10,7 +10,7 @@ use analysis::join::{Match, MeasuredLine};
 use analysis::kernel::{Assumptions, Kernel};
 use analysis::measurement::{Measurement, Metric};
 use analysis::run::total;
-use base::{Line, Occupancy, SourceChain, SourceFile, names, own_frame};
+use base::{Arch, Line, Occupancy, SourceChain, SourceFile, names, own_frame};
 use profiles::RuleResult;
 use ptx::Function;
 use ropey::Rope;
@@ -45,7 +45,7 @@ pub struct KernelItem {
     /// Without parameters, and short enough for a list.
     pub short_name: String,
     pub line: Option<Line>,
-    pub arch: Option<String>,
+    pub arch: Option<Arch>,
     pub registers: Option<u32>,
     pub shared_bytes: Option<u64>,
     pub dynamic_shared_bytes: Option<u64>,
@@ -198,7 +198,7 @@ pub fn kernels(view: &View, keep: impl Fn(&Function) -> bool) -> Vec<KernelItem>
     // A dump repeats an entry in each module. The measured copy stays.
     let mut seen = rustc_hash::FxHashSet::default();
     items.sort_by_key(|item| item.cost.is_none());
-    items.retain(|item| seen.insert((item.name.clone(), item.arch.clone())));
+    items.retain(|item| seen.insert((item.name.clone(), item.arch)));
     items.sort_by_cached_key(KernelItem::rank);
     items
 }
@@ -374,25 +374,25 @@ impl KernelItem {
             display_name,
             short_name,
             line: None,
-            arch: kernel.arch.clone(),
-            registers: facts.registers,
-            shared_bytes: facts.shared_bytes,
-            dynamic_shared_bytes: facts.dynamic_shared_bytes,
-            stack_bytes: facts.stack_bytes,
-            cumulative_stack_bytes: facts.cumulative_stack_bytes,
-            unknown_stack: facts.unknown_stack,
-            spill_store_bytes: facts.spill_store_bytes,
-            spill_load_bytes: facts.spill_load_bytes,
-            block_size: facts.block_size,
+            arch: kernel.arch,
+            registers: facts.resources.registers,
+            shared_bytes: facts.resources.shared_bytes,
+            dynamic_shared_bytes: facts.resources.dynamic_shared_bytes,
+            stack_bytes: facts.resources.stack_bytes,
+            cumulative_stack_bytes: facts.resources.cumulative_stack_bytes,
+            unknown_stack: facts.resources.unknown_stack,
+            spill_store_bytes: facts.resources.spill_store_bytes,
+            spill_load_bytes: facts.resources.spill_load_bytes,
+            block_size: facts.launch.block_size,
             warps: None,
             stages: None,
-            occupancy: facts.occupancy.clone(),
-            achieved_occupancy_percent: facts.achieved_occupancy_percent,
-            calls: facts.calls,
-            total_time_ns: facts.total_time_ns,
-            cycles: facts.cycles,
-            dram_bytes: facts.dram_bytes,
-            bank_conflicts: facts.bank_conflicts,
+            occupancy: facts.launch.occupancy.clone(),
+            achieved_occupancy_percent: facts.launch.achieved_occupancy_percent,
+            calls: facts.timing.calls,
+            total_time_ns: facts.timing.total_time_ns,
+            cycles: facts.timing.cycles,
+            dram_bytes: facts.counters.dram_bytes,
+            bank_conflicts: facts.counters.bank_conflicts,
             cost: None,
             unattributed_cost: None,
             accesses: None,
@@ -407,7 +407,7 @@ impl KernelItem {
             passed_over: PassedOverItem::list(&kernel.passed_over),
             busiest: limit::busiest(&kernel),
             limit: limit::sentence(&kernel),
-            second_opinions: facts.rule_results.clone(),
+            second_opinions: facts.counters.rule_results.clone(),
             summary: kernel_hover::summary(&kernel),
             notes: kernel_hover::notes(&kernel),
             kernel,

@@ -132,6 +132,7 @@ fn bucket_name(bucket: &Unattributed) -> String {
 pub fn summary(kernel: &Kernel) -> String {
     let facts = &kernel.facts;
     let occupancy = facts
+        .launch
         .occupancy
         .as_ref()
         .map(|occupancy| match occupancy.percent {
@@ -145,16 +146,19 @@ pub fn summary(kernel: &Kernel) -> String {
             _ => format!("{} occupancy", percent(occupancy.percent)),
         });
     let time = facts
+        .timing
         .total_time_ns
         .map(words::duration)
-        .or(facts.cycles.map(|cycles| counted(cycles, "cycle")));
+        .or(facts.timing.cycles.map(|cycles| counted(cycles, "cycle")));
     let parts = [
         kernel.refusal.as_ref().map(|_| "cannot be launched".into()),
         limit::label(kernel),
         facts
+            .resources
             .registers
             .map(|registers| counted(registers.into(), "register")),
         facts
+            .resources
             .spill_store_bytes
             .filter(|&spilled| spilled > 0)
             .map(|spilled| format!("spills {}", bytes(spilled))),
@@ -167,10 +171,12 @@ pub fn summary(kernel: &Kernel) -> String {
             }
         }),
         facts
+            .timing
             .calls
             .filter(|&calls| calls > 1)
             .map(|calls| counted(calls, "call")),
         facts
+            .timing
             .time_share_percent
             .map(|share| format!("{} of GPU time", percent(share))),
     ];
@@ -185,10 +191,11 @@ pub fn facts(kernel: &Kernel) -> Vec<String> {
     };
     let memory = [
         facts
+            .counters
             .dram_bytes
             .map(|dram| format!("DRAM traffic {}", bytes(dram))),
-        hit("L1", facts.l1_hit_percent),
-        hit("L2", facts.l2_hit_percent),
+        hit("L1", facts.counters.l1_hit_percent),
+        hit("L2", facts.counters.l2_hit_percent),
     ];
     let topics = [
         ("Limit", limit::sentence(kernel).unwrap_or_default()),
@@ -197,6 +204,7 @@ pub fn facts(kernel: &Kernel) -> Vec<String> {
         (
             "Occupancy",
             facts
+                .launch
                 .occupancy
                 .as_ref()
                 .map(|own| occupancy(kernel, own))
@@ -217,6 +225,7 @@ pub fn facts(kernel: &Kernel) -> Vec<String> {
         (
             "Achieved occupancy",
             facts
+                .launch
                 .achieved_occupancy_percent
                 .map(percent)
                 .unwrap_or_default(),
@@ -232,7 +241,11 @@ pub fn facts(kernel: &Kernel) -> Vec<String> {
         ("Memory", joined(memory, ", ")),
         (
             "Bank conflicts",
-            facts.bank_conflicts.map(bank_conflicts).unwrap_or_default(),
+            facts
+                .counters
+                .bank_conflicts
+                .map(bank_conflicts)
+                .unwrap_or_default(),
         ),
     ];
     topics
@@ -246,10 +259,10 @@ pub fn facts(kernel: &Kernel) -> Vec<String> {
 pub fn notes(kernel: &Kernel) -> Vec<String> {
     let facts = &kernel.facts;
     let missing = match (&kernel.arch, &kernel.machine) {
-        _ if facts.occupancy.is_some() || kernel.refusal.is_some() => None,
+        _ if facts.launch.occupancy.is_some() || kernel.refusal.is_some() => None,
         // Its record has a note of its own, and no ptxas would help.
-        _ if facts.registers.is_none() && kernel.is_beyond_ptxas => None,
-        _ if facts.registers.is_none() => {
+        _ if facts.resources.registers.is_none() && kernel.is_beyond_ptxas => None,
+        _ if facts.resources.registers.is_none() => {
             let remedy =
                 "Put ptxas on PATH, or save the output of nvcc -Xptxas -v beside this file.";
             Some(format!(
@@ -262,7 +275,7 @@ pub fn notes(kernel: &Kernel) -> Vec<String> {
             base::Control::Arch
         )),
         (Some(arch), None) => Some(format!("There is no occupancy data for {arch}.")),
-        _ if facts.shared_bytes.is_none() => Some(
+        _ if facts.resources.shared_bytes.is_none() => Some(
             "Occupancy needs the static shared memory, which the output of nvcc -Xptxas -v gives."
                 .into(),
         ),
@@ -279,6 +292,7 @@ pub fn notes(kernel: &Kernel) -> Vec<String> {
         )
     });
     let differ = facts
+        .launch
         .launches_differ
         .then(|| "Its launches differ in shape; the longest one's is shown.".into());
     let losses = kernel
@@ -314,13 +328,20 @@ pub fn second_opinions(kernel: &Kernel) -> Vec<String> {
         });
         format!("{title}{}: {text}", estimate.unwrap_or_default())
     };
-    kernel.facts.rule_results.iter().map(opinion).collect()
+    kernel
+        .facts
+        .counters
+        .rule_results
+        .iter()
+        .map(opinion)
+        .collect()
 }
 
 fn resources(facts: &Facts) -> String {
     let spills = facts
+        .resources
         .spill_store_bytes
-        .zip(facts.spill_load_bytes)
+        .zip(facts.resources.spill_load_bytes)
         .map(|spills| match spills {
             (0, 0) => "no spills".into(),
             (stored, loaded) => format!(
@@ -331,12 +352,15 @@ fn resources(facts: &Facts) -> String {
         });
     let parts = [
         facts
+            .resources
             .registers
             .map(|registers| counted(registers.into(), "register")),
         facts
+            .resources
             .shared_bytes
             .map(|shared| format!("{} shared memory", bytes(shared))),
         facts
+            .resources
             .dynamic_shared_bytes
             .filter(|&shared| shared > 0)
             .map(|shared| format!("{} dynamic shared", bytes(shared))),
@@ -347,8 +371,11 @@ fn resources(facts: &Facts) -> String {
 }
 
 fn stack(facts: &Facts) -> Option<String> {
-    match (facts.cumulative_stack_bytes, facts.stack_bytes) {
-        _ if facts.unknown_stack => {
+    match (
+        facts.resources.cumulative_stack_bytes,
+        facts.resources.stack_bytes,
+    ) {
+        _ if facts.resources.unknown_stack => {
             Some("a stack of unknown size (recursion or indirect calls)".into())
         }
         (Some(all), own) if own != Some(all) => {
@@ -386,21 +413,27 @@ fn bank_conflicts(count: u64) -> String {
 fn launch(kernel: &Kernel) -> String {
     let facts = &kernel.facts;
     let block = facts
+        .launch
         .block_shape
         .map(|sides| shape(sides.map(u64::from)))
-        .or(facts.block_size.map(|size| size.to_string()));
+        .or(facts.launch.block_size.map(|size| size.to_string()));
     let bound = if kernel.block_size_is_bound {
         " at most (.maxntid is an upper bound)"
     } else {
         ""
     };
     let grid = facts
+        .launch
         .grid_shape
         .map_or("blocks".into(), |grid| format!("{} blocks", shape(grid)));
     joined(
         [
             block.map(|block| format!("{grid} of {block} threads{bound}")),
-            facts.device.as_ref().map(|device| format!("on {device}")),
+            facts
+                .timing
+                .device
+                .as_ref()
+                .map(|device| format!("on {device}")),
         ],
         " ",
     )
@@ -432,11 +465,11 @@ fn occupancy(kernel: &Kernel, occupancy: &Occupancy) -> String {
 }
 
 fn time(facts: &Facts) -> String {
-    let several = facts.calls.filter(|&calls| calls > 1);
+    let several = facts.timing.calls.filter(|&calls| calls > 1);
     let total = joined(
         [
-            facts.total_time_ns.map(words::duration),
-            facts.cycles.map(|cycles| counted(cycles, "cycle")),
+            facts.timing.total_time_ns.map(words::duration),
+            facts.timing.cycles.map(|cycles| counted(cycles, "cycle")),
         ],
         ", ",
     );
@@ -447,20 +480,22 @@ fn time(facts: &Facts) -> String {
     };
     let parts = [
         (!total.is_empty()).then(|| {
-            facts.calls.map_or(total.clone(), |calls| {
+            facts.timing.calls.map_or(total.clone(), |calls| {
                 format!("{total} in {}", counted(calls, "call"))
             })
         }),
         spread(
             "mean",
             facts
+                .timing
                 .total_time_ns
                 .zip(several)
                 .map(|(total, calls)| total / calls),
         ),
-        spread("min", facts.min_time_ns),
-        spread("max", facts.max_time_ns),
+        spread("min", facts.timing.min_time_ns),
+        spread("max", facts.timing.max_time_ns),
         facts
+            .timing
             .time_share_percent
             .map(|share| format!("{} of GPU time", percent(share))),
     ];
@@ -473,7 +508,9 @@ fn block_size_table(kernel: &Kernel) -> Option<String> {
     let launch = kernel.launch.filter(|launch| launch.block_size == 0)?;
     let mut table = format!(
         "Block size  Occupancy  Limited by ({})",
-        kernel.arch.as_deref().unwrap_or("simulated")
+        kernel
+            .arch
+            .map_or("simulated".into(), |arch| arch.to_string())
     );
     for size in [64, 128, 256, 512, 1024] {
         let occupancy = machine.occupancy(launch.with(Change::BlockSize(size)))?;

@@ -229,6 +229,7 @@ mod tests {
         let [other, own] = [0, 1].map(|index| {
             view.kernel(&view.document.functions()[index])
                 .facts
+                .launch
                 .block_shape
         });
         assert_eq!(other, Some([16, 16, 1]));

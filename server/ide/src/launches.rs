@@ -49,8 +49,9 @@ pub fn of_report(report: &Candidate, is_wanted: impl Fn(&KernelRecord) -> bool) 
         let facts = &record.facts;
         let name = words::kernel_name(&record.name, 80);
         let shape = facts
+            .launch
             .grid_shape
-            .zip(facts.block_shape)
+            .zip(facts.launch.block_shape)
             .map(|(grid, block)| {
                 format!(
                     "{} blocks of {}",
@@ -60,7 +61,7 @@ pub fn of_report(report: &Candidate, is_wanted: impl Fn(&KernelRecord) -> bool) 
             });
         let parts = [
             Some(format!("{launch}: {name}")),
-            facts.total_time_ns.map(words::duration),
+            facts.timing.total_time_ns.map(words::duration),
             shape,
         ];
         let label = parts.into_iter().flatten().collect::<Vec<_>>().join(" · ");

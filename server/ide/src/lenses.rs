@@ -233,10 +233,12 @@ fn verdict(
 fn block_size(kernel: &Kernel) -> (String, Action) {
     let facts = &kernel.facts;
     let size = facts
+        .launch
         .block_size
         .filter(|_| !kernel.block_size_is_bound)
         .map(|threads| threads.to_string());
     let size = facts
+        .launch
         .block_shape
         .map(|sides| words::shape(sides.map(u64::from)))
         .or(size);

@@ -91,7 +91,7 @@ pub fn machine_code(view: &View, statement: Statement) -> Option<String> {
 /// The findings that rest on the build, by the same rules as the advice.
 fn of_kernel(view: &View, entry: &Function) -> Vec<Diagnostic> {
     let kernel = view.kernel(entry);
-    let spills = kernel.facts.spill_store_bytes > Some(0);
+    let spills = kernel.facts.resources.spill_store_bytes > Some(0);
     if !spills && advice::occupancy_cure(&kernel).is_none() {
         return Vec::new();
     }

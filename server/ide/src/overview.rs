@@ -79,7 +79,7 @@ impl Overview {
         summary.extend(
             items
                 .iter()
-                .find_map(|item| item.kernel.facts.device.as_deref())
+                .find_map(|item| item.kernel.facts.timing.device.as_deref())
                 .map(words::printable),
         );
 

@@ -172,10 +172,10 @@ impl Predicted {
 
 pub fn known_launch(view: &View, entry: &Function) -> KnownLaunch {
     let facts = view.kernel(entry).facts;
-    let (block, grid) = if facts.launches_differ {
+    let (block, grid) = if facts.launch.launches_differ {
         (None, None)
     } else {
-        (facts.block_shape, facts.grid_shape)
+        (facts.launch.block_shape, facts.launch.grid_shape)
     };
     let is_simulated = view
         .joins

@@ -44,11 +44,10 @@ pub fn diagnostics(document: &Document) -> Vec<Diagnostic> {
 /// By the first statement of their kernel.
 fn requests(document: &Document) -> BTreeMap<usize, Vec<Request>> {
     let mut by_kernel = BTreeMap::<_, Vec<_>>::new();
-    let may_have_any = document.modules().iter().any(|it| {
-        it.target
-            .as_ref()
-            .is_some_and(|target| target.ends_with(['a', 'f']))
-    });
+    let may_have_any = document
+        .modules()
+        .iter()
+        .any(|it| it.target.is_some_and(|target| target.suffix.is_some()));
     let bytes = if may_have_any {
         0..document.rope().len_bytes()
     } else {

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use analysis::kernel::{Argument, Assumptions, BlockShape, parse_arch};
+use analysis::kernel::{Argument, Assumptions, BlockShape};
 use analysis::selection::{BuildChoice, CodeChoice};
+use base::Arch;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
@@ -28,7 +29,7 @@ pub struct Settings {
     pub block_size: Option<BlockShape>,
     pub dynamic_shared: Option<u64>,
     #[serde(deserialize_with = "arch")]
-    pub arch: Option<String>,
+    pub arch: Option<Arch>,
     /// Those that a simulator's fork has added.
     pub opcodes: Vec<String>,
     pub ptxas: Ptxas,
@@ -76,7 +77,7 @@ pub struct Build {
     /// projects.
     pub folders: Vec<PathBuf>,
     #[serde(deserialize_with = "arch")]
-    pub arch: Option<String>,
+    pub arch: Option<Arch>,
     pub compile_commands: Option<String>,
     /// These two are for a file that no `compile_commands.json` lists.
     pub nvcc: Option<String>,
@@ -88,7 +89,7 @@ pub struct Build {
 impl Settings {
     /// `absolute` resolves a path that a setting gives.
     pub fn code_choice(&self, absolute: impl Fn(&Path) -> PathBuf) -> CodeChoice {
-        let architecture = self.build.arch.clone().or_else(|| self.arch.clone());
+        let architecture = self.build.arch.or(self.arch);
         let path =
             |setting: &Option<String>| setting.as_ref().map(|path| absolute(Path::new(path)));
         let build = BuildChoice {
@@ -96,7 +97,7 @@ impl Settings {
             counterpart: None,
             nvcc: path(&self.build.nvcc),
             flags: self.build.flags.clone(),
-            architecture: architecture.clone(),
+            architecture,
             time_limit: self.build.timeout.map_or(BUILD_TIME_LIMIT, |seconds| {
                 Duration::from_secs(seconds.into())
             }),
@@ -155,7 +156,7 @@ impl Settings {
     pub fn ptxas_options(&self) -> cuda::Options {
         cuda::Options {
             path: self.ptxas.path.as_ref().map(PathBuf::from),
-            arch: self.arch.clone(),
+            arch: self.arch,
             flags: Vec::new(),
         }
     }
@@ -165,7 +166,7 @@ impl Settings {
             own: Vec::new(),
             block: self.block_size,
             dynamic_shared_bytes: self.dynamic_shared,
-            arch: self.arch.clone(),
+            arch: self.arch,
         }
     }
 }
@@ -272,8 +273,9 @@ fn block_size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Block
         .map_err(D::Error::custom)
 }
 
-fn arch<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
-    parse_arch(&text_or_number(deserializer)?)
+fn arch<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Arch>, D::Error> {
+    text_or_number(deserializer)?
+        .parse::<Arch>()
         .map(Some)
         .map_err(D::Error::custom)
 }

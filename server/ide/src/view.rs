@@ -317,9 +317,11 @@ impl View {
             );
         }
         if let Some(cost) = self.kernel_cost(entry).filter(|cost| {
-            cost.dram_bytes > 0 && kernel.facts.dram_bytes.is_none() && !kernel.is_time_stale
+            cost.dram_bytes > 0
+                && kernel.facts.counters.dram_bytes.is_none()
+                && !kernel.is_time_stale
         }) {
-            kernel.facts.dram_bytes = Some(cost.dram_bytes);
+            kernel.facts.counters.dram_bytes = Some(cost.dram_bytes);
             kernel.credit("the sum of its lines".into(), "DRAM traffic");
         }
         kernel
@@ -365,6 +367,6 @@ fn dropped_target(build: &LocalBuild, kernel: &Kernel) -> Option<String> {
         "Name an older one in ptxas.path, or choose {built} with {}.",
         base::Control::Arch
     );
-    (kernel.facts.registers.is_none() && wanted != built)
+    (kernel.facts.resources.registers.is_none() && wanted != built)
         .then(|| format!("The local ptxas no longer builds for {wanted}. {remedy}"))
 }

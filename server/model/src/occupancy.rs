@@ -1,6 +1,6 @@
 //! The limits of real SMs, and the rule by which blocks fill one.
 
-use base::{Limiter, Occupancy};
+use base::{Arch, Limiter, Occupancy};
 
 pub const MAX_BLOCK_SIZE: u32 = 1024;
 pub const MAX_REGISTERS: u32 = 255;
@@ -83,12 +83,8 @@ impl LaunchShape {
 
 impl Architecture {
     /// `sm_90a` and `sm_100f` have their base's limits. One that is not in the table gets no neighbour's.
-    pub fn named(name: &str) -> Option<Self> {
-        let version = name
-            .strip_prefix("sm_")?
-            .trim_end_matches(['a', 'f'])
-            .parse()
-            .ok()?;
+    pub fn of(arch: Arch) -> Option<Self> {
+        let version = arch.number;
         let [
             warps,
             blocks,
@@ -112,8 +108,8 @@ impl Architecture {
         })
     }
 
-    pub fn names() -> impl Iterator<Item = String> {
-        ARCHITECTURES.iter().map(|known| format!("sm_{}", known.0))
+    pub fn names() -> impl Iterator<Item = Arch> {
+        ARCHITECTURES.iter().map(|known| Arch::new(known.0))
     }
 
     pub fn shared_bytes_per_block(&self) -> u64 {

@@ -7,6 +7,15 @@ use super::Utilisation;
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Facts {
+    pub resources: ResourceFacts,
+    pub launch: LaunchFacts,
+    pub timing: TimingFacts,
+    pub counters: CounterFacts,
+}
+
+/// What a build of the kernel needs to run.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct ResourceFacts {
     pub registers: Option<u32>,
     /// Static shared memory per block.
     pub shared_bytes: Option<u64>,
@@ -27,7 +36,11 @@ pub struct Facts {
     pub compiler_warnings: Vec<CompilerWarning>,
     /// Built with `-G`. Only a cubin tells.
     pub is_debug_build: bool,
+}
 
+/// The shape of a launch, and how it fills the GPU.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct LaunchFacts {
     /// Threads per block. Some tools give this without the shape.
     pub block_size: Option<u32>,
     /// From a launch bound in a cubin.
@@ -44,7 +57,11 @@ pub struct Facts {
     /// The profiler's own theoretical occupancy.
     pub occupancy: Option<Occupancy>,
     pub achieved_occupancy_percent: Option<f64>,
+}
 
+/// How often it ran, and for how long.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct TimingFacts {
     pub calls: Option<u64>,
     pub total_time_ns: Option<u64>,
     pub min_time_ns: Option<u64>,
@@ -52,15 +69,20 @@ pub struct Facts {
     /// Of the GPU time in the profile.
     pub time_share_percent: Option<f64>,
     pub cycles: Option<u64>,
+    /// The GPU that it was timed on.
+    pub device: Option<String>,
+}
+
+/// What the hardware's counters say.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct CounterFacts {
     pub dram_bytes: Option<u64>,
     /// The hardware's counter for shared memory, which also counts what no line causes.
     pub bank_conflicts: Option<u64>,
     pub l1_hit_percent: Option<f64>,
     pub l2_hit_percent: Option<f64>,
-    pub device: Option<String>,
     /// The profiler's own findings, the weightiest first.
     pub rule_results: Vec<RuleResult>,
-
     pub utilisation: Option<Utilisation>,
     /// How long the average SM had a warp, as a share of how long any had one.
     pub sm_active_percent: Option<f64>,
@@ -119,7 +141,7 @@ impl Facts {
     /// The facts of several launches together: totals add up, rates are weighted by duration, and
     /// the rest is the longest launch's.
     pub fn sum(launches: &[&Facts]) -> Facts {
-        let duration = |facts: &Facts| facts.total_time_ns.or(facts.cycles);
+        let duration = |facts: &Facts| facts.timing.total_time_ns.or(facts.timing.cycles);
         let Some(&longest) = launches.iter().rev().max_by_key(|facts| duration(facts)) else {
             return Facts::default();
         };
@@ -129,7 +151,8 @@ impl Facts {
                 .filter_map(|facts| field(facts))
                 .reduce(u64::saturating_add)
         };
-        let weight = |facts: &Facts| duration(facts).or(facts.calls).unwrap_or(1).max(1) as f64;
+        let weight =
+            |facts: &Facts| duration(facts).or(facts.timing.calls).unwrap_or(1).max(1) as f64;
         let mean = |field: fn(&Facts) -> Option<f64>| {
             let weighted = launches
                 .iter()
@@ -138,43 +161,61 @@ impl Facts {
                 .reduce(|a, b| (a.0 + b.0, a.1 + b.1))
                 .map(|(sum, weight)| sum / weight)
         };
-        let launch = |facts: &Facts| {
+        let setup = |facts: &Facts| {
             (
-                facts.block_size,
-                facts.block_shape,
-                facts.registers,
-                facts.dynamic_shared_bytes,
+                facts.launch.block_size,
+                facts.launch.block_shape,
+                facts.resources.registers,
+                facts.resources.dynamic_shared_bytes,
             )
         };
-        let differs = |facts: &&Facts| facts.launches_differ || launch(facts) != launch(longest);
+        let differs =
+            |facts: &&Facts| facts.launch.launches_differ || setup(facts) != setup(longest);
         let utilisations = launches
             .iter()
-            .filter_map(|facts| Some((facts.utilisation.as_ref()?, weight(facts))));
+            .filter_map(|facts| Some((facts.counters.utilisation.as_ref()?, weight(facts))));
+        let grid_shape = longest.launch.grid_shape;
+        let has_one_grid = launches
+            .iter()
+            .all(|facts| facts.launch.grid_shape == grid_shape);
         Facts {
-            launches_differ: launches.iter().any(differs),
-            grid_shape: longest
-                .grid_shape
-                .filter(|_| launches.iter().all(|f| f.grid_shape == longest.grid_shape)),
-            achieved_occupancy_percent: mean(|facts| facts.achieved_occupancy_percent),
-            calls: total(|facts| facts.calls),
-            total_time_ns: total(|facts| facts.total_time_ns),
-            min_time_ns: launches.iter().filter_map(|facts| facts.min_time_ns).min(),
-            max_time_ns: launches.iter().filter_map(|facts| facts.max_time_ns).max(),
-            time_share_percent: launches
-                .iter()
-                .filter_map(|facts| facts.time_share_percent)
-                .reduce(|a, b| a + b),
-            cycles: total(|facts| facts.cycles),
-            dram_bytes: total(|facts| facts.dram_bytes),
-            bank_conflicts: total(|facts| facts.bank_conflicts),
-            l1_hit_percent: mean(|facts| facts.l1_hit_percent),
-            l2_hit_percent: mean(|facts| facts.l2_hit_percent),
-            utilisation: Utilisation::mean(utilisations),
-            sm_active_percent: mean(|facts| facts.sm_active_percent),
-            warp_instructions: total(|facts| facts.warp_instructions),
-            l1_wavefronts: total(|facts| facts.l1_wavefronts),
-            l2_sectors: total(|facts| facts.l2_sectors),
-            ..longest.clone()
+            launch: LaunchFacts {
+                launches_differ: launches.iter().any(differs),
+                grid_shape: if has_one_grid { grid_shape } else { None },
+                achieved_occupancy_percent: mean(|facts| facts.launch.achieved_occupancy_percent),
+                ..longest.launch.clone()
+            },
+            timing: TimingFacts {
+                calls: total(|facts| facts.timing.calls),
+                total_time_ns: total(|facts| facts.timing.total_time_ns),
+                min_time_ns: launches
+                    .iter()
+                    .filter_map(|facts| facts.timing.min_time_ns)
+                    .min(),
+                max_time_ns: launches
+                    .iter()
+                    .filter_map(|facts| facts.timing.max_time_ns)
+                    .max(),
+                time_share_percent: launches
+                    .iter()
+                    .filter_map(|facts| facts.timing.time_share_percent)
+                    .reduce(|a, b| a + b),
+                cycles: total(|facts| facts.timing.cycles),
+                ..longest.timing.clone()
+            },
+            counters: CounterFacts {
+                dram_bytes: total(|facts| facts.counters.dram_bytes),
+                bank_conflicts: total(|facts| facts.counters.bank_conflicts),
+                l1_hit_percent: mean(|facts| facts.counters.l1_hit_percent),
+                l2_hit_percent: mean(|facts| facts.counters.l2_hit_percent),
+                utilisation: Utilisation::mean(utilisations),
+                sm_active_percent: mean(|facts| facts.counters.sm_active_percent),
+                warp_instructions: total(|facts| facts.counters.warp_instructions),
+                l1_wavefronts: total(|facts| facts.counters.l1_wavefronts),
+                l2_sectors: total(|facts| facts.counters.l2_sectors),
+                ..longest.counters.clone()
+            },
+            resources: longest.resources.clone(),
         }
     }
 }

@@ -30,10 +30,14 @@ use std::io::{BufRead, Read};
 use std::sync::{Arc, LazyLock};
 
 use anyhow::{Result, bail, ensure};
+use base::Arch;
 use regex::{Captures, Regex};
 
 pub use excerpt::Excerpt;
-pub use facts::{CompilerWarning, Facts, RuleResult, Speedup, SpeedupScope, WarningKind};
+pub use facts::{
+    CompilerWarning, CounterFacts, Facts, LaunchFacts, ResourceFacts, RuleResult, Speedup,
+    SpeedupScope, TimingFacts, WarningKind,
+};
 pub use gaps::{CodeGap, CountGap, Gaps};
 pub use gpgpu_sim::SimulatedGpu;
 pub use libraries::{is_library_kernel, library_of};
@@ -109,8 +113,7 @@ pub enum Origin {
 pub struct KernelRecord {
     /// The symbol, or the name as the tool printed it.
     pub name: String,
-    /// As in `sm_80`.
-    pub arch: Option<String>,
+    pub arch: Option<Arch>,
     /// The launch's number in a report, from 0.
     pub launch: Option<usize>,
     /// Index into [`Profile::modules`] of the PTX that holds the kernel.

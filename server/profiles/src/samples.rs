@@ -144,15 +144,26 @@ pub fn describe(text: &str) -> String {
     super::read(text.as_bytes()).map_or_else(|error| format!("error: {error}\n"), describe_profiles)
 }
 
+/// The fields of all four parts, without the parts' names.
+fn flat_debug(facts: &super::Facts) -> String {
+    let parts = [
+        format!("{:?}", facts.resources),
+        format!("{:?}", facts.launch),
+        format!("{:?}", facts.timing),
+        format!("{:?}", facts.counters),
+    ];
+    let fields = |part: String| part[part.find('{').unwrap() + 2..part.len() - 2].to_string();
+    parts.map(fields).join(", ")
+}
+
 pub fn describe_profiles(profiles: Vec<super::Profile>) -> String {
-    let unknown = regex::Regex::new(r"\w+: (None|false|\[\]),? ?|Facts \{ ").unwrap();
+    let unknown = regex::Regex::new(r"\w+: (None|false|\[\]),? ?").unwrap();
     let known = regex::Regex::new(r"Some\(([^()]*)\)").unwrap();
     let mut out = String::new();
     for profile in profiles {
         for kernel in &profile.kernels {
-            let facts = unknown
-                .replace_all(&format!("{:?}", kernel.facts), "")
-                .into_owned();
+            let facts = flat_debug(&kernel.facts);
+            let facts = unknown.replace_all(&facts, "");
             let facts = known.replace_all(facts.trim_end_matches([' ', ',', '}']), "$1");
             let arch = kernel
                 .arch

@@ -110,7 +110,7 @@ proptest! {
         for profile in read(&bytes[..]).unwrap_or_default() {
             for kernel in &profile.kernels {
                 let facts = &kernel.facts;
-                let rates = [facts.time_share_percent, facts.achieved_occupancy_percent, facts.l2_hit_percent];
+                let rates = [facts.timing.time_share_percent, facts.launch.achieved_occupancy_percent, facts.counters.l2_hit_percent];
                 prop_assert!(!kernel.name.is_empty());
                 prop_assert!(rates.into_iter().flatten().all(f64::is_finite));
             }

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, OnceLock};
 
-use base::SourceFile;
+use base::{Arch, SourceFile};
 use rustc_hash::FxHashMap;
 
 /// An `.entry` or `.func`.
@@ -25,8 +25,7 @@ pub struct Function {
 pub struct ModuleHeader {
     pub statements: Range<usize>,
     pub version: Option<String>,
-    /// As in `sm_90a`.
-    pub target: Option<String>,
+    pub target: Option<Arch>,
     /// Built with `-G`.
     pub is_debug: bool,
     pub files: FxHashMap<u32, Arc<SourceFile>>,

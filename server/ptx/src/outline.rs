@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use base::Arch;
 use rustc_hash::FxHashMap;
 
 use super::document::{Document, PlacedChunk, Statement};
@@ -120,7 +121,9 @@ impl Document {
                         }
                         module.version = Some(version.trim().into());
                     } else if let Some(targets) = text.strip_prefix(".target") {
-                        module.target = module.target.or(targets.split(',').find_map(architecture));
+                        module.target = module
+                            .target
+                            .or(targets.split(',').find_map(|it| Arch::from_name(it.trim())));
                         module.is_debug |=
                             targets.split(',').any(|option| option.trim() == "debug");
                     } else if let Some((index, file)) = parse_file_directive(&text) {
@@ -256,12 +259,6 @@ impl Document {
     }
 }
 
-/// `sm_80` for `sm_80` and for `compute_80`. `None` for the other options of `.target`.
-fn architecture(target: &str) -> Option<String> {
-    let (prefix, number) = target.trim().split_once('_')?;
-    matches!(prefix, "sm" | "compute").then(|| format!("sm_{number}"))
-}
-
 #[cfg(test)]
 mod tests {
     use expect_test::expect;
@@ -276,7 +273,10 @@ mod tests {
              Fatbin ptx code:\n.version 9.0\n.target sm_90a\n.entry k() { }",
         );
         let describe = |f: &Function| {
-            let target = document.module_of(f.statements.start).target.as_deref();
+            let target = document
+                .module_of(f.statements.start)
+                .target
+                .map(|it| it.to_string());
             format!(
                 "{} entry={} {:?} closed={} {target:?}\n",
                 document.text(f.name_range.clone()),

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use analysis::kernel::is_same_arch;
 use anyhow::{Context, Result, anyhow, ensure};
+use base::Arch;
 use profiles::Profile;
 use profiles::binary::{self, Binary, ImageKind};
 
@@ -17,7 +17,7 @@ const GLANCE_BYTES: u64 = 1024;
 pub struct Wanted<'a> {
     /// As `--kernel` takes it.
     pub kernel: Option<&'a str>,
-    pub arch: Option<&'a str>,
+    pub arch: Option<Arch>,
 }
 
 pub fn is_binary(path: &Path) -> bool {
@@ -37,29 +37,16 @@ pub fn read(path: &Path, wanted: &Wanted) -> Result<Profile> {
         binary.retain(|kernel| kernel.name == name);
     }
     if let Some(arch) = wanted.arch {
-        let mut held: Vec<_> = binary
-            .kernels()
-            .filter_map(|kernel| kernel.arch.clone())
-            .collect();
-        held.sort_by_cached_key(|arch| {
-            (
-                arch.trim_end_matches(char::is_alphabetic).len(),
-                arch.clone(),
-            )
-        });
+        let mut held: Vec<_> = binary.kernels().filter_map(|kernel| kernel.arch).collect();
+        held.sort();
         held.dedup();
-        let has_it = held.is_empty() || held.iter().any(|own| is_same_arch(own, arch));
+        let has_it = held.is_empty() || held.iter().any(|own| own.is_same_gpu(arch));
         ensure!(
             has_it,
             "it has no code for {arch}, only for {}",
             base::text::list(held)
         );
-        binary.retain(|kernel| {
-            kernel
-                .arch
-                .as_ref()
-                .is_some_and(|own| is_same_arch(own, arch))
-        });
+        binary.retain(|kernel| kernel.arch.is_some_and(|own| own.is_same_gpu(arch)));
     }
     binary.into_profile(&mut files::open(path)?)
 }

@@ -444,6 +444,7 @@ mod tests {
             store.examine(&path, Depth::Whole);
             recording(&store).unwrap().profile.kernels[0]
                 .facts
+                .resources
                 .registers
                 .unwrap()
         };

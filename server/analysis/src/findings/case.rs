@@ -92,7 +92,7 @@ impl Case {
     /// About the whole kernel.
     pub fn finding(&self, basis: Basis, evidence: Evidence, remedy: Remedy) -> Finding {
         let facts = &self.kernel.facts;
-        let time = facts.total_time_ns.map(Time::Nanoseconds);
+        let time = facts.timing.total_time_ns.map(Time::Nanoseconds);
         Finding {
             evidence,
             remedy,
@@ -103,7 +103,7 @@ impl Case {
             source: self.source.clone(),
             saving: None,
             urgency: 0.0,
-            time: time.or(facts.cycles.map(Time::Cycles)),
+            time: time.or(facts.timing.cycles.map(Time::Cycles)),
         }
     }
 

@@ -56,7 +56,7 @@ pub fn of_text(text: &str) -> Case {
 impl Case {
     /// With these metrics of throughput.
     pub fn busy(mut self, metrics: &[(&str, f64)]) -> Self {
-        self.kernel.facts.utilisation = Utilisation::from_metrics(metrics.iter().copied());
+        self.kernel.facts.counters.utilisation = Utilisation::from_metrics(metrics.iter().copied());
         self
     }
 

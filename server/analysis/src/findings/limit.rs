@@ -19,24 +19,26 @@ pub enum Limit {
 }
 
 pub fn busiest(kernel: &Kernel) -> Option<PipeLoad> {
-    kernel.facts.utilisation.as_ref()?.busiest()
+    kernel.facts.counters.utilisation.as_ref()?.busiest()
 }
 
 /// The blocks and the SMs, where the grid leaves some SMs with nothing to do.
 pub fn small_grid(facts: &Facts) -> Option<(u64, u32)> {
     facts
+        .launch
         .grid_blocks
-        .zip(facts.sm_count)
+        .zip(facts.launch.sm_count)
         .filter(|&(blocks, sms)| blocks < sms.into())
 }
 
 /// `None` unless a report tells.
 pub fn limit(kernel: &Kernel) -> Option<Limit> {
     let facts = &kernel.facts;
-    if facts.is_debug_build {
+    if facts.resources.is_debug_build {
         return Some(Limit::DebugBuild);
     }
     let busiest = facts
+        .counters
         .utilisation
         .as_ref()
         .filter(|_| !kernel.is_time_stale)?

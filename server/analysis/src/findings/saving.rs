@@ -17,6 +17,7 @@ pub fn of_relief(case: &Case, remaining: impl Fn(&PipeLoad) -> f64) -> Option<f6
     let units = case
         .kernel
         .facts
+        .counters
         .utilisation
         .as_ref()
         .filter(|_| !case.kernel.is_time_stale)?;
@@ -36,6 +37,7 @@ pub fn of_waiting(case: &Case, share: f64) -> Option<f64> {
     let units = case
         .kernel
         .facts
+        .counters
         .utilisation
         .as_ref()
         .filter(|_| !case.kernel.is_time_stale)?;
@@ -49,15 +51,17 @@ pub fn of_simulated_latency(case: &Case, share: f64) -> Option<f64> {
     let cycles = case
         .kernel
         .facts
+        .timing
         .cycles
         .filter(|_| !case.kernel.is_time_stale)? as f64;
-    let launches = f64::from(case.launch_cycles?) * case.kernel.facts.calls.unwrap_or(1) as f64;
+    let launches =
+        f64::from(case.launch_cycles?) * case.kernel.facts.timing.calls.unwrap_or(1) as f64;
     (case.cost_unit == Some(CostUnit::Cycles)).then(|| share * (1.0 - launches / cycles).max(0.0))
 }
 
 /// Whether the kernel is measured to spend its time waiting, with no unit near its peak.
 pub fn is_latency_bound(case: &Case) -> bool {
-    let units = case.kernel.facts.utilisation.as_ref();
+    let units = case.kernel.facts.counters.utilisation.as_ref();
     units.is_some_and(|units| {
         units
             .busiest()

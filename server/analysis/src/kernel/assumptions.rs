@@ -3,7 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
-use profiles::Facts;
+use base::Arch;
+use profiles::{Facts, LaunchFacts, ResourceFacts};
 use ptx::syntax::Syntax;
 use ptx::{Document, Function};
 
@@ -19,7 +20,7 @@ pub struct Assumptions {
     pub own: Vec<OwnLaunch>,
     pub block: Option<BlockShape>,
     pub dynamic_shared_bytes: Option<u64>,
-    pub arch: Option<String>,
+    pub arch: Option<Arch>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -71,9 +72,15 @@ impl Assumptions {
             all.push((
                 source,
                 Facts {
-                    block_size,
-                    block_shape,
-                    dynamic_shared_bytes,
+                    resources: ResourceFacts {
+                        dynamic_shared_bytes,
+                        ..ResourceFacts::default()
+                    },
+                    launch: LaunchFacts {
+                        block_size,
+                        block_shape,
+                        ..LaunchFacts::default()
+                    },
                     ..Facts::default()
                 },
             ));

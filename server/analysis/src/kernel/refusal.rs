@@ -34,11 +34,12 @@ impl Refusal {
     /// For a launch that was not measured. `asked` is the block that was given for this very
     /// kernel.
     pub(super) fn of(kernel: &Kernel, asked: Option<u32>) -> Option<Self> {
-        if kernel.facts.failed_to_build {
+        if kernel.facts.resources.failed_to_build {
             return Some(Self::NoCode(None));
         }
         let threads = kernel
             .facts
+            .launch
             .block_size
             .filter(|_| !kernel.block_size_is_bound);
         let of_block = asked
@@ -50,7 +51,11 @@ impl Refusal {
     }
 
     fn of_block(kernel: &Kernel, threads: u32) -> Option<Self> {
-        let depth = kernel.facts.block_shape.map_or(1, |[_, _, depth]| depth);
+        let depth = kernel
+            .facts
+            .launch
+            .block_shape
+            .map_or(1, |[_, _, depth]| depth);
         match (kernel.bounds.required_threads, kernel.bounds.most_threads) {
             _ if threads > MAX_BLOCK_SIZE => Some(Self::TooManyThreads(threads)),
             _ if u64::from(depth) > MAX_BLOCK_DEPTH => Some(Self::TooDeep(depth)),
@@ -66,19 +71,22 @@ impl Refusal {
         let Some(Machine::Hardware(architecture)) = &kernel.machine else {
             return None;
         };
-        let parts = [kernel.facts.shared_bytes, kernel.facts.dynamic_shared_bytes];
+        let parts = [
+            kernel.facts.resources.shared_bytes,
+            kernel.facts.resources.dynamic_shared_bytes,
+        ];
         let bytes = parts.into_iter().flatten().fold(0, u64::saturating_add);
         let most = architecture.shared_bytes_per_block();
         (bytes > most).then_some(Self::SharedMemory { bytes, most })
     }
 
     fn of_registers(kernel: &Kernel, threads: u32) -> Option<Self> {
-        let occupancy = kernel.facts.occupancy.as_ref()?;
+        let occupancy = kernel.facts.launch.occupancy.as_ref()?;
         let do_not_fit =
             occupancy.blocks_per_sm == 0 && occupancy.limiters.contains(&Limiter::Registers);
         do_not_fit.then_some(Self::Registers {
             threads,
-            registers: kernel.facts.registers?,
+            registers: kernel.facts.resources.registers?,
         })
     }
 }

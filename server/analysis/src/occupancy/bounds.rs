@@ -53,8 +53,8 @@ impl LaunchBounds {
         const MAX_SEARCHED_STATEMENTS: usize = 50_000;
         let mut bounds = Self::of_header(document, entry);
         // Only a target for one architecture or family has these instructions.
-        let target = document.module_of(entry.statements.start).target.as_deref();
-        if target.is_some_and(|target| target.ends_with(['a', 'f'])) {
+        let target = document.module_of(entry.statements.start).target;
+        if target.is_some_and(|target| target.suffix.is_some()) {
             for statement in document
                 .statements(entry.statements.clone())
                 .take(MAX_SEARCHED_STATEMENTS)

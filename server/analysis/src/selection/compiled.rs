@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use base::Arch;
 use ptx::Function;
 use rustc_hash::FxHashSet;
 use source::cuda;
@@ -21,7 +22,7 @@ pub fn add(
     measured: &FxHashSet<Arc<str>>,
 ) {
     let Some(saved) = &code.saved else { return };
-    let architecture = choice.architecture.as_deref();
+    let architecture = choice.architecture;
     let mut gaps = Vec::new();
     let mut shown = of_compilers(code, saved, architecture, &mut gaps);
     shown.extend(triton::configurations(code, saved, architecture, &mut gaps));
@@ -48,10 +49,7 @@ pub fn add(
             .texts
             .extend((!text.evidence.kernels.is_empty()).then_some(text));
     }
-    let known = code
-        .compilations
-        .iter()
-        .filter_map(|it| it.architecture().map(String::from));
+    let known = code.compilations.iter().filter_map(|it| it.architecture());
     let mut architectures: Vec<_> = code
         .build
         .architectures
@@ -59,12 +57,7 @@ pub fn add(
         .cloned()
         .chain(known)
         .collect();
-    architectures.sort_by_cached_key(|arch| {
-        (
-            arch.trim_end_matches(char::is_alphabetic).len(),
-            arch.clone(),
-        )
-    });
+    architectures.sort();
     architectures.dedup();
     selection.code = CodeReport {
         saved: Some(saved.clone()),
@@ -79,7 +72,7 @@ pub fn add(
 fn of_compilers(
     code: &SourceCode,
     saved: &SavedSource,
-    architecture: Option<&str>,
+    architecture: Option<Arch>,
     gaps: &mut Vec<Gap>,
 ) -> Vec<Compiled> {
     let mut usable = Vec::new();

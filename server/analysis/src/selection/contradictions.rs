@@ -51,11 +51,12 @@ impl Bounds {
 
     pub fn contradiction(&self, facts: &Facts) -> Option<Contradiction> {
         let of_launch = facts
+            .launch
             .block_size
             .and_then(|threads| self.of_block_size(threads));
         of_launch
-            .or_else(|| self.of_registers(facts.registers?))
-            .or_else(|| self.of_shared(facts.shared_bytes?))
+            .or_else(|| self.of_registers(facts.resources.registers?))
+            .or_else(|| self.of_shared(facts.resources.shared_bytes?))
     }
 
     fn of_block_size(&self, recorded: u32) -> Option<Contradiction> {
@@ -115,6 +116,8 @@ fn is_static_shared(statement: &Statement) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use profiles::{LaunchFacts, ResourceFacts};
+
     use super::*;
 
     fn contradiction(text: &str, facts: Facts) -> Option<Contradiction> {
@@ -131,7 +134,10 @@ mod tests {
     fn a_launch_must_keep_the_kernels_bounds() {
         let forbids = |directive: &str, threads| {
             let facts = Facts {
-                block_size: Some(threads),
+                launch: LaunchFacts {
+                    block_size: Some(threads),
+                    ..LaunchFacts::default()
+                },
                 ..Facts::default()
             };
             contradiction(&format!(".entry k() {directive} {{ ret; }}"), facts).is_some()
@@ -148,7 +154,10 @@ mod tests {
             contradiction(
                 ".entry k() .maxntid 1024 { ret; }",
                 Facts {
-                    registers: Some(registers),
+                    resources: ResourceFacts {
+                        registers: Some(registers),
+                        ..ResourceFacts::default()
+                    },
                     ..Facts::default()
                 },
             )
@@ -173,7 +182,10 @@ mod tests {
             contradiction(
                 text,
                 Facts {
-                    shared_bytes: Some(bytes),
+                    resources: ResourceFacts {
+                        shared_bytes: Some(bytes),
+                        ..ResourceFacts::default()
+                    },
                     ..Facts::default()
                 },
             )

@@ -4,10 +4,9 @@
 
 use std::sync::Arc;
 
-use profiles::{Facts, KernelRecord, Origin};
+use profiles::{Facts, KernelRecord, Origin, ResourceFacts};
 
 use crate::evidence::Attribution;
-use crate::kernel::is_same_arch;
 
 const SPILLS_ONLY: &str =
     "Its stack and spills are those of a local build, since the saved listing has none.";
@@ -20,8 +19,8 @@ pub fn is_wanted(records: &[Attribution], needs_spills: bool) -> bool {
             .filter(|it| it.doubt.is_none() && it.entries == 1)
             .map(|it| &it.record.facts)
     };
-    let has_spills = sure().any(|facts| facts.spill_store_bytes.is_some());
-    !sure().any(|facts| facts.registers.is_some()) || needs_spills && !has_spills
+    let has_spills = sure().any(|facts| facts.resources.spill_store_bytes.is_some());
+    !sure().any(|facts| facts.resources.registers.is_some()) || needs_spills && !has_spills
 }
 
 pub fn merged(records: &[Attribution], local: Attribution) -> Vec<Attribution> {
@@ -38,10 +37,10 @@ pub fn merged(records: &[Attribution], local: Attribution) -> Vec<Attribution> {
     let built = || {
         merged
             .iter()
-            .filter(|it| it.entries == 1 && it.record.facts.registers.is_some())
+            .filter(|it| it.entries == 1 && it.record.facts.resources.registers.is_some())
     };
-    let has_local_arch = |it: &&Attribution| match (&it.record.arch, &local.record.arch) {
-        (Some(recorded), Some(built)) => is_same_arch(recorded, built),
+    let has_local_arch = |it: &&Attribution| match (it.record.arch, local.record.arch) {
+        (Some(recorded), Some(built)) => recorded.is_same_gpu(built),
         _ => true,
     };
     let added = match built()
@@ -49,7 +48,11 @@ pub fn merged(records: &[Attribution], local: Attribution) -> Vec<Attribution> {
         .min_by_key(|it| it.format.origin)
     {
         None => built().next().is_none().then_some(local),
-        Some(known) if known.record.facts.registers == local.record.facts.registers => Some(local),
+        Some(known)
+            if known.record.facts.resources.registers == local.record.facts.resources.registers =>
+        {
+            Some(local)
+        }
         Some(known) if known.format.origin == Origin::SavedLog => Some(only_spills(&local)),
         Some(_) => only_warnings(&local),
     };
@@ -64,16 +67,16 @@ fn without_build(outdated: &Attribution) -> Attribution {
         ..KernelRecord::clone(&outdated.record)
     };
     let facts = &mut record.facts;
-    facts.registers = None;
-    facts.shared_bytes = None;
-    facts.barriers = None;
-    facts.occupancy = None;
-    facts.cumulative_stack_bytes = None;
-    facts.unknown_stack = false;
-    facts.failed_to_build = false;
-    facts.stack_bytes = None;
-    facts.spill_store_bytes = None;
-    facts.spill_load_bytes = None;
+    facts.resources.registers = None;
+    facts.resources.shared_bytes = None;
+    facts.resources.barriers = None;
+    facts.launch.occupancy = None;
+    facts.resources.cumulative_stack_bytes = None;
+    facts.resources.unknown_stack = false;
+    facts.resources.failed_to_build = false;
+    facts.resources.stack_bytes = None;
+    facts.resources.spill_store_bytes = None;
+    facts.resources.spill_load_bytes = None;
     Attribution {
         record: Arc::new(record),
         ..outdated.clone()
@@ -83,7 +86,10 @@ fn without_build(outdated: &Attribution) -> Attribution {
 /// What ptxas says of this very text holds whatever registers the measured build had.
 fn only_warnings(local: &Attribution) -> Option<Attribution> {
     let facts = Facts {
-        compiler_warnings: local.record.facts.compiler_warnings.clone(),
+        resources: ResourceFacts {
+            compiler_warnings: local.record.facts.resources.compiler_warnings.clone(),
+            ..ResourceFacts::default()
+        },
         ..Facts::default()
     };
     let record = KernelRecord {
@@ -91,25 +97,28 @@ fn only_warnings(local: &Attribution) -> Option<Attribution> {
         notes: Vec::new(),
         ..KernelRecord::clone(&local.record)
     };
-    (!record.facts.compiler_warnings.is_empty()).then(|| Attribution {
+    (!record.facts.resources.compiler_warnings.is_empty()).then(|| Attribution {
         record: Arc::new(record),
         ..local.clone()
     })
 }
 
 fn only_spills(local: &Attribution) -> Attribution {
-    let Facts {
+    let ResourceFacts {
         stack_bytes,
         spill_store_bytes,
         spill_load_bytes,
         ..
-    } = local.record.facts;
-    let compiler_warnings = local.record.facts.compiler_warnings.clone();
+    } = local.record.facts.resources;
+    let compiler_warnings = local.record.facts.resources.compiler_warnings.clone();
     let facts = Facts {
-        stack_bytes,
-        spill_store_bytes,
-        spill_load_bytes,
-        compiler_warnings,
+        resources: ResourceFacts {
+            stack_bytes,
+            spill_store_bytes,
+            spill_load_bytes,
+            compiler_warnings,
+            ..ResourceFacts::default()
+        },
         ..Facts::default()
     };
     let record = KernelRecord {

@@ -100,7 +100,7 @@ fn add_loose(kernels: &mut Vec<Vec<Attribution>>, records: Vec<Attribution>) {
     let key = |it: &Attribution| {
         (
             it.record.name.clone(),
-            it.record.arch.clone(),
+            it.record.arch,
             it.record.module,
             it.record.unit,
         )

@@ -421,8 +421,8 @@ impl Judge<'_> {
     ) -> Option<Doubt> {
         let facts = &record.facts;
         // A launch shape alone, as Triton's metadata has, outlasts an edit.
-        let has_figures =
-            facts.registers.is_some() || facts.total_time_ns.or(facts.cycles).is_some();
+        let has_figures = facts.resources.registers.is_some()
+            || facts.timing.total_time_ns.or(facts.timing.cycles).is_some();
         let saved = self.text.saved.filter(|_| has_figures)?;
         if is_edited(self.text.document, entry, &saved.document) {
             return Some(Doubt::Changed);
@@ -453,7 +453,8 @@ fn rival(taken: &[Attribution], offered: &Attribution) -> Option<Loss> {
         .find(|it| it.format == offered.format && it.path != offered.path)?;
     let known = &first.record.facts;
     let more = &offered.record.facts;
-    let adds_spills = known.spill_store_bytes.is_none() && more.spill_store_bytes.is_some();
-    let is_same_build = known.registers == more.registers;
+    let adds_spills =
+        known.resources.spill_store_bytes.is_none() && more.resources.spill_store_bytes.is_some();
+    let is_same_build = known.resources.registers == more.resources.registers;
     (!(adds_spills && is_same_build)).then(|| Loss::Outranked(first.path.clone()))
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use base::Line;
-use profiles::{Facts, Format, KernelRecord, Origin};
+use profiles::{Facts, Format, KernelRecord, LaunchFacts, Origin, ResourceFacts};
 use ptx::syntax::Syntax;
 use rustc_hash::FxHashMap;
 use source::{Definition, cuda};
@@ -51,9 +51,15 @@ fn launch_record(compilation: &Compilation, symbol: &str) -> Option<Attribution>
     let launches = compilation.unit.launches_of(symbol);
     let &(file, line) = launches.sites.first()?;
     let facts = Facts {
-        block_size: launches.block.map(|block| block.iter().product()),
-        block_shape: launches.block,
-        dynamic_shared_bytes: launches.shared_bytes,
+        resources: ResourceFacts {
+            dynamic_shared_bytes: launches.shared_bytes,
+            ..ResourceFacts::default()
+        },
+        launch: LaunchFacts {
+            block_size: launches.block.map(|block| block.iter().product()),
+            block_shape: launches.block,
+            ..LaunchFacts::default()
+        },
         ..Facts::default()
     };
     let record = KernelRecord {

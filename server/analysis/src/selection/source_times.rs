@@ -31,7 +31,7 @@ pub fn add(selection: &mut Selection, catalog: &Catalog, candidates: &[Candidate
             .profile
             .kernels
             .iter()
-            .any(|it| it.facts.time_share_percent.is_some())
+            .any(|it| it.facts.timing.time_share_percent.is_some())
     };
     let mut traces: Vec<_> = candidates.iter().filter(has_shares).cloned().collect();
     if traces.is_empty() {
@@ -82,7 +82,13 @@ fn of_definitions(saved: &SavedSource, traces: &mut [Candidate]) -> Vec<KernelTi
             let source = trace.attribution(record, 1, doubt(saved, trace));
             let variants: FxHashSet<_> = records
                 .iter()
-                .map(|it| (&it.name, it.facts.block_size, it.facts.registers))
+                .map(|it| {
+                    (
+                        &it.name,
+                        it.facts.launch.block_size,
+                        it.facts.resources.registers,
+                    )
+                })
                 .collect();
             times.push(KernelTime {
                 definition: definition.clone(),
@@ -106,7 +112,7 @@ fn by_function(records: &[KernelRecord]) -> FxHashMap<String, Vec<&KernelRecord>
     {
         let printed = names::qualified_name(&record.name);
         let (name, rest) = function_name(&printed);
-        if rest != "…" && record.facts.total_time_ns.is_some() {
+        if rest != "…" && record.facts.timing.total_time_ns.is_some() {
             by_function
                 .entry(name.to_string())
                 .or_default()

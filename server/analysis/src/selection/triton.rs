@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use base::Arch;
 use source::python;
 
 use crate::compilation::{
@@ -12,7 +13,7 @@ use crate::compilation::{
 pub fn configurations(
     code: &SourceCode,
     saved: &Arc<SavedSource>,
-    architecture: Option<&str>,
+    architecture: Option<Arch>,
     gaps: &mut Vec<Gap>,
 ) -> Vec<Compiled> {
     let mut shown = Vec::<Compiled>::new();
@@ -118,8 +119,8 @@ fn replaces(newer: &Compiled, older: &Compiled) -> bool {
         let shared = configuration
             .records
             .iter()
-            .find_map(|record| record.record.facts.dynamic_shared_bytes);
-        let architecture = it.compilation.architecture().map(String::from);
+            .find_map(|record| record.record.facts.resources.dynamic_shared_bytes);
+        let architecture = it.compilation.architecture();
         Some((
             it.kernels[0].symbol.clone(),
             architecture,

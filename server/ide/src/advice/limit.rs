@@ -128,7 +128,10 @@ mod tests {
     fn names_a_busy_unit_then_a_small_grid_then_latency() {
         let of = |dram, blocks| {
             let mut case = bare("").busy(&[("l1tex__", 5.0), ("dram", dram)]);
-            (case.kernel.facts.grid_blocks, case.kernel.facts.sm_count) = (Some(blocks), Some(80));
+            (
+                case.kernel.facts.launch.grid_blocks,
+                case.kernel.facts.launch.sm_count,
+            ) = (Some(blocks), Some(80));
             sentence(&case.kernel).unwrap()
         };
         assert_eq!(

@@ -123,13 +123,15 @@ pub fn remarks(kernels: &[Verdict]) -> Vec<String> {
 }
 
 fn time_of_a_launch(facts: &Facts) -> Option<String> {
-    let launches = facts.calls.unwrap_or(1).max(1);
+    let launches = facts.timing.calls.unwrap_or(1).max(1);
     let in_cycles = || {
         facts
+            .timing
             .cycles
             .map(|cycles| words::counted(cycles / launches, "cycle"))
     };
     let mean = facts
+        .timing
         .total_time_ns
         .map(|total| words::duration(total / launches))
         .or_else(in_cycles)?;
@@ -218,15 +220,15 @@ fn lack(case: &Case, coverage: Option<&Coverage>) -> Option<String> {
     if let Some(note) = uncounted.and_then(|gaps| gaps.note(&case.kernel.name)) {
         return Some(note);
     }
-    let is_measured = facts.total_time_ns.or(facts.cycles).is_some()
-        || facts.achieved_occupancy_percent.is_some();
+    let is_measured = facts.timing.total_time_ns.or(facts.timing.cycles).is_some()
+        || facts.launch.achieved_occupancy_percent.is_some();
     let is_all_judged = coverage.is_some_and(|it| it.judged == it.accesses);
     let text = match case.cost_unit {
         None if is_all_judged => return None,
         None if is_measured => NO_LINES,
         None => NO_CODE,
         Some(CostUnit::Samples) if !is_all_judged => NO_LINES,
-        Some(CostUnit::Samples) if facts.utilisation.is_none() => NO_UNITS,
+        Some(CostUnit::Samples) if facts.counters.utilisation.is_none() => NO_UNITS,
         Some(CostUnit::Samples) if !case.has_samples() => NO_SAMPLES,
         Some(_) => return None,
     };
@@ -241,7 +243,7 @@ fn aside(case: &Case, advice: &[Advice]) -> Option<&'static str> {
         _ if advice.is_empty() => None,
         Some(CostUnit::Cycles) => case
             .launch_cycles
-            .and(case.kernel.facts.cycles)
+            .and(case.kernel.facts.timing.cycles)
             .is_none()
             .then_some(NO_LAUNCH_LATENCY),
         Some(CostUnit::Samples) => advice

@@ -23,7 +23,7 @@ pub fn rejection<'a>(view: &View, build: &'a LocalBuild) -> Option<&'a str> {
 
 /// Why a kernel does not assemble, as a sentence.
 pub fn failure(kernel: &Kernel, code: Option<(&View, &Function)>) -> Option<String> {
-    if kernel.facts.failed_to_build {
+    if kernel.facts.resources.failed_to_build {
         return Some("Its compiler's log has an error for it.".into());
     }
     // What has run was assembled, by a tool that knows more than the local one.

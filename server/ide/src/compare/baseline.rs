@@ -65,12 +65,7 @@ impl Comparison {
             return Some(&self.baseline.versions[picked]);
         }
         let partners = self.partners.get_or_init(|| {
-            let target = |entry: &Function| {
-                view.document
-                    .module_of(entry.statements.start)
-                    .target
-                    .as_deref()
-            };
+            let target = |entry: &Function| view.document.module_of(entry.statements.start).target;
             let own: Vec<_> = view
                 .entries()
                 .map(|entry| (&*entry.name, target(entry)))

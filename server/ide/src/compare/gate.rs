@@ -143,9 +143,9 @@ impl Gate {
             Self::Occupancy => of_quantity(Quantity::Occupancy),
             Self::BankConflicts => of_fault(Fault::BankConflict),
             Self::Coalescing => of_fault(Fault::Uncoalesced),
-            Self::LocalMemory if after.item.kernel.facts.unknown_stack => {
+            Self::LocalMemory if after.item.kernel.facts.resources.unknown_stack => {
                 let had_size = resources::stack_bytes(&before.item.kernel).is_some();
-                let is_new = had_size && !before.item.kernel.facts.unknown_stack;
+                let is_new = had_size && !before.item.kernel.facts.resources.unknown_stack;
                 is_new.then(|| Judgement::new([(None, "its stack now has no known size".into())]))
             }
             Self::LocalMemory => {

@@ -17,7 +17,7 @@ const FEW_EDITS: f64 = 0.8;
 const MAX_RIVALS: usize = 32;
 
 /// A kernel's name and architecture.
-pub type Key<'a> = (&'a str, Option<&'a str>);
+pub type Key<'a> = (&'a str, Option<base::Arch>);
 
 /// For each of `after`, its index in `before`: by name, else by qualified name, else as instances
 /// of one template or as the only kernel on each side. What stays ambiguous is unpaired.
@@ -198,8 +198,8 @@ mod tests {
 
     #[test]
     fn architectures_pair_with_their_own() {
-        let old = ("k", Some("sm_80"));
-        let new = ("k", Some("sm_90"));
+        let old = ("k", base::Arch::from_name("sm_80"));
+        let new = ("k", base::Arch::from_name("sm_90"));
         assert_eq!(kernels(&[old, new], &[new, old]), [Some(1), Some(0)]);
         assert_eq!(kernels(&[old], &[new]), [Some(0)]);
     }

@@ -51,29 +51,35 @@ pub fn changes(before: &Kernel, after: &Kernel) -> (Vec<Change>, Vec<String>) {
     };
 
     let obstacle = obstacle(before, after);
-    let calls =
-        both(|kernel| kernel.facts.calls.map(|calls| calls.max(1) as f64)).filter(|(a, b)| a != b);
+    let calls = both(|kernel| kernel.facts.timing.calls.map(|calls| calls.max(1) as f64))
+        .filter(|(a, b)| a != b);
     let measured = |field| {
         let (a, b) = both(field).filter(|_| obstacle.is_none())?;
         Some(calls.map_or((a, b), |calls| (a / calls.0, b / calls.1)))
     };
     let label = |label: &str| format!("{label}{}", if calls.is_some() { " per call" } else { "" });
-    match measured(|kernel| kernel.facts.total_time_ns.map(|time| time as f64)) {
+    match measured(|kernel| kernel.facts.timing.total_time_ns.map(|time| time as f64)) {
         time @ Some(_) => add(Quantity::Time, &label("time"), time, |time| {
             words::duration(time as u64)
         }),
         None => {
-            let cycles = measured(|kernel| kernel.facts.cycles.map(|cycles| cycles as f64));
+            let cycles = measured(|kernel| kernel.facts.timing.cycles.map(|cycles| cycles as f64));
             add(Quantity::Time, &label("cycles"), cycles, |cycles| {
                 words::grouped(cycles as u64)
             });
         }
     }
-    let registers = both(|kernel| kernel.facts.registers.map(f64::from));
+    let registers = both(|kernel| kernel.facts.resources.registers.map(f64::from));
     add(Quantity::Registers, "registers", registers, |count| {
         count.to_string()
     });
-    let spills = both(|kernel| kernel.facts.spill_store_bytes.map(|bytes| bytes as f64));
+    let spills = both(|kernel| {
+        kernel
+            .facts
+            .resources
+            .spill_store_bytes
+            .map(|bytes| bytes as f64)
+    });
     add(Quantity::Spills, "spills", spills, |bytes| {
         words::bytes(bytes as u64)
     });
@@ -85,8 +91,14 @@ pub fn changes(before: &Kernel, after: &Kernel) -> (Vec<Change>, Vec<String>) {
         words::bytes(bytes as u64)
     });
     // ptxas can spill there. Elsewhere more of it is no fault: a padded tile is larger.
-    let shared = both(|kernel| kernel.facts.shared_bytes.map(|bytes| bytes as f64))
-        .filter(|(before, after)| before != after);
+    let shared = both(|kernel| {
+        kernel
+            .facts
+            .resources
+            .shared_bytes
+            .map(|bytes| bytes as f64)
+    })
+    .filter(|(before, after)| before != after);
     add(
         Quantity::SharedMemory,
         "shared memory",
@@ -100,9 +112,9 @@ pub fn changes(before: &Kernel, after: &Kernel) -> (Vec<Change>, Vec<String>) {
         warnings,
         |count| count.to_string(),
     );
-    let occupancy = both(|kernel| Some(kernel.facts.occupancy.as_ref()?.percent));
+    let occupancy = both(|kernel| Some(kernel.facts.launch.occupancy.as_ref()?.percent));
     add(Quantity::Occupancy, "occupancy", occupancy, words::percent);
-    let dram = measured(|kernel| kernel.facts.dram_bytes.map(|bytes| bytes as f64));
+    let dram = measured(|kernel| kernel.facts.counters.dram_bytes.map(|bytes| bytes as f64));
     add(Quantity::Dram, &label("DRAM"), dram, |bytes| {
         words::bytes(bytes as u64)
     });
@@ -185,9 +197,10 @@ impl Change {
 fn obstacle(before: &Kernel, after: &Kernel) -> Option<String> {
     let devices = before
         .facts
+        .timing
         .device
         .as_ref()
-        .zip(after.facts.device.as_ref())
+        .zip(after.facts.timing.device.as_ref())
         .filter(|(a, b)| a != b);
     match (before.timed_by, after.timed_by) {
         _ if before.is_time_stale || after.is_time_stale => {

@@ -22,8 +22,9 @@ pub fn local_bytes(before: &Version, after: &Version) -> Option<[u64; 2]> {
 pub fn stack_bytes(kernel: &Kernel) -> Option<u64> {
     kernel
         .facts
+        .resources
         .cumulative_stack_bytes
-        .or(kernel.facts.stack_bytes)
+        .or(kernel.facts.resources.stack_bytes)
 }
 
 /// A load where there is one, since it is the run-time index of a load that keeps an array out of
@@ -51,8 +52,9 @@ pub fn new_warnings<'a>(before: &Kernel, after: &'a Kernel) -> Option<Vec<&'a Co
 pub fn warnings(kernel: &Kernel) -> Option<&[CompilerWarning]> {
     kernel
         .facts
+        .resources
         .spill_store_bytes
-        .map(|_| &kernel.facts.compiler_warnings[..])
+        .map(|_| &kernel.facts.resources.compiler_warnings[..])
 }
 
 /// The first instruction that the warning is about.

@@ -17,13 +17,14 @@ pub fn with_launches(view: &View, line: Line) -> (String, Line) {
         .filter(|function| function.is_entry)
     {
         let facts = view.kernel(entry).facts;
-        let block = facts.block_shape.map(|shape| {
+        let block = facts.launch.block_shape.map(|shape| {
             format!(
                 "block={}",
                 words::shape(shape.map(u64::from)).replace('×', "x")
             )
         });
         let shared = facts
+            .resources
             .dynamic_shared_bytes
             .map(|bytes| format!("shared={bytes}"));
         let comment = view

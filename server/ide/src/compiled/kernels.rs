@@ -141,7 +141,10 @@ fn first_advice(instance: &Instance, kernel: &Kernel) -> Option<String> {
 }
 
 fn shared_memory(kernel: &Kernel) -> Option<String> {
-    let sizes = [kernel.facts.shared_bytes, kernel.facts.dynamic_shared_bytes];
+    let sizes = [
+        kernel.facts.resources.shared_bytes,
+        kernel.facts.resources.dynamic_shared_bytes,
+    ];
     let bytes = sizes.into_iter().flatten().fold(0, u64::saturating_add);
     (bytes > 0).then(|| format!("{} shared", words::bytes(bytes)))
 }

@@ -48,14 +48,14 @@ pub fn of_source(source: &SourceView, text: &Rope) -> Vec<RecordLens> {
             .iter()
             .filter(|instance| instance.line() == Some(line));
         let shown_ns = own
-            .filter_map(|it| it.view.kernel(&it.entry).facts.total_time_ns)
+            .filter_map(|it| it.view.kernel(&it.entry).facts.timing.total_time_ns)
             .reduce(u64::saturating_add);
         let time = source
             .program
             .times
             .iter()
             .find(|time| time.definition == *definition);
-        let time = time.filter(|time| time.source.record.facts.total_time_ns != shown_ns);
+        let time = time.filter(|time| time.source.record.facts.timing.total_time_ns != shown_ns);
         let time = time.map(|time| wording(time, map.changes_any(definition.lines.clone())));
         Some(RecordLens {
             line,
@@ -80,13 +80,15 @@ fn wording(
 ) -> String {
     let facts = &source.record.facts;
     let parts = [
-        facts.total_time_ns.map(words::duration),
+        facts.timing.total_time_ns.map(words::duration),
         facts
+            .timing
             .calls
             .filter(|&calls| calls > 1)
             .map(|calls| words::counted(calls, "call")),
         (*variants > 1).then(|| "all variants".into()),
         facts
+            .timing
             .time_share_percent
             .map(|share| format!("{} of GPU time", words::percent(share))),
     ];

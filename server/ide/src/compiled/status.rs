@@ -1,6 +1,7 @@
 //! Where a source file's PTX is from, or why it has none and how to get some.
 
 use analysis::compilation::{CodeReport, Compilation, Currency, Gap, Maker};
+use base::Arch;
 use serde::Serialize;
 
 use super::super::program::Program;
@@ -18,9 +19,9 @@ pub struct BuildItem {
     /// The compiler's first error.
     pub message: Option<String>,
     /// The one that is shown.
-    pub architecture: Option<String>,
+    pub architecture: Option<Arch>,
     /// Those that the project builds for, or that are at hand.
-    pub architectures: Vec<String>,
+    pub architectures: Vec<Arch>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
@@ -52,9 +53,7 @@ impl BuildItem {
             _ if architectures.is_empty() => return None,
             _ => BuildPhase::Elsewhere,
         };
-        let architecture = compilations(program)
-            .find_map(Compilation::architecture)
-            .map(String::from);
+        let architecture = compilations(program).find_map(Compilation::architecture);
         Some(Self {
             state,
             message: build.failure.clone(),

@@ -80,7 +80,7 @@ impl TraceAdvice {
         let has_shares = program
             .loose_kernels
             .iter()
-            .any(|kernel| kernel.facts.time_share_percent.is_some());
+            .any(|kernel| kernel.facts.timing.time_share_percent.is_some());
         if !has_shares || !program.texts.is_empty() {
             return None;
         }
@@ -231,8 +231,8 @@ impl Item {
 
 impl<'a> Timed<'a> {
     fn new(kernel: &'a Kernel, trace: &'a Trace) -> Option<Self> {
-        let time_ns = kernel.facts.total_time_ns?;
-        let calls = kernel.facts.calls.unwrap_or(1).max(1);
+        let time_ns = kernel.facts.timing.total_time_ns?;
+        let calls = kernel.facts.timing.calls.unwrap_or(1).max(1);
         Some(Self {
             kernel,
             time_ns,
@@ -298,6 +298,7 @@ impl<'a> Timed<'a> {
         let part = self
             .kernel
             .facts
+            .timing
             .time_share_percent
             .map(|part| format!("{} of GPU time, ", percent(part)));
         Item {
@@ -321,8 +322,9 @@ impl<'a> Timed<'a> {
     fn sentences(&self) -> Vec<String> {
         let facts = &self.kernel.facts;
         let each = match facts
+            .timing
             .min_time_ns
-            .zip(facts.max_time_ns)
+            .zip(facts.timing.max_time_ns)
             .map(|(min, max)| (duration(min), duration(max)))
         {
             _ if self.calls == 1 => String::new(),
@@ -347,8 +349,9 @@ impl<'a> Timed<'a> {
             sentences.push(format!("Its source is {file} on the machine that ran it."));
         }
         if let Some((blocks, sms)) = facts
+            .launch
             .grid_blocks
-            .zip(facts.sm_count)
+            .zip(facts.launch.sm_count)
             .filter(|&(blocks, sms)| blocks < sms.into())
         {
             sentences.push(format!(
@@ -359,7 +362,7 @@ impl<'a> Timed<'a> {
         // A library's kernels trade occupancy for registers on purpose.
         let is_low =
             |it: &&base::Occupancy| it.percent < ADVICE_PERCENT && self.library().is_none();
-        if let Some(occupancy) = facts.occupancy.as_ref().filter(is_low) {
+        if let Some(occupancy) = facts.launch.occupancy.as_ref().filter(is_low) {
             let level = percent(occupancy.percent);
             let limiters = words::limiters(&occupancy.limiters);
             sentences.push(format!(
@@ -415,7 +418,7 @@ impl<'a> Timed<'a> {
 
 #[cfg(test)]
 mod tests {
-    use profiles::Facts;
+    use profiles::{Facts, TimingFacts};
 
     use super::*;
 
@@ -424,8 +427,11 @@ mod tests {
         let kernel = |&(name, calls, time): &(&str, u64, u64)| Kernel {
             name: name.into(),
             facts: Facts {
-                calls: Some(calls),
-                total_time_ns: Some(1000 * time),
+                timing: TimingFacts {
+                    calls: Some(calls),
+                    total_time_ns: Some(1000 * time),
+                    ..TimingFacts::default()
+                },
                 ..Facts::default()
             },
             ..Kernel::default()

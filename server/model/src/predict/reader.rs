@@ -459,12 +459,8 @@ impl Frame<'_> {
 }
 
 pub fn has_ldmatrix(module: &ModuleVariables, kernel: &Function) -> bool {
-    let target = module
-        .document
-        .module_of(kernel.statements.start)
-        .target
-        .as_deref();
-    !matches!(target, Some("sm_70" | "sm_72"))
+    let target = module.document.module_of(kernel.statements.start).target;
+    !target.is_some_and(|arch| matches!(arch.number, 70 | 72))
 }
 
 fn parts_of(operand: &Operand) -> &[Operand] {

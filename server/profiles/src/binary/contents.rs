@@ -78,8 +78,8 @@ impl Binary {
             let of_unit = texts_by_unit.get(&image.unit)?.iter().copied();
             // A cubin is made from the newest PTX that is no newer than itself.
             of_unit
-                .filter(|&at| self.images[at].rank() <= image.rank())
-                .max_by_key(|&at| self.images[at].rank())
+                .filter(|&at| self.images[at].arch <= image.arch)
+                .max_by_key(|&at| self.images[at].arch)
         };
         let own: BTreeSet<_> = self.kernels.iter().map(|&(image, _)| image).collect();
         let sources: BTreeMap<_, _> = own
@@ -185,7 +185,7 @@ fn kernels_in(
             kernels.push((
                 index,
                 KernelRecord {
-                    arch: image.arch.clone().or(record.arch),
+                    arch: image.arch.or(record.arch),
                     unit: image.unit,
                     ..record
                 },
@@ -205,7 +205,7 @@ pub fn ptx_name(stem: &str, all: &[Image], image: &Image) -> String {
     };
     format!(
         "{stem}{unit}.{}.ptx",
-        image.arch.as_deref().unwrap_or_default()
+        image.arch.map(|arch| arch.to_string()).unwrap_or_default()
     )
 }
 

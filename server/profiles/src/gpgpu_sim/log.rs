@@ -9,7 +9,7 @@ use regex::Regex;
 use rustc_hash::FxHashMap;
 
 use super::SimulatedGpu;
-use crate::{Facts, Format, KernelRecord, Profile};
+use crate::{Facts, Format, KernelRecord, LaunchFacts, Profile, TimingFacts};
 
 pub const FORMAT: Format = super::format("gpgpu-sim-log", "GPGPU-Sim log");
 
@@ -36,8 +36,8 @@ pub fn read(text: &str) -> Result<Profile> {
     let mut kernels = log.launches;
     for kernel in &mut kernels {
         if let Some(&Some((registers, shared_bytes))) = log.resources.get(kernel.name.as_str()) {
-            kernel.facts.registers = Some(registers);
-            kernel.facts.shared_bytes = Some(shared_bytes);
+            kernel.facts.resources.registers = Some(registers);
+            kernel.facts.resources.shared_bytes = Some(shared_bytes);
         }
     }
     Ok(Profile {
@@ -69,11 +69,12 @@ impl<'a> Log<'a> {
                 .get_mut(names.trim())
                 .and_then(VecDeque::pop_front);
         } else if let Some(cycles) = line.strip_prefix("gpu_sim_cycle =") {
-            self.launches[self.finished?].facts.cycles = cycles.trim().parse().ok();
+            self.launches[self.finished?].facts.timing.cycles = cycles.trim().parse().ok();
         } else if let Some(percent) = line.strip_prefix("gpu_occupancy =") {
             let percent = percent.trim().trim_end_matches('%').parse::<f64>().ok();
             self.launches[self.finished?]
                 .facts
+                .launch
                 .achieved_occupancy_percent = percent.filter(|p| p.is_finite());
         } else if !line.starts_with("GPGPU-Sim") {
         } else if let Some((_, limits)) = line.split_once("CTA/core =") {
@@ -103,14 +104,20 @@ impl<'a> Log<'a> {
             .take(64)
             .find(|launch| launch.name == name);
         let occupancy = earlier
-            .filter(|e| e.facts.block_size == block_size)
-            .and_then(|e| e.facts.occupancy.clone());
+            .filter(|e| e.facts.launch.block_size == block_size)
+            .and_then(|e| e.facts.launch.occupancy.clone());
         let facts = Facts {
-            block_size,
-            block_shape: Some(block),
-            grid_shape: triple(grid),
-            calls: Some(1),
-            occupancy,
+            launch: LaunchFacts {
+                block_size,
+                block_shape: Some(block),
+                grid_shape: triple(grid),
+                occupancy,
+                ..LaunchFacts::default()
+            },
+            timing: TimingFacts {
+                calls: Some(1),
+                ..TimingFacts::default()
+            },
             ..Facts::default()
         };
         self.running
@@ -143,8 +150,8 @@ impl<'a> Log<'a> {
             .map(|word| (word.1, blocks))
             .collect();
         let max_warps = self.gpu.as_ref()?.threads? / 32;
-        launch.facts.occupancy =
-            Occupancy::from_limits(&limits, launch.facts.block_size?, max_warps);
+        launch.facts.launch.occupancy =
+            Occupancy::from_limits(&limits, launch.facts.launch.block_size?, max_warps);
         Some(())
     }
 }
@@ -165,10 +172,10 @@ mod tests {
     fn reads_the_tours_launches() {
         let profile = read(include_str!("../../../../examples/tour/before/sim.log")).unwrap();
         let smooth = &profile.kernels[3];
-        let occupancy = smooth.facts.occupancy.as_ref().unwrap();
+        let occupancy = smooth.facts.launch.occupancy.as_ref().unwrap();
         assert_eq!(smooth.name, "_Z6smoothPfPKf");
         assert_eq!(
-            (smooth.facts.registers, smooth.facts.cycles),
+            (smooth.facts.resources.registers, smooth.facts.timing.cycles),
             (Some(12), Some(6779))
         );
         assert_eq!(
@@ -176,10 +183,13 @@ mod tests {
             (25.0, &[Limiter::SharedMemory][..])
         );
         assert_eq!(
-            smooth.facts.achieved_occupancy_percent, None,
+            smooth.facts.launch.achieved_occupancy_percent, None,
             "the simulator printed -nan%"
         );
-        assert_eq!(profile.kernels[0].facts.block_shape, Some([32, 32, 1]));
+        assert_eq!(
+            profile.kernels[0].facts.launch.block_shape,
+            Some([32, 32, 1])
+        );
     }
 
     #[test]
@@ -191,9 +201,9 @@ mod tests {
         let facts = &read(made_up).unwrap().kernels[0].facts;
         assert_eq!(
             (
-                facts.registers,
-                facts.cycles,
-                facts.achieved_occupancy_percent
+                facts.resources.registers,
+                facts.timing.cycles,
+                facts.launch.achieved_occupancy_percent
             ),
             (None, Some(9), Some(12.5))
         );

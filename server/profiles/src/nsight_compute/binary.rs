@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
+use base::Arch;
 use base::file_name;
 use regex::Regex;
 use rustc_hash::FxHashMap;
@@ -18,13 +19,13 @@ pub struct BinaryRecords {
     pub cubin: Option<Result<(Cubin, Vec<Text>), String>>,
     /// Tells a cubin that is stored again from another under the same reference.
     pub fingerprint: Option<u64>,
-    pub arch: Option<String>,
+    pub arch: Option<Arch>,
     pub loaded: Vec<wire::LoadedFunction>,
 }
 
 pub struct Binary {
     pub cubin: Option<Result<Arc<Cubin>, String>>,
-    pub arch: Option<String>,
+    pub arch: Option<Arch>,
     /// For each of the cubin's texts, its index among the profile's modules.
     pub modules: Arc<[usize]>,
     /// Sorted by address.

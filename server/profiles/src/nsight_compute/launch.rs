@@ -9,8 +9,7 @@ use super::binary::{Binary, Load};
 use super::metrics::{Metrics, Names};
 use super::{findings, wire};
 use crate::{
-    CodeGap, CountGap, Counters, Facts, Gaps, KernelRecord, MachineCode, Profile, RuleResult,
-    Unattributed,
+    CodeGap, CountGap, Counters, Gaps, KernelRecord, MachineCode, Profile, RuleResult, Unattributed,
 };
 
 /// What is kept of a launch until the report's last block, which may still bring names and load
@@ -73,13 +72,11 @@ impl KernelResult {
             counts,
         };
 
-        let facts = Facts {
-            rule_results: self.rule_results,
-            is_debug_build: cubin.is_some_and(|cubin| cubin.is_debug_build),
-            ..self.metrics.facts(self.grid, self.block)
-        };
+        let mut facts = self.metrics.facts(self.grid, self.block);
+        facts.resources.is_debug_build = cubin.is_some_and(|cubin| cubin.is_debug_build);
+        facts.counters.rule_results = self.rule_results;
         let mut record = KernelRecord {
-            arch: self.metrics.arch().or_else(|| binary.arch.clone()),
+            arch: self.metrics.arch().or(binary.arch),
             launch: Some(profile.kernels.len()),
             facts,
             notes: gaps.note(&self.symbol).into_iter().collect(),

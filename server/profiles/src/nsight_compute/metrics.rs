@@ -3,13 +3,16 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use base::{Limiter, Occupancy};
+use base::{Arch, Limiter, Occupancy};
 use prost::bytes::Bytes;
 use rustc_hash::FxHashMap;
 
 use super::container::decode;
 use super::wire;
-use crate::{Counter, Facts, Pipe, StallReason, Utilisation};
+use crate::{
+    Counter, CounterFacts, Facts, LaunchFacts, Pipe, ResourceFacts, StallReason, TimingFacts,
+    Utilisation,
+};
 
 /// What each name of the report means so far; `None` for the metrics that are not kept.
 #[derive(Default)]
@@ -70,12 +73,8 @@ impl Metrics {
             .is_some_and(|duration| duration.number().is_none())
     }
 
-    pub fn arch(&self) -> Option<String> {
-        Some(format!(
-            "sm_{}{}",
-            self.count(Total::Major)?,
-            self.count(Total::Minor)?
-        ))
+    pub fn arch(&self) -> Option<Arch> {
+        Arch::from_capability(self.count(Total::Major)?, self.count(Total::Minor)?)
     }
 
     pub fn facts(&self, grid: Option<[u64; 3]>, block: Option<[u32; 3]>) -> Facts {
@@ -86,38 +85,49 @@ impl Metrics {
             .count(Total::DramRead)
             .zip(self.count(Total::DramWritten));
         Facts {
-            registers: self.small(Total::Registers),
-            shared_bytes: self.count(Total::StaticShared),
-            dynamic_shared_bytes: self.count(Total::DynamicShared),
-            barriers: self.small(Total::Barriers),
-            block_size,
-            block_shape: block,
-            grid_shape: grid,
-            occupancy: block_size.and_then(|threads| self.occupancy(threads)),
-            achieved_occupancy_percent: self.number(Total::AchievedOccupancy),
-            calls: Some(1),
-            total_time_ns: time,
-            min_time_ns: time,
-            max_time_ns: time,
-            cycles: self.count(Total::Cycles),
-            dram_bytes: read_and_written
-                .map(|(read, written)| read.saturating_add(written))
-                .or(self.count(Total::DramBoth)),
-            l1_hit_percent: self.number(Total::L1Hits),
-            l2_hit_percent: self.number(Total::L2Hits),
-            device: self
-                .total(Total::Device)
-                .and_then(|value| value.text.as_deref())
-                .map(wire::text),
-            grid_blocks: grid.and_then(|[x, y, z]| x.checked_mul(y)?.checked_mul(z)),
-            sm_count: self.small(Total::SmsInUse).or(self.small(Total::Sms)),
-            waves_per_sm: self.number(Total::Waves),
-            utilisation: self.utilisation.clone(),
-            sm_active_percent: self.sm_active_percent(),
-            warp_instructions: self.count(Total::WarpInstructions),
-            l1_wavefronts: self.l1_wavefronts(),
-            l2_sectors: self.count(Total::L2Sectors),
-            ..Facts::default()
+            resources: ResourceFacts {
+                registers: self.small(Total::Registers),
+                shared_bytes: self.count(Total::StaticShared),
+                dynamic_shared_bytes: self.count(Total::DynamicShared),
+                barriers: self.small(Total::Barriers),
+                ..ResourceFacts::default()
+            },
+            launch: LaunchFacts {
+                block_size,
+                block_shape: block,
+                grid_shape: grid,
+                occupancy: block_size.and_then(|threads| self.occupancy(threads)),
+                achieved_occupancy_percent: self.number(Total::AchievedOccupancy),
+                grid_blocks: grid.and_then(|[x, y, z]| x.checked_mul(y)?.checked_mul(z)),
+                sm_count: self.small(Total::SmsInUse).or(self.small(Total::Sms)),
+                waves_per_sm: self.number(Total::Waves),
+                ..LaunchFacts::default()
+            },
+            timing: TimingFacts {
+                calls: Some(1),
+                total_time_ns: time,
+                min_time_ns: time,
+                max_time_ns: time,
+                cycles: self.count(Total::Cycles),
+                device: self
+                    .total(Total::Device)
+                    .and_then(|value| value.text.as_deref())
+                    .map(wire::text),
+                ..TimingFacts::default()
+            },
+            counters: CounterFacts {
+                dram_bytes: read_and_written
+                    .map(|(read, written)| read.saturating_add(written))
+                    .or(self.count(Total::DramBoth)),
+                l1_hit_percent: self.number(Total::L1Hits),
+                l2_hit_percent: self.number(Total::L2Hits),
+                utilisation: self.utilisation.clone(),
+                sm_active_percent: self.sm_active_percent(),
+                warp_instructions: self.count(Total::WarpInstructions),
+                l1_wavefronts: self.l1_wavefronts(),
+                l2_sectors: self.count(Total::L2Sectors),
+                ..CounterFacts::default()
+            },
         }
     }
 

@@ -4,12 +4,13 @@
 use std::collections::VecDeque;
 use std::sync::LazyLock;
 
+use base::Arch;
 use regex::Regex;
 use rustc_hash::FxHashMap;
 
 use super::remarks::Remarks;
 use super::{INTERLEAVED, ITEMS, QUOTE, SYMBOL, amount};
-use crate::{Facts, Format, KernelRecord, Profile};
+use crate::{Facts, Format, KernelRecord, Profile, ResourceFacts};
 
 pub const NVLINK: Format = super::format("nvlink", "nvlink or driver link log");
 pub const CUOBJDUMP: Format = super::format("cuobjdump", "cuobjdump resource usage");
@@ -51,18 +52,15 @@ pub fn recognises_link_log(text: &str) -> bool {
 pub fn read_link_log(text: &str) -> Profile {
     // A link for one architecture does not name it, but the compilation above it does.
     let compiled = super::ptxas::read(text).kernels;
-    let only_arch = compiled.first().and_then(|first| first.arch.as_deref());
-    let only_arch = only_arch.filter(|&arch| {
-        compiled
-            .iter()
-            .all(|kernel| kernel.arch.as_deref() == Some(arch))
-    });
+    let only_arch = compiled.first().and_then(|first| first.arch);
+    let only_arch =
+        only_arch.filter(|&arch| compiled.iter().all(|kernel| kernel.arch == Some(arch)));
     let mut open = FxHashMap::<_, (VecDeque<&str>, bool)>::default();
     let mut builds = Vec::new();
     let mut remarks = Remarks::new(text);
     for message in LINK_MESSAGE.captures_iter(text) {
         let part = |name| message.name(name).map(|part| part.as_str());
-        let arch = part("arch").or(only_arch);
+        let arch = part("arch").and_then(Arch::from_name).or(only_arch);
         let (names, mixed) = open.entry(arch).or_default();
         let Some(items) = part("items") else {
             *mixed = !names.is_empty();
@@ -73,10 +71,13 @@ pub fn read_link_log(text: &str) -> Profile {
             continue;
         };
         let facts = Facts {
-            registers: part("registers").and_then(|registers| registers.parse().ok()),
-            barriers: amount(items, "barriers").and_then(|barriers| barriers.try_into().ok()),
-            stack_bytes: amount(items, "stack"),
-            shared_bytes: amount(items, "smem"),
+            resources: ResourceFacts {
+                registers: part("registers").and_then(|registers| registers.parse().ok()),
+                barriers: amount(items, "barriers").and_then(|barriers| barriers.try_into().ok()),
+                stack_bytes: amount(items, "stack"),
+                shared_bytes: amount(items, "smem"),
+                ..ResourceFacts::default()
+            },
             ..Facts::default()
         };
         let mut build = linked(name, arch, facts, amount(items, "cmem[0]"));
@@ -96,13 +97,16 @@ pub fn read_dump(text: &str) -> Profile {
     let builds = DUMP_MESSAGE.captures_iter(text).filter_map(|message| {
         let part = |name| message.name(name).map(|part| part.as_str());
         let size = |name| part(name)?.parse::<u64>().ok();
-        arch = part("arch").or(arch);
+        arch = part("arch").and_then(Arch::from_name).or(arch);
         let registers = part("registers")?.parse().ok();
         let facts = Facts {
-            registers,
-            unknown_stack: size("stack").is_none(),
-            stack_bytes: size("stack"),
-            shared_bytes: size("shared"),
+            resources: ResourceFacts {
+                registers,
+                unknown_stack: size("stack").is_none(),
+                stack_bytes: size("stack"),
+                shared_bytes: size("shared"),
+                ..ResourceFacts::default()
+            },
             ..Facts::default()
         };
         Some(linked(part("name")?, arch, facts, size("constants")))
@@ -112,18 +116,19 @@ pub fn read_dump(text: &str) -> Profile {
 
 fn linked(
     name: &str,
-    arch: Option<&str>,
+    arch: Option<Arch>,
     mut facts: Facts,
     constant_bytes: Option<u64>,
 ) -> KernelRecord {
     let mut notes = Vec::new();
     if let Some(own) = facts
+        .resources
         .shared_bytes
         .and_then(|bytes| bytes.checked_sub(RESERVED_SHARED_BYTES))
     {
-        match arch.and_then(|arch| arch.trim_matches(|c: char| !c.is_ascii_digit()).parse::<u32>().ok()) {
+        match arch.map(|arch| arch.number) {
             Some(90..) => {
-                facts.shared_bytes = Some(own);
+                facts.resources.shared_bytes = Some(own);
                 notes.push("Shared memory is without the 1 KiB that linking reserves from sm_90 on.".into());
             }
             None if constant_bytes >= Some(SM_90_CONSTANT_BYTES) => notes.push(
@@ -134,7 +139,7 @@ fn linked(
     }
     KernelRecord {
         name: name.into(),
-        arch: arch.map(Into::into),
+        arch,
         facts,
         notes,
         ..KernelRecord::default()

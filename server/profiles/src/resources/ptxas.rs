@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use std::rc::Rc;
 use std::sync::LazyLock;
 
+use base::Arch;
 use regex::{Captures, Regex};
 use rustc_hash::FxHashMap;
 
@@ -129,9 +130,10 @@ impl Built {
         });
         record
             .facts
+            .resources
             .compiler_warnings
             .extend(naming(Some(record.name.clone())).chain(unnamed));
-        record.facts.compiler_warnings.dedup();
+        record.facts.resources.compiler_warnings.dedup();
         record
     }
 }
@@ -153,10 +155,15 @@ impl Job {
                 .map_or(is_sole, |name| *name == open.record.name)
         };
         match self.open.iter_mut().rev().find(is_about) {
-            Some(open) => open.record.facts.compiler_warnings.push(CompilerWarning {
-                is_certain: true,
-                ..warning
-            }),
+            Some(open) => open
+                .record
+                .facts
+                .resources
+                .compiler_warnings
+                .push(CompilerWarning {
+                    is_certain: true,
+                    ..warning
+                }),
             None => self.early_warnings.push(Warning { function, warning }),
         }
     }
@@ -178,7 +185,7 @@ impl Job {
             }
             let record = KernelRecord {
                 name: name.into(),
-                arch: part("arch").map(Into::into),
+                arch: part("arch").and_then(Arch::from_name),
                 ..Default::default()
             };
             // An excerpt may lack the line that starts a module.
@@ -209,10 +216,10 @@ impl Job {
             self.described.push_back(name.into());
         } else if let Some(items) = part("items") {
             let Built { mut record, module } = self.close()?;
-            record.facts.registers = part("registers")?.parse().ok();
-            record.facts.shared_bytes = Some(amount(items, "smem").unwrap_or(0));
-            record.facts.cumulative_stack_bytes = amount(items, "cumulative");
-            record.facts.barriers =
+            record.facts.resources.registers = part("registers")?.parse().ok();
+            record.facts.resources.shared_bytes = Some(amount(items, "smem").unwrap_or(0));
+            record.facts.resources.cumulative_stack_bytes = amount(items, "cumulative");
+            record.facts.resources.barriers =
                 amount(items, "barriers").and_then(|barriers| barriers.try_into().ok());
             return Some(Built { record, module });
         } else {
@@ -224,11 +231,11 @@ impl Job {
                 .map(|open| &mut open.record);
             let mut waiting = open.chain(&mut self.unannounced);
             let facts = &mut waiting
-                .find(|record| record.name == name && record.facts.stack_bytes.is_none())?
+                .find(|record| record.name == name && record.facts.resources.stack_bytes.is_none())?
                 .facts;
-            facts.stack_bytes = number("stack");
-            facts.spill_store_bytes = number("stores");
-            facts.spill_load_bytes = number("loads");
+            facts.resources.stack_bytes = number("stack");
+            facts.resources.spill_store_bytes = number("stores");
+            facts.resources.spill_load_bytes = number("loads");
         }
         None
     }

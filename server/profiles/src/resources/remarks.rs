@@ -6,7 +6,7 @@ use regex::Regex;
 use rustc_hash::FxHashMap;
 
 use super::{QUOTE, SYMBOL};
-use crate::{Facts, KernelRecord};
+use crate::{Facts, KernelRecord, ResourceFacts};
 
 static OPEN_STACK: LazyLock<Regex> = LazyLock::new(|| {
     let name = format!("{QUOTE}(?<name>{SYMBOL}){QUOTE}");
@@ -44,8 +44,11 @@ pub fn spilling_kernels(text: &str) -> Vec<KernelRecord> {
         let spill_store_bytes = warning["stores"].parse().ok();
         let spill_load_bytes = warning["loads"].parse().ok();
         let facts = Facts {
-            spill_store_bytes,
-            spill_load_bytes,
+            resources: ResourceFacts {
+                spill_store_bytes,
+                spill_load_bytes,
+                ..ResourceFacts::default()
+            },
             ..Facts::default()
         };
         KernelRecord {
@@ -94,15 +97,15 @@ impl<'a> Remarks<'a> {
         while let Some((_, cause)) = remarks.pop_if(|remark| remark.0 < offset) {
             match cause {
                 Some(cause) => {
-                    record.facts.failed_to_build = true;
+                    record.facts.resources.failed_to_build = true;
                     record.notes.push(format!(
                         "It did not build, so it has no occupancy: it {cause}."
                     ));
                 }
                 None => {
                     (
-                        record.facts.unknown_stack,
-                        record.facts.cumulative_stack_bytes,
+                        record.facts.resources.unknown_stack,
+                        record.facts.resources.cumulative_stack_bytes,
                     ) = (true, None)
                 }
             }

@@ -1,10 +1,11 @@
 //! The JSON file that Triton writes beside each `.ptx` in its cache.
 
 use anyhow::{Context, Result, ensure};
+use base::Arch;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::{Facts, Format, KernelRecord, Profile};
+use crate::{Facts, Format, KernelRecord, LaunchFacts, Profile, ResourceFacts};
 
 pub const FORMAT: Format = super::format("triton", "Triton metadata");
 
@@ -40,13 +41,19 @@ pub fn read(text: &str) -> Result<Profile> {
         .get("arch")
         .or(target.get(1))
         .and_then(Value::as_u64)
-        .map(|number| format!("sm_{number}"));
+        .and_then(|number| Some(Arch::new(number.try_into().ok()?)));
     let block_size = num_warps.checked_mul(32).filter(|&threads| threads > 0);
     let block_shape = block_size.map(|threads| [threads, 1, 1]);
     let facts = Facts {
-        block_size,
-        block_shape,
-        dynamic_shared_bytes: Some(shared),
+        resources: ResourceFacts {
+            dynamic_shared_bytes: Some(shared),
+            ..ResourceFacts::default()
+        },
+        launch: LaunchFacts {
+            block_size,
+            block_shape,
+            ..LaunchFacts::default()
+        },
         ..Facts::default()
     };
     Ok(Profile {

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use super::numbers::{self, Quantity};
 use super::table::{Field, Row, Table};
 use super::{Repeats, Tool};
-use crate::{Facts, KernelRecord};
+use crate::{Facts, KernelRecord, LaunchFacts, ResourceFacts, TimingFacts};
 
 /// Sums as it reads, since a trace can have millions of rows.
 #[derive(Default)]
@@ -80,9 +80,9 @@ impl Totals {
             let figures = (
                 process,
                 row.text(Field::Start),
-                facts.calls,
-                facts.total_time_ns,
-                facts.min_time_ns,
+                facts.timing.calls,
+                facts.timing.total_time_ns,
+                facts.timing.min_time_ns,
             );
             if on_gpu && !self.repeats.is_repeat(name, figures) {
                 is_new = true;
@@ -113,16 +113,15 @@ impl Totals {
             ));
         }
         let record = |kernel: Kernel| {
-            let mut facts = Facts {
-                device: kernel.device,
-                ..Facts::sum(&kernel.setups.values().collect::<Vec<_>>())
-            };
+            let mut facts = Facts::sum(&kernel.setups.values().collect::<Vec<_>>());
+            facts.timing.device = kernel.device;
             // The tool's own share stays right in an excerpt.
             if self.runs > 1 || !self.has_shares {
                 let share = facts
+                    .timing
                     .total_time_ns
                     .map(|time| 100.0 * time as f64 / self.gpu_time_ns);
-                facts.time_share_percent = share.filter(|share| share.is_finite());
+                facts.timing.time_share_percent = share.filter(|share| share.is_finite());
             }
             let mut notes = Vec::new();
             if kernel.own_rows > self.runs {
@@ -152,9 +151,9 @@ impl Totals {
         let has_block = table.has(Field::Block) || table.has(Field::BlockSide(0));
         let is_kernel = !name.starts_with('[')
             && !name.starts_with("MPI_")
-            && has_block == facts.block_size.is_some();
+            && has_block == facts.launch.block_size.is_some();
         if is_kernel || name.starts_with("[CUDA ") {
-            self.gpu_time_ns += facts.total_time_ns.unwrap_or(0) as f64;
+            self.gpu_time_ns += facts.timing.total_time_ns.unwrap_or(0) as f64;
         }
         if !is_kernel {
             return;
@@ -173,13 +172,14 @@ impl Totals {
         let dynamic = row
             .quantity(Field::DynamicShared)
             .and_then(Quantity::decimal);
-        if facts.dynamic_shared_bytes.is_none() && dynamic.is_some_and(|size| size > 0.0) {
+        if facts.resources.dynamic_shared_bytes.is_none() && dynamic.is_some_and(|size| size > 0.0)
+        {
             kernel.coarse_dynamic_shared = dynamic.map(|size| size.to_string());
         }
         let setup = (
-            facts.block_shape,
-            facts.registers,
-            facts.dynamic_shared_bytes,
+            facts.launch.block_shape,
+            facts.resources.registers,
+            facts.resources.dynamic_shared_bytes,
         );
         let total = kernel
             .setups
@@ -225,17 +225,26 @@ fn facts(row: &Row) -> Option<Facts> {
     };
     let block_shape = row.block();
     Some(Facts {
-        calls: Some(calls),
-        total_time_ns: Some(total),
-        min_time_ns,
-        max_time_ns,
-        time_share_percent: row.quantity(Field::Share).and_then(Quantity::decimal),
-        block_shape,
-        block_size: block_shape.and_then(numbers::threads),
-        grid_shape: row.grid(),
-        registers: row.quantity(Field::Registers).and_then(Quantity::count),
-        shared_bytes: size(Field::StaticShared),
-        dynamic_shared_bytes: size(Field::DynamicShared),
+        resources: ResourceFacts {
+            registers: row.quantity(Field::Registers).and_then(Quantity::count),
+            shared_bytes: size(Field::StaticShared),
+            dynamic_shared_bytes: size(Field::DynamicShared),
+            ..ResourceFacts::default()
+        },
+        launch: LaunchFacts {
+            block_shape,
+            block_size: block_shape.and_then(numbers::threads),
+            grid_shape: row.grid(),
+            ..LaunchFacts::default()
+        },
+        timing: TimingFacts {
+            calls: Some(calls),
+            total_time_ns: Some(total),
+            min_time_ns,
+            max_time_ns,
+            time_share_percent: row.quantity(Field::Share).and_then(Quantity::decimal),
+            ..TimingFacts::default()
+        },
         ..Facts::default()
     })
 }

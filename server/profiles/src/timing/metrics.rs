@@ -2,13 +2,13 @@
 
 use std::ops::ControlFlow;
 
-use base::{Limiter, Occupancy};
+use base::{Arch, Limiter, Occupancy};
 use rustc_hash::FxHashMap;
 
 use super::Repeats;
 use super::numbers::{self, Quantity};
 use super::table::{Field, Row, Table};
-use crate::{Facts, KernelRecord};
+use crate::{CounterFacts, Facts, KernelRecord, LaunchFacts, ResourceFacts, TimingFacts};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Metric {
@@ -229,11 +229,17 @@ impl Launch {
         capability: &str,
     ) -> Self {
         let version = Quantity::new(capability, "").and_then(Quantity::decimal);
-        let arch = version.map(|version| format!("sm_{:.0}", version * 10.0));
+        let arch = version.map(|version| Arch::new((version * 10.0).round() as u32));
         let facts = Facts {
-            calls: Some(calls),
-            grid_shape: grid,
-            block_shape: block,
+            launch: LaunchFacts {
+                grid_shape: grid,
+                block_shape: block,
+                ..LaunchFacts::default()
+            },
+            timing: TimingFacts {
+                calls: Some(calls),
+                ..TimingFacts::default()
+            },
             ..Facts::default()
         };
         Self {
@@ -270,10 +276,10 @@ impl Launch {
         if metric == Metric::Duration && value.is_some() {
             let facts = &mut self.record.facts;
             let range = range.map(|end| {
-                end.or((facts.calls == Some(1)).then_some(mean))?
+                end.or((facts.timing.calls == Some(1)).then_some(mean))?
                     .nanoseconds()
             });
-            [facts.min_time_ns, facts.max_time_ns] =
+            [facts.timing.min_time_ns, facts.timing.max_time_ns] =
                 range.map(|time| time.map(|time| time.round() as u64));
         }
         self.values.extend(value.map(|value| (metric, value)));
@@ -289,11 +295,11 @@ impl Launch {
     fn finish(self) -> KernelRecord {
         let known = self.record.facts.clone();
         let whole = |metric| self.get(metric).map(|value| value.round() as u64);
-        let total = |mean: Option<f64>| Some((mean? * known.calls? as f64).round() as u64);
+        let total = |mean: Option<f64>| Some((mean? * known.timing.calls? as f64).round() as u64);
         let dram = self
             .get(Metric::Dram)
             .or_else(|| Some(self.get(Metric::DramRead)? + self.get(Metric::DramWritten)?));
-        let block_size = known.block_shape.and_then(numbers::threads);
+        let block_size = known.launch.block_shape.and_then(numbers::threads);
         let block_size = block_size
             .or_else(|| whole(Metric::BlockSize)?.try_into().ok())
             .filter(|&size| size > 0);
@@ -307,19 +313,30 @@ impl Launch {
             .get(Metric::AllConflicts)
             .or_else(|| by_access.reduce(|loads, stores| loads + stores));
         let facts = Facts {
-            bank_conflicts: total(conflicts),
-            registers: whole(Metric::Registers).and_then(|registers| registers.try_into().ok()),
-            shared_bytes: whole(Metric::StaticShared),
-            dynamic_shared_bytes: whole(Metric::DynamicShared),
-            block_size,
-            occupancy: block_size.and_then(|threads| self.occupancy(threads)),
-            achieved_occupancy_percent: self.get(Metric::AchievedPercent).or(achieved),
-            total_time_ns: total(self.get(Metric::Duration)),
-            cycles: total(self.get(Metric::Cycles)),
-            dram_bytes: total(dram),
-            l1_hit_percent: self.get(Metric::L1HitPercent),
-            l2_hit_percent: self.get(Metric::L2HitPercent),
-            ..known
+            resources: ResourceFacts {
+                registers: whole(Metric::Registers).and_then(|registers| registers.try_into().ok()),
+                shared_bytes: whole(Metric::StaticShared),
+                dynamic_shared_bytes: whole(Metric::DynamicShared),
+                ..known.resources
+            },
+            launch: LaunchFacts {
+                block_size,
+                occupancy: block_size.and_then(|threads| self.occupancy(threads)),
+                achieved_occupancy_percent: self.get(Metric::AchievedPercent).or(achieved),
+                ..known.launch
+            },
+            timing: TimingFacts {
+                total_time_ns: total(self.get(Metric::Duration)),
+                cycles: total(self.get(Metric::Cycles)),
+                ..known.timing
+            },
+            counters: CounterFacts {
+                bank_conflicts: total(conflicts),
+                dram_bytes: total(dram),
+                l1_hit_percent: self.get(Metric::L1HitPercent),
+                l2_hit_percent: self.get(Metric::L2HitPercent),
+                ..known.counters
+            },
         };
         KernelRecord {
             facts,
@@ -427,7 +444,7 @@ fn launch_of(row: &Row) -> Launch {
         row.block(),
         row.text(Field::Capability),
     );
-    launch.record.facts.device = row.device().map(Into::into);
+    launch.record.facts.timing.device = row.device().map(Into::into);
     launch
 }
 
@@ -445,7 +462,7 @@ fn from_nvprof_text(body: &str) -> Vec<Launch> {
                 .next()
                 .filter(|name| name.contains('_') || *name == "ipc")
         {
-            launch.record.facts.calls = Some(calls);
+            launch.record.facts.timing.calls = Some(calls);
             if let Some(metric) = Metric::named(name) {
                 launch.set(
                     metric,

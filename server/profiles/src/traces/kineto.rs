@@ -5,6 +5,7 @@ use std::hash::BuildHasher;
 use std::io::Read;
 
 use anyhow::{Context, Result, ensure};
+use base::Arch;
 use rustc_hash::FxBuildHasher;
 use serde::Deserialize;
 use serde::de::{Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
@@ -192,7 +193,7 @@ impl Reader {
             let arch = device
                 .compute_major
                 .zip(device.compute_minor)
-                .map(|(major, minor)| format!("sm_{major}{minor}"));
+                .and_then(|(major, minor)| Arch::from_capability(major.into(), minor.into()));
             let known = Device {
                 name: device.name,
                 arch,

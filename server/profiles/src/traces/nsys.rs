@@ -5,6 +5,7 @@ use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use base::Arch;
 use rusqlite::{Connection, ErrorCode, OpenFlags, Row};
 use rustc_hash::FxHashMap;
 
@@ -198,7 +199,8 @@ impl Database<'_> {
                 let capability = row
                     .get::<_, Option<u8>>(1)?
                     .zip(row.get::<_, Option<u8>>(2)?);
-                let arch = capability.map(|(major, minor)| format!("sm_{major}{minor}"));
+                let arch = capability
+                    .and_then(|(major, minor)| Arch::from_capability(major.into(), minor.into()));
                 let model = Device {
                     name: row.get(0)?,
                     arch,

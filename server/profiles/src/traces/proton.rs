@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::io::Read;
 
 use anyhow::{Result, ensure};
+use base::Arch;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -66,11 +67,7 @@ pub fn read(stream: &mut Stream<impl Read>) -> Result<Profile> {
         let mut by_type: BTreeMap<String, BTreeMap<u32, DeviceProperties>> = stream.value()?;
         ensure!(!by_type.contains_key("HIP"), super::amd_refusal());
         for (id, device) in by_type.remove("CUDA").unwrap_or_default() {
-            let arch = device
-                .arch
-                .as_ref()
-                .and_then(number)
-                .map(|arch| format!("sm_{arch}"));
+            let arch = device.arch.as_ref().and_then(number).map(Arch::new);
             tally.devices.insert(
                 id,
                 Device {

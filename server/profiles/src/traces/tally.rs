@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
+use base::Arch;
 use rustc_hash::FxHashMap;
 
 use super::timeline::Timeline;
 use super::{Activity, Trace};
-use crate::{Facts, Format, KernelRecord, Profile};
+use crate::{Facts, Format, KernelRecord, LaunchFacts, Profile, ResourceFacts, TimingFacts};
 
 /// Real programs have a few thousand.
 const MAX_SETUPS: usize = 50_000;
@@ -58,8 +59,7 @@ pub struct Launches {
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Device {
     pub name: Option<String>,
-    /// As in `sm_80`.
-    pub arch: Option<String>,
+    pub arch: Option<Arch>,
     pub sm_count: Option<u32>,
 }
 
@@ -128,12 +128,10 @@ impl Tally {
             let device = self.devices.get(&setup.device).cloned().unwrap_or_default();
             let share =
                 (gpu_time_ns > 0).then(|| 100.0 * launches.total_ns as f64 / gpu_time_ns as f64);
-            let facts = Facts {
-                time_share_percent: share.map(|share| share.min(100.0)),
-                device: device.name,
-                sm_count: device.sm_count,
-                ..facts(setup, launches)
-            };
+            let mut facts = facts(setup, launches);
+            facts.launch.sm_count = device.sm_count;
+            facts.timing.time_share_percent = share.map(|share| share.min(100.0));
+            facts.timing.device = device.name;
             let name = self.names[kernel].clone();
             profile.kernels.push(KernelRecord {
                 name,
@@ -203,20 +201,29 @@ impl Activity {
 fn facts(setup: Setup, launches: Launches) -> Facts {
     let block_size = setup.block.and_then(crate::timing::threads);
     Facts {
-        registers: setup.registers,
-        shared_bytes: setup.static_shared_bytes,
-        dynamic_shared_bytes: setup.dynamic_shared_bytes,
-        total_shared_bytes: setup.total_shared_bytes,
-        block_size,
-        block_shape: block_size.and(setup.block),
-        grid_shape: launches.grid.filter(|_| !launches.grids_differ),
-        grid_blocks: launches
-            .grid
-            .map(|grid| grid.into_iter().fold(1, u64::saturating_mul)),
-        calls: Some(launches.calls),
-        total_time_ns: Some(launches.total_ns),
-        min_time_ns: launches.range_ns.map(|range| range.0),
-        max_time_ns: launches.range_ns.map(|range| range.1),
+        resources: ResourceFacts {
+            registers: setup.registers,
+            shared_bytes: setup.static_shared_bytes,
+            dynamic_shared_bytes: setup.dynamic_shared_bytes,
+            total_shared_bytes: setup.total_shared_bytes,
+            ..ResourceFacts::default()
+        },
+        launch: LaunchFacts {
+            block_size,
+            block_shape: block_size.and(setup.block),
+            grid_shape: launches.grid.filter(|_| !launches.grids_differ),
+            grid_blocks: launches
+                .grid
+                .map(|grid| grid.into_iter().fold(1, u64::saturating_mul)),
+            ..LaunchFacts::default()
+        },
+        timing: TimingFacts {
+            calls: Some(launches.calls),
+            total_time_ns: Some(launches.total_ns),
+            min_time_ns: launches.range_ns.map(|range| range.0),
+            max_time_ns: launches.range_ns.map(|range| range.1),
+            ..TimingFacts::default()
+        },
         ..Facts::default()
     }
 }

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use anyhow::{Result, ensure};
+use base::{Arch, ArchSuffix};
 use object::elf::{ET_REL, FileHeader64, SHT_SYMTAB, STT_FUNC};
 use object::read::elf::{FileHeader, Rel, Rela, SectionHeader, SectionTable, Sym, SymbolTable};
 use object::{LittleEndian as LE, SectionIndex, SymbolIndex};
@@ -70,14 +71,16 @@ impl<'a> Elf<'a> {
         self.header.e_flags(LE) >> shift & 0xFF
     }
 
-    /// As in `sm_90a`.
-    pub fn arch(&self) -> String {
+    pub fn arch(&self) -> Arch {
         let is_a_target = match self.has_new_flags() {
             true => info::values(self.data(".nv.compat"), Attribute::IS_A_TARGET)
                 .any(|it| it.first() == Some(&1)),
             false => self.sm() >= 90 && self.header.e_flags(LE) & OLD_A_TARGET_FLAG != 0,
         };
-        format!("sm_{}{}", self.sm(), if is_a_target { "a" } else { "" })
+        Arch {
+            number: self.sm(),
+            suffix: is_a_target.then_some(ArchSuffix::Specific),
+        }
     }
 
     pub fn is_relocatable(&self) -> bool {

@@ -4,6 +4,7 @@ use std::hash::BuildHasher;
 use std::sync::LazyLock;
 
 use anyhow::{Result, ensure};
+use base::Arch;
 use regex::bytes::Regex;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
@@ -22,7 +23,7 @@ const OPEN_STACK: u32 = u32::MAX;
 #[derive(Debug, Clone, PartialEq)]
 pub struct Resources {
     pub name: String,
-    pub arch: String,
+    pub arch: Arch,
     pub registers: Option<u32>,
     pub shared_bytes: u64,
     pub stack_bytes: Option<u64>,
@@ -64,7 +65,7 @@ struct Module<'a> {
     stacks: FxHashMap<u32, u32>,
     /// By kernel, the largest frame among the functions that ptxas has appended to it.
     appended_frames: FxHashMap<String, u32>,
-    arch: String,
+    arch: Arch,
     lists_spills: bool,
 }
 
@@ -119,7 +120,7 @@ impl<'a> Module<'a> {
         let is_stack_known = !(unknown_stack || calls_out && stack == Some(0));
         Resources {
             name: kernel.name.to_string(),
-            arch: self.arch.clone(),
+            arch: self.arch,
             // Cubins of CUDA 10 have only the section's field.
             registers: self
                 .registers

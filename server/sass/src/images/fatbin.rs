@@ -4,6 +4,7 @@ use std::io::{Read, Seek};
 use std::ops::Range;
 
 use anyhow::{Result, ensure};
+use base::{Arch, ArchSuffix};
 
 use super::{Compression, DAMAGED, Found, Image, ImageKind, inside, number, read_up_to};
 
@@ -91,11 +92,14 @@ fn read_entry(
         ),
     };
     let suffix = match (has(A_TARGET_FLAG), has(F_TARGET_FLAG)) {
-        (true, _) => "a",
-        (_, true) => "f",
-        _ => "",
+        (true, _) => Some(ArchSuffix::Specific),
+        (_, true) => Some(ArchSuffix::Family),
+        _ => None,
     };
-    let arch = Some(format!("sm_{}{suffix}", number(&header, 28, 4)?));
+    let arch = Some(Arch {
+        number: number(&header, 28, 4)? as u32,
+        suffix,
+    });
     found.add(Image {
         kind,
         arch,

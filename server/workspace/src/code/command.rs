@@ -7,6 +7,7 @@ use std::iter::Peekable;
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use base::Arch;
 use preprocessor::{Inputs, list_items};
 use targets::Targets;
 
@@ -274,7 +275,7 @@ impl PtxCommand {
     pub fn arguments(
         &self,
         source: &Path,
-        architecture: Option<&str>,
+        architecture: Option<Arch>,
         dependencies: &Path,
         output: &Path,
     ) -> Vec<String> {
@@ -316,7 +317,7 @@ impl PtxCommand {
         arguments
     }
 
-    fn common_arguments(&self, architecture: Option<&str>) -> Vec<String> {
+    fn common_arguments(&self, architecture: Option<impl std::fmt::Display>) -> Vec<String> {
         let arch_option = match self.compiler {
             Compiler::Nvcc => "-arch",
             Compiler::Clang => "--cuda-gpu-arch",

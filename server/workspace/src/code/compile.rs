@@ -61,7 +61,7 @@ impl CompileJob {
         let target = self.final_target(folder.path(), &limit)?;
         let output = folder.path().join("out.ptx");
         let rule = folder.path().join("out.d");
-        let architecture = target.as_ref().map(|target| target.ptx.as_str());
+        let architecture = target.as_ref().map(|target| target.ptx);
         let started = SystemTime::now();
         let ran = self.run_compiler(
             self.command

@@ -251,7 +251,7 @@ impl Planner<'_> {
             "{} cannot be read, or is larger than the limit of 4 MiB",
             file.display()
         );
-        let chosen = self.choice.architecture.as_deref();
+        let chosen = self.choice.architecture;
         let target = command.targets.choose(chosen);
         let group = if chosen.is_none() {
             command.targets.group.clone()

@@ -13,7 +13,7 @@ use ptx::{Document, Function, ModuleHeader};
 use super::disassembly::disassemble;
 use super::input::Input;
 use super::process::{self, Limit};
-use super::tools::{Tools, target_number};
+use super::tools::Tools;
 use super::{Options, output};
 use crate::cleanup::TempFolder;
 
@@ -99,14 +99,13 @@ impl Job {
         let (version, own_target) = module
             .version
             .as_deref()
-            .zip(module.target.as_deref())
+            .zip(module.target)
             .context("the text lacks `.version` or `.target`")?;
         // Profilers and settings say `sm_90` for the GPU that runs `sm_90a`.
         let wanted = self
             .options
             .arch
-            .as_deref()
-            .filter(|&arch| target_number(arch) > target_number(own_target));
+            .filter(|arch| arch.number > own_target.number);
         let wanted = wanted.unwrap_or(own_target);
         let target = tools
             .target_for(wanted)
@@ -116,9 +115,9 @@ impl Job {
         build.ending = Ending::Broken;
         let folder = TempFolder::new()?;
         let arch = if self.depth == Depth::Errors {
-            target.replace("sm_", "compute_")
+            target.virtual_name()
         } else {
-            target.into()
+            target.to_string()
         };
         let mut arguments = vec!["-v", "-arch", &arch, "in.ptx", "-o", "out.cubin"];
         arguments.extend(self.options.flags.iter().map(String::as_str));
@@ -246,7 +245,7 @@ impl Job {
         let has_spills = log
             .kernels
             .iter()
-            .any(|kernel| kernel.facts.spill_store_bytes > Some(0));
+            .any(|kernel| kernel.facts.resources.spill_store_bytes > Some(0));
         Ok(LocalCode::new(
             binary,
             disassembly.unwrap_or_default(),

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use analysis::catalog::{Catalog, Stamp};
 use analysis::local_build::LocalBuild;
-use base::Line;
+use base::{Arch, Line};
 use profiles::Profile;
 use ptx::Document;
 use sass::cubin::SourceLine;
@@ -25,7 +25,7 @@ const MAX_NEEDS: usize = 4;
 pub struct Need {
     pub report: PathBuf,
     stamp: Stamp,
-    arch: String,
+    arch: Arch,
     kernels: BTreeSet<String>,
 }
 
@@ -48,7 +48,7 @@ pub fn needs(catalog: &Catalog, document: &Document) -> Vec<Need> {
         let Some(code) = lacking.clone().find_map(|record| record.code.as_ref()) else {
             continue;
         };
-        let arch = format!("sm_{}", code.cubin.sm);
+        let arch = Arch::new(code.cubin.sm);
         let kernels = lacking.map(|record| record.name.clone()).collect();
         needs.push(Need {
             report: recording.path.to_path_buf(),
@@ -75,7 +75,7 @@ impl Need {
         let functions = (document.statement_count() > MAX_STATEMENTS_BUILT_WHOLE)
             .then(|| entries.cloned().collect());
         let options = Options {
-            arch: Some(self.arch.clone()),
+            arch: Some(self.arch),
             ..options.clone()
         };
         let builds = build(document, functions, Depth::Resources, &options).builds;

@@ -8,6 +8,7 @@ use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use base::Arch;
 use regex::Regex;
 
 use super::process::{self, Limit};
@@ -35,8 +36,7 @@ pub struct Tools {
     pub nvdisasm: Option<PathBuf>,
     /// As in `13.2`.
     pub release: String,
-    /// As in `sm_90a`.
-    targets: Vec<String>,
+    targets: Vec<Arch>,
 }
 
 impl Tools {
@@ -79,7 +79,7 @@ impl Tools {
             .map(|found| found[1].to_string());
         let targets: Vec<_> = TARGET
             .captures_iter(&ask("--help")?)
-            .map(|found| found[1].to_string())
+            .filter_map(|found| Arch::from_name(&found[1]))
             .collect();
         ensure!(
             release.is_some() && !targets.is_empty(),
@@ -95,18 +95,18 @@ impl Tools {
     }
 
     /// For a target that it has no stand-in for.
-    pub fn why_not(&self, wanted: &str) -> String {
-        let renamed = wanted.replace("sm_101", "sm_110");
-        match self
-            .targets
-            .iter()
-            .map(|target| target_number(target))
-            .max()
-        {
+    pub fn why_not(&self, wanted: Arch) -> String {
+        let number = if wanted.number == 101 {
+            110
+        } else {
+            wanted.number
+        };
+        let renamed = Arch { number, ..wanted };
+        match self.targets.iter().max() {
             _ if self.targets.contains(&renamed) => {
                 format!("CUDA 13 renamed {wanted} to {renamed}, so compile for that")
             }
-            Some(newest) if newest > target_number(wanted) => {
+            Some(newest) if newest.number > wanted.number => {
                 format!("it does not have the target {wanted}")
             }
             _ => format!("it is too old for {wanted}"),
@@ -114,12 +114,12 @@ impl Tools {
     }
 
     /// `wanted` itself or, where this ptxas has dropped it, the oldest target that it still has.
-    pub fn target_for(&self, wanted: &str) -> Option<&str> {
-        let targets = || self.targets.iter().map(String::as_str);
-        let oldest = targets().min_by_key(|target| (target_number(target), target.len()));
-        targets()
-            .find(|&target| target == wanted)
-            .or(oldest.filter(|oldest| target_number(oldest) > target_number(wanted)))
+    pub fn target_for(&self, wanted: Arch) -> Option<Arch> {
+        if self.targets.contains(&wanted) {
+            return Some(wanted);
+        }
+        let oldest = self.targets.iter().copied().min();
+        oldest.filter(|oldest| oldest.number > wanted.number)
     }
 }
 
@@ -136,13 +136,6 @@ pub fn find_program(name: &str) -> Option<PathBuf> {
     let mut folders = folders(|name| std::env::var_os(name));
     folders.push("/usr/local/cuda/bin".into());
     find_in(&folders, name.trim_end_matches(".exe"))
-}
-
-pub fn target_number(target: &str) -> u32 {
-    target
-        .trim_matches(|c: char| !c.is_ascii_digit())
-        .parse()
-        .unwrap_or(0)
 }
 
 /// Only the environment is asked. A program inside the workspace is never run unless a setting
@@ -248,7 +241,7 @@ mod tests {
     #[test]
     fn only_a_dropped_target_is_replaced() {
         let targets = ["sm_100", "sm_75", "sm_90", "sm_90a"]
-            .map(String::from)
+            .map(|name| name.parse().unwrap())
             .to_vec();
         let tools = Tools {
             ptxas: PathBuf::new(),
@@ -256,7 +249,8 @@ mod tests {
             release: String::new(),
             targets,
         };
-        let chosen = ["sm_52", "sm_90a", "sm_120"].map(|wanted| tools.target_for(wanted));
-        assert_eq!(chosen, [Some("sm_75"), Some("sm_90a"), None]);
+        let chosen =
+            ["sm_52", "sm_90a", "sm_120"].map(|wanted| tools.target_for(wanted.parse().unwrap()));
+        assert_eq!(chosen, ["sm_75", "sm_90a", ""].map(Arch::from_name));
     }
 }

@@ -101,6 +101,7 @@ fn behind_global_atomics(case: &Case) -> u64 {
     let is_alone = case
         .kernel
         .facts
+        .counters
         .utilisation
         .as_ref()
         .and_then(|it| it.busiest())

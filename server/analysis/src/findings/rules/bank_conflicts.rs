@@ -23,7 +23,12 @@ pub fn find(case: &Case) -> Vec<Finding> {
     let mut waste = Excess::new(case, &faults, |site| site.counts.shared);
     let left = part_left(
         waste.excess,
-        case.kernel.facts.l1_wavefronts.unwrap_or(0).max(waste.all),
+        case.kernel
+            .facts
+            .counters
+            .l1_wavefronts
+            .unwrap_or(0)
+            .max(waste.all),
     );
     waste.saving = saving::of_relief(case, |load| {
         if load.pipe == Pipe::L1Wavefronts {

@@ -130,7 +130,7 @@ mod tests {
                 .sampled()
                 .busy(&[("lts__", 40.0), ("dram", 90.0)]);
             case.sites[2].waste(Fault::Uncoalesced, 400, 8);
-            case.kernel.facts.dram_bytes = Some(32 * dram_sectors);
+            case.kernel.facts.counters.dram_bytes = Some(32 * dram_sectors);
             find(&case)[0].saving
         };
         assert_eq!([saving(400), saving(3200)], [Some(0.0), Some(0.875)]);

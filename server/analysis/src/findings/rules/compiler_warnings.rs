@@ -23,6 +23,7 @@ pub fn find(case: &Case) -> Vec<Finding> {
     };
     case.kernel
         .facts
+        .resources
         .compiler_warnings
         .iter()
         .map(finding)
@@ -65,7 +66,7 @@ mod tests {
             line: None,
             is_certain: true,
         };
-        case.kernel.facts.compiler_warnings.push(warning);
+        case.kernel.facts.resources.compiler_warnings.push(warning);
         expect![[r#"
             line 3, Compiler, no saving
             Warning(CompilerWarning { kind: SerializedWgmma, text: "a made-up reason", line: None, is_certain: true })

@@ -6,6 +6,7 @@ use crate::findings::finding::{Basis, Evidence, Finding, Remedy};
 pub fn find(case: &Case) -> Option<Finding> {
     case.kernel
         .facts
+        .resources
         .is_debug_build
         .then(|| case.finding(Basis::Compiler, Evidence::DebugBuild, Remedy::Optimise))
 }

@@ -13,7 +13,7 @@ use crate::findings::site::Site;
 use crate::findings::{limit, saving};
 
 /// Their fp64 pipe has half the rate of their fp32 pipe.
-const DATA_CENTRE_GPUS: [&str; 5] = ["sm_60", "sm_70", "sm_80", "sm_90", "sm_100"];
+const DATA_CENTRE_GPUS: [u32; 5] = [60, 70, 80, 90, 100];
 /// A pipe that is less busy holds nothing up.
 const MIN_PERCENT: f64 = 5.0;
 const URGENCY: f64 = 0.25;
@@ -27,15 +27,11 @@ pub fn find(case: &Case) -> Vec<Finding> {
     let load = case
         .kernel
         .facts
+        .counters
         .utilisation
         .as_ref()
         .map(|units| units.of_unit(Unit::Fp64));
-    let arch = case
-        .kernel
-        .arch
-        .as_deref()
-        .unwrap_or_default()
-        .trim_end_matches(['a', 'f']);
+    let arch = case.kernel.arch.map_or(0, |arch| arch.number);
     let are_doubles_slow = !DATA_CENTRE_GPUS.contains(&arch);
     let is_the_limit =
         are_doubles_slow && load.is_some_and(|percent| percent >= limit::BUSY_PERCENT);
@@ -96,7 +92,7 @@ mod tests {
     fn the_cure_saves_less_where_doubles_are_quick() {
         let saving = |arch: &str| {
             let mut case = bare(HALF).sampled().busy(&[("fp64", 90.0), ("dram", 9.0)]);
-            case.kernel.arch = Some(arch.into());
+            case.kernel.arch = arch.parse().ok();
             find(&case)[0].saving
         };
         assert_eq!([saving("sm_86"), saving("sm_90a")], [Some(0.9), Some(0.5)]);
@@ -134,7 +130,7 @@ mod tests {
             let mut case = bare(&meant)
                 .sampled()
                 .busy(&[("fp64", percent), ("dram", 9.0)]);
-            case.kernel.arch = Some("sm_75".into());
+            case.kernel.arch = "sm_75".parse().ok();
             find(&case).len()
         };
         assert_eq!(

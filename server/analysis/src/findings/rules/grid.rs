@@ -18,9 +18,10 @@ const MIN_BLOCKS_IN_TAIL: f64 = 0.02;
 pub fn find(case: &Case) -> Vec<Finding> {
     let facts = &case.kernel.facts;
     let is_brief = facts
+        .timing
         .total_time_ns
-        .is_some_and(|time| time / facts.calls.unwrap_or(1).max(1) < SHORTEST_NS);
-    if is_brief || facts.launches_differ {
+        .is_some_and(|time| time / facts.timing.calls.unwrap_or(1).max(1) < SHORTEST_NS);
+    if is_brief || facts.launch.launches_differ {
         Vec::new()
     } else {
         too_few_blocks(case)
@@ -48,13 +49,15 @@ fn too_few_blocks(case: &Case) -> Option<Finding> {
 fn tail(case: &Case) -> Option<Finding> {
     let facts = &case.kernel.facts;
     let waves = facts
+        .launch
         .waves_per_sm
         .filter(|waves| (1.0..MOST_WAVES).contains(waves))?;
-    let idle = (1.0 - waves / waves.ceil()).min(1.0 - facts.sm_active_percent? / 100.0);
-    let wave = u64::from(facts.sm_count?) * u64::from(facts.occupancy.as_ref()?.blocks_per_sm);
+    let idle = (1.0 - waves / waves.ceil()).min(1.0 - facts.counters.sm_active_percent? / 100.0);
+    let wave = u64::from(facts.launch.sm_count?)
+        * u64::from(facts.launch.occupancy.as_ref()?.blocks_per_sm);
     // A few blocks that are left over have their SMs to themselves, and are soon done.
-    let left_over = facts.grid_blocks?.checked_rem(wave)?;
-    if (left_over as f64) < MIN_BLOCKS_IN_TAIL * facts.grid_blocks? as f64 {
+    let left_over = facts.launch.grid_blocks?.checked_rem(wave)?;
+    if (left_over as f64) < MIN_BLOCKS_IN_TAIL * facts.launch.grid_blocks? as f64 {
         return None;
     }
     let evidence = Evidence::Tail {
@@ -88,7 +91,7 @@ fn with_saving(case: &Case, item: Finding, idle: f64) -> Finding {
 mod tests {
     use base::{Limiter, Occupancy};
     use expect_test::expect;
-    use profiles::Facts;
+    use profiles::{CounterFacts, Facts, LaunchFacts, TimingFacts};
 
     use super::*;
     use crate::findings::fixture::{bare, shown};
@@ -96,12 +99,21 @@ mod tests {
     fn advice(blocks: u64, time: u64, active_percent: f64) -> String {
         let mut case = bare("").sampled();
         case.kernel.facts = Facts {
-            grid_blocks: Some(blocks),
-            sm_count: Some(100),
-            waves_per_sm: Some(blocks as f64 / 200.0),
-            occupancy: Occupancy::from_limits(&[(Limiter::Warps, 2)], 1024, 64),
-            sm_active_percent: Some(active_percent),
-            total_time_ns: Some(time),
+            launch: LaunchFacts {
+                grid_blocks: Some(blocks),
+                sm_count: Some(100),
+                waves_per_sm: Some(blocks as f64 / 200.0),
+                occupancy: Occupancy::from_limits(&[(Limiter::Warps, 2)], 1024, 64),
+                ..case.kernel.facts.launch
+            },
+            timing: TimingFacts {
+                total_time_ns: Some(time),
+                ..case.kernel.facts.timing
+            },
+            counters: CounterFacts {
+                sm_active_percent: Some(active_percent),
+                ..case.kernel.facts.counters
+            },
             ..case.kernel.facts
         };
         shown(find(&case))

@@ -20,7 +20,7 @@ pub fn find(case: &Case) -> Vec<Finding> {
     let mut reads: Vec<_> = case.own_sites().filter(is_array_read).collect();
     reads.sort_by_key(|site| std::cmp::Reverse(site.counts.local_sectors));
     let was_never_read = case.cost_unit.is_some() && reads.iter().all(|site| site.executions == 0);
-    if reads.is_empty() || was_never_read || facts.stack_bytes == Some(0) {
+    if reads.is_empty() || was_never_read || facts.resources.stack_bytes == Some(0) {
         return Vec::new();
     }
     let sectors = case.sum(|site| {
@@ -32,7 +32,7 @@ pub fn find(case: &Case) -> Vec<Finding> {
     });
     let evidence = Evidence::LocalArray {
         traffic_bytes: sectors.saturating_mul(32),
-        stack_bytes: facts.stack_bytes,
+        stack_bytes: facts.resources.stack_bytes,
     };
     let saving =
         traffic::saving_of_sectors(case, sectors, case.sum(|site| site.counts.global.actual));
@@ -59,7 +59,7 @@ mod tests {
             IndexByConstants
         "#]]
         .assert_eq(&shown(find(&case)));
-        case.kernel.facts.stack_bytes = Some(0);
+        case.kernel.facts.resources.stack_bytes = Some(0);
         assert!(find(&case).is_empty() && find(&bare("st.local.f32 [a], b;")).is_empty());
     }
 }

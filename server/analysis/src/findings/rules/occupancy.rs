@@ -23,14 +23,14 @@ const EFFICIENCY: f64 = 0.5;
 pub fn find(case: &Case) -> Vec<Finding> {
     let kernel = &case.kernel;
     let facts = &case.kernel.facts;
-    let (Some(occupancy), Some((change, reached))) = (&facts.occupancy, step(kernel)) else {
+    let (Some(occupancy), Some((change, reached))) = (&facts.launch.occupancy, step(kernel)) else {
         return Vec::new();
     };
-    let is_worth_it = match facts.utilisation {
+    let is_worth_it = match facts.counters.utilisation {
         // Blocks that are never launched gain nothing from room for them.
         Some(_) => {
             limit::busiest(kernel).is_some_and(|it| it.percent < limit::IDLE_PERCENT)
-                && facts.waves_per_sm.is_none_or(|waves| waves > 1.0)
+                && facts.launch.waves_per_sm.is_none_or(|waves| waves > 1.0)
         }
         None => {
             occupancy.percent < UNMEASURED_PERCENT
@@ -62,7 +62,7 @@ pub fn find(case: &Case) -> Vec<Finding> {
 pub fn step(kernel: &Kernel) -> Option<(Change, f64)> {
     let machine = kernel.machine.as_ref()?;
     let launch = kernel.launch?;
-    let now = kernel.facts.occupancy.as_ref()?;
+    let now = kernel.facts.launch.occupancy.as_ref()?;
     // A measured launch may have run with a smaller carve-out than the calculator assumes.
     let is_understood = machine.occupancy(launch)?.blocks_per_sm == now.blocks_per_sm;
     if now.percent >= ADVICE_PERCENT
@@ -84,6 +84,7 @@ fn is_allowed(kernel: &Kernel, change: Change) -> bool {
         Change::Registers(most) => {
             let spills = kernel
                 .facts
+                .resources
                 .spill_store_bytes
                 .is_some_and(|bytes| bytes > 0);
             !spills && cut(most.into(), launch.registers.into()) <= MOST_REGISTERS_CUT
@@ -126,7 +127,8 @@ mod tests {
             shared_bytes: shared_bytes.into(),
             barriers: 1,
         };
-        case.kernel.facts.occupancy = case.kernel.machine.as_ref().unwrap().occupancy(launch);
+        case.kernel.facts.launch.occupancy =
+            case.kernel.machine.as_ref().unwrap().occupancy(launch);
         case.kernel.launch = Some(launch);
         case
     }

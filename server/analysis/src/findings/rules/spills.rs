@@ -43,7 +43,7 @@ pub fn find(case: &Case) -> Vec<Finding> {
             ..case.finding_at(&sites, evidence, remedy)
         }];
     }
-    let bytes = case.kernel.facts.spill_store_bytes.unwrap_or(0);
+    let bytes = case.kernel.facts.resources.spill_store_bytes.unwrap_or(0);
     // Spills that a run of this very code never reached cost nothing.
     let has_counters = case
         .sites
@@ -65,7 +65,7 @@ pub fn find(case: &Case) -> Vec<Finding> {
 
 fn register_cap(kernel: &Kernel) -> RegisterCap {
     let bounds = &kernel.bounds;
-    let registers = kernel.facts.registers.unwrap_or(0);
+    let registers = kernel.facts.resources.registers.unwrap_or(0);
     // Registers are given out eight at a time.
     let fills_block = bounds
         .registers_by_block()
@@ -95,8 +95,8 @@ mod tests {
         let advice = |(directives, registers)| {
             let mut case = with_header(directives, "");
             (
-                case.kernel.facts.registers,
-                case.kernel.facts.spill_store_bytes,
+                case.kernel.facts.resources.registers,
+                case.kernel.facts.resources.spill_store_bytes,
             ) = (Some(registers), Some(64));
             format!("{:?}\n", find(&case)[0].remedy)
         };

@@ -111,8 +111,11 @@ pub fn saving_of_sectors(case: &Case, excess: u64, needed: u64) -> Option<f64> {
         excess,
         requested.saturating_add(case.sum(|site| site.counts.shared.actual).saturating_mul(4)),
     );
-    let in_l2 = left_of(facts.l2_sectors.unwrap_or(requested));
-    let in_dram = facts.dram_bytes.map_or(1.0, |bytes| left_of(bytes / 32));
+    let in_l2 = left_of(facts.counters.l2_sectors.unwrap_or(requested));
+    let in_dram = facts
+        .counters
+        .dram_bytes
+        .map_or(1.0, |bytes| left_of(bytes / 32));
     saving::of_relief(case, |load| match (load.unit, load.pipe) {
         (Unit::Dram, _) => in_dram,
         (Unit::L2, _) | (_, Pipe::L1Traffic) => in_l2,

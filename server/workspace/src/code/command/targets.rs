@@ -1,14 +1,13 @@
 //! The architectures that a command builds for.
 
-use crate::cuda::target_number;
+use base::{Arch, ArchSuffix};
 
-/// Both are written as in `sm_80`.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Target {
     /// What the PTX is made for, which sets `__CUDA_ARCH__`.
-    pub ptx: String,
+    pub ptx: Arch,
     /// What ptxas makes of that.
-    pub machine: String,
+    pub machine: Arch,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
@@ -20,10 +19,10 @@ pub struct Targets {
 }
 
 impl Target {
-    pub fn plain(architecture: &str) -> Self {
+    pub fn plain(architecture: Arch) -> Self {
         Self {
-            ptx: architecture.into(),
-            machine: architecture.into(),
+            ptx: architecture,
+            machine: architecture,
         }
     }
 }
@@ -37,20 +36,17 @@ impl Targets {
         for ptx in names(arch) {
             let mut machines = names(code);
             if machines.is_empty() {
-                machines.push(ptx.clone());
+                machines.push(ptx);
             }
             for mut machine in machines {
                 // PTX for a family needs a target that has the family's features.
-                if ptx.ends_with('f') && !machine.ends_with(['a', 'f']) {
-                    machine.push('f');
+                if ptx.suffix == Some(ArchSuffix::Family) && machine.suffix.is_none() {
+                    machine.suffix = ptx.suffix;
                 }
                 // The driver runs machine code where there is some, so that counts over PTX for the
                 // same GPU.
-                let is_machine_code = code.contains(&machine);
-                let target = Target {
-                    ptx: ptx.clone(),
-                    machine,
-                };
+                let is_machine_code = code.contains(&machine.to_string());
+                let target = Target { ptx, machine };
                 match self
                     .named
                     .iter_mut()
@@ -74,15 +70,15 @@ impl Targets {
     }
 
     /// The user's choice, else the newest that is named.
-    pub fn choose(&self, chosen: Option<&str>) -> Option<Target> {
-        let rank = |target: &&Target| (target_number(&target.machine), target.machine.len());
+    pub fn choose(&self, chosen: Option<Arch>) -> Option<Target> {
+        let rank = |target: &&Target| target.machine;
         let Some(chosen) = chosen else {
             return self.named.iter().max_by_key(rank).cloned();
         };
         // People say `sm_90` for the GPU that runs `sm_90a`, whose code may not compile without the
         // letter.
         let is_meant = |own: &&Target| {
-            own.machine.starts_with(chosen) && target_number(&own.machine) == target_number(chosen)
+            own.machine == chosen || (chosen.suffix.is_none() && own.machine.is_same_gpu(chosen))
         };
         Some(
             self.named
@@ -95,13 +91,8 @@ impl Targets {
     }
 }
 
-fn names(list: &str) -> Vec<String> {
+fn names(list: &str) -> Vec<Arch> {
     let words =
         list.split(|character: char| !character.is_ascii_alphanumeric() && character != '_');
-    let numbers = words.filter_map(|word| {
-        ["sm_", "compute_", "lto_"]
-            .iter()
-            .find_map(|start| word.strip_prefix(start))
-    });
-    numbers.map(|number| format!("sm_{number}")).collect()
+    words.filter_map(Arch::from_name).collect()
 }
