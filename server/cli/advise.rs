@@ -15,12 +15,11 @@ use serde_json::json;
 use super::arguments::Format;
 use super::github::{Annotation, Level};
 use super::loading::Loaded;
-use super::output::{self, BOLD, DIM, GREEN, Output, YELLOW};
+use super::output::{self, BOLD, DIM, GREEN, Output, WIDTH, YELLOW};
 
 /// More would push the advice off the screen.
 const MAX_VERDICTS: usize = 6;
 const NAME_CHARACTERS: usize = 60;
-const WIDTH: usize = 100;
 
 /// Where an item points, for a reader: in the source where that is known, else in the PTX.
 pub struct Pointer {
@@ -49,7 +48,7 @@ pub fn run(loaded: &Loaded, limit: usize, output: &mut Output) -> Result<()> {
         return report
             .closing(limit)
             .iter()
-            .try_for_each(|line| wrapped("", line, output));
+            .try_for_each(|line| output.paragraph("", line));
     }
     report.advice.truncate(limit);
     if output.format == Format::Github {
@@ -119,7 +118,7 @@ fn print_verdicts(kernels: &[Verdict], output: &mut Output) -> Result<()> {
             "{BOLD}{}{BOLD:#}{time}",
             words::kernel_name(&kernel.name, NAME_CHARACTERS)
         )?;
-        wrapped("  ", limit, output)?;
+        output.paragraph("  ", limit)?;
     }
     if let Some(others @ 1..) = limited.len().checked_sub(MAX_VERDICTS) {
         writeln!(
@@ -177,24 +176,8 @@ fn print_item(
             words::kernel_name(&item.kernel, NAME_CHARACTERS)
         )?;
     }
-    wrapped(&format!("{margin} = "), &item.message, output)?;
-    wrapped(&format!("{margin} = fix: "), &item.cure, output)
-}
-
-fn wrapped(lead: &str, text: &str, output: &mut Output) -> Result<()> {
-    let indent = lead.chars().count();
-    let mut column = lead.chars().count();
-    write!(output, "{DIM}{lead}{DIM:#}")?;
-    for word in words::printable(text).split(' ') {
-        let length = word.chars().count();
-        if column > indent && column + 1 + length > WIDTH {
-            write!(output, "\n{:indent$}", "")?;
-            column = indent;
-        }
-        write!(output, "{}{word}", if column > indent { " " } else { "" })?;
-        column += length + usize::from(column > indent);
-    }
-    Ok(writeln!(output)?)
+    output.paragraph(&format!("{margin} = "), &item.message)?;
+    output.paragraph(&format!("{margin} = fix: "), &item.cure)
 }
 
 fn annotate(loaded: &Loaded, item: &Advice, output: &mut Output) -> Result<()> {

@@ -15,7 +15,7 @@ use ropey::Rope;
 use serde::Serialize;
 use serde_json::json;
 use workspace::cuda::{self, Depth};
-use workspace::{Keeper, files};
+use workspace::{CatalogLoader, files};
 
 use super::arguments::{Assumed, Format, Options};
 use super::github::{Annotation, Level};
@@ -123,7 +123,7 @@ fn check(path: &Path, settings: &Arc<Settings>) -> Result<Vec<Item>> {
         cuda::depth_for(&document, Depth::Resources).filter(|_| settings.ptxas.enabled)
     {
         // What the launch is, such as Triton's metadata tells, decides what can be advised.
-        let selection = Keeper::default().load(path, &Choice::default())?;
+        let selection = CatalogLoader::default().load(path, &Choice::default())?;
         if let Some(text) = selection.texts.into_iter().next() {
             view = View::new(text.document, text.evidence, settings.clone());
         }

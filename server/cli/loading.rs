@@ -4,7 +4,6 @@
 use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
 use analysis::catalog::folder_of;
 use analysis::local_build::LocalBuild;
@@ -18,22 +17,19 @@ use ide::program::{Program, Text};
 use ide::settings::Hints;
 use ide::status::{HOW_TO_PROFILE, Status};
 use ide::{Settings, View, compiled, provenance};
-use indicatif::ProgressBar;
 use profiles::{KernelRecord, ReferenceText};
 use ptx::Function;
 use ropey::Rope;
 use serde_json::{Value, json};
 use workspace::binaries::{self, Wanted};
-use workspace::cuda::lending;
-use workspace::traces::Meter;
-use workspace::{Keeper, files, sources};
+use workspace::{CatalogLoader, files, sources};
 
 use super::arguments::Options;
-use super::output;
+use super::{output, spinner};
 
 pub struct Loaded {
     pub path: PathBuf,
-    keeper: RefCell<Keeper>,
+    loader: RefCell<CatalogLoader>,
     pub program: Program,
     pub settings: Arc<Settings>,
     /// The symbol that `--kernel` means.
@@ -48,26 +44,29 @@ impl Loaded {
             !options.assumed.build || ptxas != Effort::Never,
             "--build runs nvcc, which --no-ptxas forbids"
         );
-        let mut keeper = Keeper::default();
-        keeper.set_roots(dunce::canonicalize(".").ok().as_slice());
-        keeper.allow_nsys(ptxas != Effort::Never);
-        with_progress(file, keeper.trace_meter(), || {
+        spinner::around(file, |jobs| {
+            let mut loader = CatalogLoader::new(jobs, Arc::default());
+            loader.set_roots(dunce::canonicalize(".").ok().as_slice());
+            loader.allow_nsys(ptxas != Effort::Never);
             let settings = options.assumed.settings(ptxas == Effort::Never);
             if binaries::is_binary(file) {
                 let wanted = Wanted {
                     kernel: options.kernel.as_deref(),
                     arch: options.assumed.arch,
                 };
-                let read = keeper.read_binary(&files::normal(file), &wanted);
+                let read = loader.read_binary(&files::normal(file), &wanted);
                 read.with_context(|| format!("cannot read {}", file.display()))?;
             }
             let mut program = Program::new(
-                ide::loading::load(&mut keeper, file, &options.choice())?,
+                ide::loading::load(&mut loader, file, &options.choice())?,
                 &settings,
             );
-            if ptxas != Effort::Never && borrow_lines(&mut keeper, &program) {
+            if ptxas != Effort::Never
+                && loader.start_line_builds(&ide::loading::texts_for_reports(&program))
+            {
+                loader.wait_for_jobs();
                 program = Program::new(
-                    ide::loading::load(&mut keeper, file, &options.choice())?,
+                    ide::loading::load(&mut loader, file, &options.choice())?,
                     &settings,
                 );
             }
@@ -94,7 +93,7 @@ impl Loaded {
             Ok(Self {
                 embeds_any_source: options.embed_sources,
                 path: files::normal(file),
-                keeper: keeper.into(),
+                loader: loader.into(),
                 program,
                 settings,
                 kernel,
@@ -165,12 +164,12 @@ impl Loaded {
 
     /// The name to show for a source file, and its text as it was compiled.
     pub fn source(&self, recorded: &SourceFile, text: &Text) -> (PathBuf, Option<Rope>) {
-        let mut keeper = self.keeper.borrow_mut();
+        let mut loader = self.loader.borrow_mut();
         let near = folder_of(&self.path);
-        let mut found = sources::compiled(recorded, near, &text.view.evidence, &keeper.catalog());
+        let mut found = sources::compiled(recorded, near, &text.view.evidence, &loader.catalog());
         if found.1.is_none() {
-            keeper.list_workspace(near);
-            found = sources::compiled(recorded, near, &text.view.evidence, &keeper.catalog());
+            loader.list_workspace(near);
+            found = sources::compiled(recorded, near, &text.view.evidence, &loader.catalog());
         }
         (output::relative(&found.0).into(), found.1)
     }
@@ -297,52 +296,4 @@ impl Loaded {
     pub fn json(&self) -> Value {
         json!({"profiles": self.program.profile_items(), "kernels": self.program.kernel_items(self.kernel.as_deref())})
     }
-}
-
-/// Builds the PTX for the reports that lack lines, and says whether there were any.
-fn borrow_lines(keeper: &mut Keeper, program: &Program) -> bool {
-    let catalog = keeper.catalog();
-    let mut loans = Vec::new();
-    for text in program.texts.iter().filter(|text| text.module.is_none()) {
-        let document = &text.view.document;
-        let options = text.ptxas_options();
-        loans.extend(
-            lending::needs(&catalog, document)
-                .iter()
-                .flat_map(|need| need.build(document, &options)),
-        );
-    }
-    loans
-        .iter()
-        .for_each(|loan| keeper.lend(&loan.report, &loan.build, &loan.label));
-    !loans.is_empty()
-}
-
-/// Shows a spinner on a terminal once the work has taken a moment.
-fn with_progress<T>(file: &Path, traces: Meter, work: impl FnOnce() -> T) -> T {
-    let (done, finished) = std::sync::mpsc::channel::<()>();
-    let message = format!(
-        "reading {} and its profiles",
-        output::plain(&file.display().to_string())
-    );
-    std::thread::scope(|scope| {
-        scope.spawn(move || {
-            let spinner = ProgressBar::new_spinner();
-            let mut wait = Duration::from_millis(400);
-            while finished.recv_timeout(wait) == Err(std::sync::mpsc::RecvTimeoutError::Timeout) {
-                let of_trace = |(trace, percent): (PathBuf, u32)| {
-                    format!(
-                        "reading {}: {percent}%",
-                        output::plain(&output::relative(&trace).display().to_string())
-                    )
-                };
-                spinner.set_message(traces.now().map_or_else(|| message.clone(), of_trace));
-                spinner.tick();
-                wait = Duration::from_millis(100);
-            }
-            spinner.finish_and_clear();
-        });
-        let _done = done;
-        work()
-    })
 }

@@ -20,6 +20,7 @@ mod machine_code;
 mod output;
 mod profile;
 mod source;
+mod spinner;
 
 use std::io::Write;
 use std::path::Path;
@@ -32,7 +33,7 @@ use ide::completing::Effort;
 use loading::Loaded;
 use output::Output;
 use serde_json::json;
-use workspace::{Keeper, binaries, files};
+use workspace::{CatalogLoader, binaries, files};
 
 use crate::tour;
 
@@ -203,7 +204,7 @@ fn extract(report: &Path, folder: &Path, output: &mut Output) -> Result<()> {
             output,
         );
     }
-    let texts = Keeper::default().embedded_ptx(report)?;
+    let texts = CatalogLoader::default().embedded_ptx(report)?;
     files::write_all(
         folder,
         &texts

@@ -10,10 +10,10 @@ use std::process::ExitCode;
 use anstream::AutoStream;
 use anstyle::{AnsiColor, Style};
 use anyhow::Result;
+use comfy_table::{CellAlignment, ColumnConstraint, Table, Width, presets};
 use ide::{items, words};
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
-use unicode_width::UnicodeWidthStr;
 
 use super::arguments::Format;
 
@@ -22,6 +22,12 @@ pub const DIM: Style = Style::new().dimmed();
 pub const RED: Style = AnsiColor::Red.on_default().bold();
 pub const GREEN: Style = AnsiColor::Green.on_default().bold();
 pub const YELLOW: Style = AnsiColor::Yellow.on_default();
+
+/// Prose is wrapped at this column.
+pub const WIDTH: usize = 100;
+/// The rows of a table that are laid out at once. A library has tens of thousands of kernels.
+const TABLE_PAGE_ROWS: usize = 1000;
+const COLUMN_GAP: u16 = 2;
 
 pub struct Output {
     pub format: Format,
@@ -107,36 +113,63 @@ impl Output {
         titles: &[&str],
         rows: impl Iterator<Item: AsRef<[Cell]>> + Clone,
     ) -> Result<()> {
-        let mut widths: Vec<_> = titles.iter().map(|title| title.width()).collect();
-        for row in rows.clone() {
-            widths
-                .iter_mut()
-                .zip(row.as_ref())
-                .for_each(|(width, cell)| *width = cell.as_ref().width().max(*width));
+        let mut widths = vec![0; titles.len()];
+        for page in table_pages(titles, rows.clone()) {
+            for (width, own) in widths.iter_mut().zip(page.column_max_content_widths()) {
+                *width = own.max(*width);
+            }
         }
-        let columns: Vec<_> = widths
-            .into_iter()
-            .zip(numeric_columns(titles.len(), rows.clone()))
-            .collect();
-        writeln!(self, "{BOLD}{}{BOLD:#}", aligned(titles, &columns))?;
-        Ok(rows
-            .into_iter()
-            .try_for_each(|row| writeln!(self, "{}", aligned(row.as_ref(), &columns)))?)
+        let numeric = numeric_columns(titles.len(), rows.clone());
+        for (number, mut page) in table_pages(titles, rows).enumerate() {
+            for (index, column) in page.column_iter_mut().enumerate() {
+                let width = Width::Fixed(widths[index].saturating_add(COLUMN_GAP));
+                column.set_padding((0, COLUMN_GAP));
+                column.set_constraint(ColumnConstraint::LowerBoundary(width));
+                if numeric[index] {
+                    column.set_cell_alignment(CellAlignment::Right);
+                }
+            }
+            let mut lines = page.lines();
+            let header = lines.next().unwrap_or_default();
+            if number == 0 {
+                writeln!(self, "{BOLD}{}{BOLD:#}", header.trim_end())?;
+            }
+            for line in lines {
+                writeln!(self, "{}", line.trim_end())?;
+            }
+        }
+        Ok(())
+    }
+
+    /// A paragraph after a dim `lead`, below which its other lines are indented. No word is split.
+    pub fn paragraph(&mut self, lead: &str, text: &str) -> Result<()> {
+        let indent = lead.chars().count();
+        let options = textwrap::Options::new(WIDTH - indent)
+            .break_words(false)
+            .word_splitter(textwrap::WordSplitter::NoHyphenation);
+        let text = words::printable(text);
+        let lines = textwrap::wrap(&text, options).join(&format!("\n{:indent$}", ""));
+        Ok(writeln!(self, "{DIM}{lead}{DIM:#}{lines}")?)
     }
 }
 
-/// `columns` has the width of each, and whether it is set to the right.
-fn aligned(cells: &[impl AsRef<str>], columns: &[(usize, bool)]) -> String {
-    let mut line = String::new();
-    for (cell, &(width, is_right)) in cells.iter().map(AsRef::as_ref).zip(columns) {
-        let padding = " ".repeat(width - cell.width());
-        line.extend(if is_right {
-            [&padding, cell, "  "]
-        } else {
-            [cell, &padding, "  "]
-        });
-    }
-    line.trim_end().into()
+/// At least one, and each with the titles.
+fn table_pages<Cell: AsRef<str>>(
+    titles: &[&str],
+    rows: impl Iterator<Item: AsRef<[Cell]>>,
+) -> impl Iterator<Item = Table> {
+    let mut rows = rows.peekable();
+    (0..).map_while(move |number| {
+        if number > 0 && rows.peek().is_none() {
+            return None;
+        }
+        let mut page = Table::new();
+        page.load_preset(presets::NOTHING).set_header(titles);
+        for row in rows.by_ref().take(TABLE_PAGE_ROWS) {
+            page.add_row(row.as_ref().iter().map(AsRef::<str>::as_ref));
+        }
+        Some(page)
+    })
 }
 
 impl Write for Output {

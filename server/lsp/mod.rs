@@ -21,9 +21,7 @@ mod to_proto;
 
 // Work.
 mod background;
-mod compiling;
 mod guard;
-mod line_info;
 mod publishing;
 mod refresh;
 

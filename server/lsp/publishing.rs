@@ -16,7 +16,7 @@ use ide::{Settings, provenance};
 use ptx::Document;
 use tower_lsp_server::ls_types::{MessageType, Uri};
 use workspace::cuda::Options;
-use workspace::{Interest, Job, sources};
+use workspace::{Interest, PendingAssembly, sources};
 
 use super::open_file::{Content, OpenFile};
 use super::session::Session;
@@ -31,7 +31,7 @@ pub struct PublishedFile {
     selected_from: Option<Inputs>,
     pub has_near_run: bool,
     /// The runs of ptxas that a source file's PTX still needs.
-    pub unassembled: Vec<Job>,
+    pub unassembled: Vec<PendingAssembly>,
     /// A PTX file with lines need not wait for the search of the workspace.
     has_lines: bool,
     status_is_due: bool,
@@ -173,16 +173,12 @@ impl PublishedFile {
 
     /// ptxas runs on open, on save and on new settings. Diagnostics follow edits, settings and
     /// builds.
-    pub fn build_and_check(
-        &mut self,
-        session: &Arc<Session>,
-        catalog: &Catalog,
-        mut has_new_builds: bool,
-    ) {
+    pub fn build_and_check(&mut self, session: &Arc<Session>, catalog: &Catalog) {
         let Some(file) = self.update(session, |file| file.clone()) else {
             return;
         };
         let Some(view) = file.view() else { return };
+        let mut has_new_builds = session.assembler.take_news(&self.uri);
         let wanted = view
             .settings
             .ptxas

@@ -12,14 +12,13 @@ use std::time::{Duration, Instant};
 use analysis::catalog::{Catalog, folder_of};
 use analysis::selection::Choice;
 use base::cancellation;
-use rustc_hash::{FxHashMap, FxHashSet};
+use profiles::listing::is_listing;
+use rustc_hash::FxHashMap;
 use tower_lsp_server::ls_types::{MessageType, Uri};
+use workspace::cuda::Assembly;
 use workspace::watch::{self, Watch};
-use workspace::{Interest, Keeper};
+use workspace::{CatalogLoader, Interest};
 
-use super::client::Progress;
-use super::compiling::Compiler;
-use super::line_info::LineInfoBuilder;
 use super::open_file::{Content, OpenFile};
 use super::publishing::PublishedFile;
 use super::session::{Session, Wake};
@@ -37,17 +36,12 @@ struct Refresher {
     session: Arc<Session>,
     wakes: Receiver<Wake>,
     watch: Option<Watch>,
-    compiler: Compiler,
-    line_info: LineInfoBuilder,
+    loader: CatalogLoader,
     /// By the file's id.
     published: FxHashMap<u64, PublishedFile>,
-    /// The files for which the local ptxas has finished since the last round.
-    built: FxHashSet<Uri>,
     /// Changes on disk start no round before this, so that a log that keeps growing does not keep a
     /// core busy.
     idle_until: Instant,
-    /// The long trace that the client has been told is being read.
-    reading_trace: Option<(PathBuf, Progress)>,
 }
 
 /// One open file in one round.
@@ -59,15 +53,12 @@ struct Task {
 
 pub fn start(session: Arc<Session>, wakes: Receiver<Wake>) {
     let mut refresher = Refresher {
+        loader: session.loader(),
         session,
         wakes,
         watch: None,
-        compiler: Compiler::default(),
-        line_info: LineInfoBuilder::default(),
         published: FxHashMap::default(),
-        built: FxHashSet::default(),
         idle_until: Instant::now(),
-        reading_trace: None,
     };
     std::thread::spawn(move || {
         loop {
@@ -91,7 +82,7 @@ impl Refresher {
         while let Ok(wake) = self.wakes.recv_timeout(timeout) {
             let mut idle = Duration::ZERO;
             match wake {
-                Wake::Requested | Wake::Built(_) => is_urgent = true,
+                Wake::Requested => is_urgent = true,
                 Wake::Opening(_) => debounce = OPENING_TIMEOUT,
                 Wake::Touched(_) => {
                     deadline.get_or_insert(self.idle_until.max(Instant::now() + POLL_INTERVAL));
@@ -118,17 +109,14 @@ impl Refresher {
             Wake::Requested | Wake::Edited => {}
             Wake::Opening(path) => {
                 let choice = self.session.choice(Some(&path));
-                self.session.keeper.lock().preload(&path, &choice);
+                self.loader.preload(&path, &choice);
             }
-            Wake::Saved(path) => self.session.keeper.lock().saved_by_user(&path),
+            Wake::Saved(path) => self.loader.saved_by_user(&path),
             Wake::Touched(path) => {
                 if let Some(watch) = &mut self.watch {
                     watch.touch(&path);
                 }
-                self.session.keeper.lock().touch(&path);
-            }
-            Wake::Built(uri) => {
-                self.built.insert(uri);
+                self.loader.touch(&path);
             }
         }
     }
@@ -147,89 +135,54 @@ impl Refresher {
         });
         let near = near_folders(&tasks);
 
-        let outcome = self.compiler.outcome();
-        let catalog = self.next_catalog(|keeper| {
-            if let Some(outcome) = outcome {
-                keeper.finish(outcome);
-            }
-            keeper.poll(&near);
-            for task in &tasks {
-                keeper.read_near(&task.interest);
-            }
-            keeper.retain(
-                &tasks
-                    .iter()
-                    .map(|task| task.interest.clone())
-                    .collect::<Vec<_>>(),
-            );
-        });
+        self.read_near(&tasks, &near);
+        let catalog = self.next_catalog();
         self.publish(&tasks, &catalog, false);
         for task in &tasks {
-            let is_built = self.built.remove(&task.uri);
             if let Some(published) = self.published.get_mut(&task.file.id) {
-                published.build_and_check(&session, &catalog, is_built);
+                published.build_and_check(&session, &catalog);
             }
         }
+        self.start_compiles();
 
-        self.start_compiles(&tasks);
-
-        let mut is_searched = true;
-        let catalog = self.next_catalog(|keeper| {
-            for task in &tasks {
-                let wants_runs = !self.published[&task.file.id].has_near_run;
-                if !keeper.read_far(&task.interest, wants_runs, &|| session.signal.is_pending()) {
-                    is_searched = false;
-                    break;
-                }
-            }
-        });
+        let is_searched = self.read_far(&tasks);
+        let catalog = self.next_catalog();
         if is_searched {
             self.publish(&tasks, &catalog, true);
-            self.start_compiles(&tasks);
-            self.line_info.start_next(&session, &catalog);
+            self.start_compiles();
+            self.loader
+                .start_line_builds(&texts_for_reports(&session, &catalog));
             self.follow(&near, &catalog);
         }
-        self.show_trace_progress();
         self.idle_until = Instant::now() + 2 * started.elapsed().min(POLL_INTERVAL);
     }
 
-    fn start_compiles(&mut self, tasks: &[Task]) {
-        let keeper = self.session.keeper.lock();
-        let mut jobs: Vec<_> = tasks
-            .iter()
-            .flat_map(|task| &task.file.path)
-            .flat_map(|it| keeper.compile_jobs(it))
-            .collect();
-        drop(keeper);
-        jobs.extend(
-            tasks
-                .iter()
-                .flat_map(|task| self.published[&task.file.id].unassembled.iter().cloned()),
-        );
-        self.compiler.want(&self.session, &jobs);
+    fn read_near(&mut self, tasks: &[Task], near: &[PathBuf]) {
+        self.loader.set_roots(&self.session.roots());
+        self.loader
+            .allow_nsys(self.session.settings().ptxas.enabled);
+        self.loader.take_finished_jobs();
+        self.loader.poll(near);
+        let interests: Vec<_> = tasks.iter().map(|task| task.interest.clone()).collect();
+        for interest in &interests {
+            self.loader.read_near(interest);
+        }
+        self.loader.retain(&interests);
     }
 
-    fn show_trace_progress(&mut self) {
-        let trace = self
-            .session
-            .keeper
-            .lock()
-            .trace_meter()
-            .now()
-            .map(|(path, _)| path);
-        if self.reading_trace.as_ref().map(|(path, _)| path) == trace.as_ref() {
-            return;
-        }
-        self.reading_trace = None;
-        if let Some(path) = trace {
-            let name = path
-                .file_name()
-                .unwrap_or_default()
-                .to_string_lossy()
-                .into_owned();
-            self.reading_trace =
-                Some((path, self.session.client.progress("Reading a trace", name)));
-        }
+    /// False if it stopped early for the next round.
+    fn read_far(&mut self, tasks: &[Task]) -> bool {
+        let is_interrupted = || self.session.signal.is_pending();
+        tasks.iter().all(|task| {
+            let wants_runs = !self.published[&task.file.id].has_near_run;
+            self.loader
+                .read_far(&task.interest, wants_runs, &is_interrupted)
+        })
+    }
+
+    fn start_compiles(&mut self) {
+        let assemblies = self.published.values().flat_map(|file| &file.unassembled);
+        self.loader.start_compiles(assemblies.cloned().collect());
     }
 
     fn tasks(&mut self) -> Vec<Task> {
@@ -271,22 +224,8 @@ impl Refresher {
         tasks
     }
 
-    fn next_catalog(&self, read: impl FnOnce(&mut Keeper)) -> Arc<Catalog> {
-        let roots: Vec<_> = self
-            .session
-            .state
-            .lock()
-            .roots
-            .iter()
-            .map(|root| root.real.clone())
-            .collect();
-        let runs_tools = self.session.settings().ptxas.enabled;
-        let mut keeper = self.session.keeper.lock();
-        keeper.set_roots(&roots);
-        keeper.allow_nsys(runs_tools);
-        read(&mut keeper);
-        let catalog = keeper.catalog();
-        parking_lot::MutexGuard::unlock_fair(keeper);
+    fn next_catalog(&mut self) -> Arc<Catalog> {
+        let catalog = self.loader.catalog();
         self.session.state.lock().catalog = catalog.clone();
         catalog
     }
@@ -323,6 +262,35 @@ impl Refresher {
             self.session.signal.send(Wake::Touched(folder.join("any")));
         }
     }
+}
+
+/// The texts that may give lines to a report without any: the open PTX files as they were saved,
+/// and what open source files were compiled to.
+fn texts_for_reports(session: &Session, catalog: &Catalog) -> Vec<Assembly> {
+    let settings = session.settings();
+    let mut texts = Vec::new();
+    if !settings.ptxas.enabled {
+        return texts;
+    }
+    for saved in catalog
+        .texts
+        .values()
+        .filter(|saved| !is_listing(&saved.document))
+    {
+        texts.push(Assembly {
+            document: saved.document.clone(),
+            options: settings.ptxas_options(),
+        });
+    }
+    for file in session.state.lock().files.values() {
+        if let Content::Source {
+            view: Some(view), ..
+        } = &file.content
+        {
+            texts.extend(ide::loading::texts_for_reports(&view.program));
+        }
+    }
+    texts
 }
 
 /// Where the open files are, and where their named profiles will appear.

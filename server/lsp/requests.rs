@@ -153,7 +153,7 @@ pub fn named(session: &Arc<Session>, uri: &Uri) -> Result<Snapshot> {
 /// For a file that need not be open.
 pub fn program_at(session: &Session, path: &Path, choice: &Choice) -> anyhow::Result<Program> {
     let path = session.state.lock().absolute(path, None);
-    let selection = ide::loading::load(&mut session.borrow_keeper(), &path, choice)?;
+    let selection = ide::loading::load(&mut session.loader(), &path, choice)?;
     Ok(Program::new(selection, &session.settings()))
 }
 

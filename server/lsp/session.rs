@@ -1,4 +1,4 @@
-//! What the handlers and the refresh loop share: the state, the client, the keeper, and the ways to
+//! What the handlers and the refresh loop share: the state, the client, the jobs, and the ways to
 //! wake each other.
 
 use std::path::{Path, PathBuf};
@@ -9,23 +9,24 @@ use std::sync::{Arc, Weak};
 use analysis::selection::Choice;
 use ide::line_map::LineMap;
 use ide::{Settings, View};
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 use tower_lsp_server::ls_types::Uri;
 use workspace::cuda::Assembler;
+use workspace::jobs::{Activity, Queue};
 use workspace::scratch::Scratch;
-use workspace::{Keeper, cleanup};
+use workspace::{CatalogLoader, cleanup};
 
-use super::client::Client;
+use super::client::{Client, Progress};
 use super::positions::Encoding;
 use super::state::State;
 
 pub struct Session {
     pub client: Arc<Client>,
-    /// Never held across an `await`, or while the keeper is locked.
+    /// Never held across an `await`.
     pub state: Mutex<State>,
-    pub keeper: Mutex<Keeper>,
+    pub jobs: Queue,
     pub scratch: Scratch,
-    pub assembler: Arc<Assembler<Uri>>,
+    pub assembler: Assembler<Uri>,
     pub signal: RefreshSignal,
     /// Fires whenever the refresh loop has brought a file up to date, or a file is closed.
     pub updates: tokio::sync::watch::Sender<()>,
@@ -42,7 +43,7 @@ pub struct Session {
 /// Why the refresh loop should run. It compares all its inputs each time, so these say only how
 /// soon.
 pub enum Wake {
-    /// The user waits for the result.
+    /// The user waits for the result, or a job has ended.
     Requested,
     Edited,
     /// A PTX file is about to be opened.
@@ -50,8 +51,6 @@ pub enum Wake {
     Saved(PathBuf),
     /// On disk.
     Touched(PathBuf),
-    /// The local ptxas has finished for this file.
-    Built(Uri),
 }
 
 /// Wakes the refresh loop.
@@ -87,13 +86,14 @@ impl Session {
             sender,
             is_pending: Arc::default(),
         };
-        let on_build = signal.clone();
+        let client = Arc::new(Client::new(client));
+        let jobs = job_queue(client.clone(), signal.clone());
         let session = Self {
-            client: Arc::new(Client::new(client)),
+            client,
             state: Mutex::default(),
-            keeper: Mutex::default(),
             scratch: Scratch::default(),
-            assembler: Assembler::new(move |uri: &Uri| on_build.send(Wake::Built(uri.clone()))),
+            assembler: Assembler::new(jobs.clone()),
+            jobs,
             signal,
             updates: Default::default(),
             command_lock: Default::default(),
@@ -105,7 +105,6 @@ impl Session {
     }
 
     pub fn end(&self) {
-        self.assembler.stop();
         cleanup::before_exit();
     }
 
@@ -124,13 +123,22 @@ impl Session {
         result
     }
 
-    /// For a command that reads files which are not open. A search that is under way stops early.
-    pub fn borrow_keeper(&self) -> MutexGuard<'_, Keeper> {
-        let roots: Vec<_> =
-            self.change(|state| state.roots.iter().map(|root| root.real.clone()).collect());
-        let mut keeper = self.keeper.lock();
-        keeper.set_roots(&roots);
-        keeper
+    pub fn roots(&self) -> Vec<PathBuf> {
+        self.state
+            .lock()
+            .roots
+            .iter()
+            .map(|root| root.real.clone())
+            .collect()
+    }
+
+    /// For a request that reads files which are not open. It shares no lock with the refresh loop.
+    pub fn loader(&self) -> CatalogLoader {
+        let known = self.state.lock().catalog.clone();
+        let mut loader = CatalogLoader::new(self.jobs.clone(), known);
+        loader.set_roots(&self.roots());
+        loader.allow_nsys(self.settings().ptxas.enabled);
+        loader
     }
 
     /// Which profiles are wanted for a file.
@@ -169,6 +177,25 @@ impl Session {
             code,
         }
     }
+}
+
+/// Each job shows its progress, and wakes the refresh loop at its end.
+fn job_queue(client: Arc<Client>, signal: RefreshSignal) -> Queue {
+    Queue::new(move |activity, work| {
+        let _progress = progress(&client, activity);
+        work();
+        signal.send(Wake::Requested);
+    })
+}
+
+fn progress(client: &Client, activity: &Activity) -> Option<Progress> {
+    let (title, path) = match activity {
+        Activity::Compiling(path) => ("Compiling", path),
+        Activity::Assembling(Some(path)) => ("Running ptxas", path),
+        Activity::ReadingTrace(path, _) => ("Reading a trace", path),
+        Activity::Assembling(None) | Activity::AssemblingFunction => return None,
+    };
+    Some(client.progress(title, path.file_name()?.to_string_lossy().into()))
 }
 
 fn is_inside(file: &Path, folder: &Path) -> bool {

@@ -39,6 +39,8 @@ pub struct Compilation {
     pub sources: Vec<CompiledSource>,
     /// The outlines of `sources`, in their order.
     pub unit: Arc<cuda::Unit>,
+    /// The ptxas beside the compiler that made it.
+    pub ptxas: Option<PathBuf>,
     pub ptxas_options: Vec<String>,
     /// What the local ptxas made of it, once it has run.
     pub builds: Option<LocalBuilds>,
@@ -155,6 +157,8 @@ pub enum Gap {
     /// The cache has only entries of another text of this function.
     OtherText(String),
     UnreadEntries(usize),
+    /// The parser gave up on the file.
+    ParseTimedOut,
     /// Where a `ptx-lsp:` comment stands, and what is wrong with it.
     BadComment(String, String),
 }
@@ -213,6 +217,15 @@ impl SavedSource {
     /// some.
     pub fn may_have_kernels(&self) -> bool {
         self.is_cuda() || !self.is_like_c()
+    }
+
+    /// False for a file that has not been parsed yet.
+    pub fn has_timed_out(&self) -> bool {
+        match self.outline.get() {
+            Some(Outline::Cuda(outline)) => outline.has_timed_out,
+            Some(Outline::Python(outline)) => outline.has_timed_out,
+            None => false,
+        }
     }
 
     pub fn cuda(&self) -> Option<&Arc<cuda::Outline>> {
@@ -289,5 +302,6 @@ impl PartialEq for Compilation {
 impl PartialEq for SavedSource {
     fn eq(&self, other: &Self) -> bool {
         (&self.path, self.stamp) == (&other.path, other.stamp)
+            && self.has_timed_out() == other.has_timed_out()
     }
 }

@@ -2,18 +2,25 @@
 //!
 //! Work runs inside [`Token::run`], and the document calls [`checkpoint`] whenever it is asked for
 //! a chunk. A cancelled checkpoint unwinds to `run`, so no feature needs to pass a flag along.
+//! Work that sleeps, as on a child process, has itself woken through [`on_cancel`].
 
 use std::cell::RefCell;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 
 thread_local! {
     static CURRENT: RefCell<Token> = RefCell::default();
 }
 
 #[derive(Clone, Default)]
-pub struct Token(Arc<AtomicBool>);
+pub struct Token(Arc<State>);
+
+#[derive(Default)]
+struct State {
+    is_cancelled: AtomicBool,
+    wakers: Mutex<Vec<Box<dyn FnOnce() + Send>>>,
+}
 
 /// Cancels its token when it is dropped.
 #[derive(Default)]
@@ -58,14 +65,26 @@ impl Guard {
 
 impl Drop for Guard {
     fn drop(&mut self) {
-        self.0.0.store(true, Ordering::Relaxed);
+        let state = &self.0.0;
+        state.is_cancelled.store(true, Ordering::Relaxed);
+        let wakers = std::mem::take(&mut *state.wakers.lock().unwrap());
+        for wake in wakers {
+            wake();
+        }
     }
 }
 
 pub fn checkpoint() {
-    if CURRENT.with_borrow(|token| token.0.load(Ordering::Relaxed)) {
+    if CURRENT.with_borrow(|token| token.0.is_cancelled.load(Ordering::Relaxed)) {
         resume_unwind(Box::new(Unwinding));
     }
+}
+
+/// Calls `wake` from the cancelling thread if this thread's work is cancelled later. Work that is
+/// cancelled already stops here.
+pub fn on_cancel(wake: impl FnOnce() + Send + 'static) {
+    CURRENT.with_borrow(|token| token.0.wakers.lock().unwrap().push(Box::new(wake)));
+    checkpoint();
 }
 
 /// For one round of a background task, which must go on after a panic.

@@ -6,7 +6,6 @@ use anyhow::Result;
 use ide::overview::trace::TraceAdvice;
 use serde_json::json;
 
-use super::wrapped;
 use crate::cli::arguments::Format;
 use crate::cli::github::{Annotation, Level};
 use crate::cli::loading::Loaded;
@@ -36,17 +35,17 @@ pub fn run(loaded: &Loaded, advice: &TraceAdvice, output: &mut Output) -> Result
 }
 
 fn print(advice: &TraceAdvice, output: &mut Output) -> Result<()> {
-    wrapped("", &advice.overview, output)?;
+    output.paragraph("", &advice.overview)?;
     for item in advice.items() {
         let style = if item.kernel.is_some() { BOLD } else { YELLOW };
         writeln!(output, "\n{style}{}{style:#}", output::plain(&item.title))?;
-        wrapped("  ", &item.message, output)?;
+        output.paragraph("  ", &item.message)?;
         if !item.cure.contains(&advice.next_step.command) {
-            wrapped("  fix: ", &item.cure, output)?;
+            output.paragraph("  fix: ", &item.cure)?;
         }
     }
     writeln!(output)?;
-    wrapped("", &advice.next_step.purpose, output)?;
+    output.paragraph("", &advice.next_step.purpose)?;
     // On one line, to be copied.
     Ok(writeln!(
         output,

@@ -34,8 +34,7 @@ pub fn complete(program: &mut Program, is_wanted: impl Fn(&str) -> bool, effort:
         let is_thorough = effort == Effort::Always;
         if text.compiled.is_some() {
             let is_needed = text.entries().any(|entry| is_wanted(&entry.name));
-            let builds = is_needed
-                .then(|| build_whole(&view.document, &text.ptxas_options(), &Default::default()));
+            let builds = is_needed.then(|| build_whole(&view.document, &text.ptxas_options()));
             text.view = Arc::new(view.with_builds(builds.unwrap_or_default()));
             continue;
         }

@@ -3,8 +3,6 @@
 
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::time::Instant;
 
 use analysis::evidence::Candidate;
 use analysis::local_build::LocalBuild;
@@ -16,9 +14,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use sass::cubin::{Cubin, Function};
 use workspace::cleanup;
 use workspace::cuda::{
-    Depth, Limit, MAX_STATEMENTS_BUILT_WHOLE, MAX_STATEMENTS_CHECKED, TIME_LIMIT, build,
-    disassembly, find_nvdisasm,
+    Depth, MAX_STATEMENTS_BUILT_WHOLE, MAX_STATEMENTS_CHECKED, TIME_LIMIT, build, disassembly,
+    find_nvdisasm,
 };
+use workspace::process::TimeLimit;
 
 use crate::instructions::ListedKernel;
 use crate::program::{Program, Text};
@@ -123,10 +122,10 @@ impl Listings {
             base::Control::Kernel
         );
 
-        let started = Instant::now();
+        let limit = TimeLimit::from_now(TIME_LIMIT);
         let mut problem = None;
         let disassemble = |cubin: &Cubin, functions: &[&Function]| match wants_text {
-            true => disassemble(cubin, functions, settings, started)
+            true => disassemble(cubin, functions, settings, &limit)
                 .map_err(|why| problem = Some(why))
                 .unwrap_or_default(),
             false => Disassembly::new(),
@@ -245,25 +244,20 @@ fn disassemble(
     cubin: &Cubin,
     functions: &[&Function],
     settings: &Settings,
-    started: Instant,
+    limit: &TimeLimit,
 ) -> Result<Disassembly, String> {
     if !settings.ptxas.enabled {
         return Err("Instructions have no text, since CUDA tools are turned off.".into());
     }
     let nvdisasm =
         find_nvdisasm(settings.ptxas.path.as_deref().map(Path::new)).ok_or(NO_NVDISASM)?;
-    let limit = Limit {
-        started,
-        time: TIME_LIMIT,
-        cancelled: &AtomicBool::new(false),
-    };
     let run = || {
         disassembly::disassemble(
             &nvdisasm,
             cubin,
             functions,
             cleanup::TempFolder::new()?.path(),
-            &limit,
+            limit,
         )
     };
     run().map_err(|why| format!("Instructions have no text, since nvdisasm failed: {why:#}."))

@@ -16,7 +16,7 @@ use anyhow::{Result, anyhow};
 use profiles::{ReferenceText, Row};
 use ptx::Function;
 use rustc_hash::FxHashMap;
-use workspace::{Job, cuda};
+use workspace::{PendingAssembly, cuda};
 
 use super::advice;
 use super::compare::Version;
@@ -256,26 +256,22 @@ impl Text {
         }
     }
 
-    /// With the flags that the project's own build gives to ptxas.
+    /// With the ptxas and the flags of the project's own build, unless a setting names a ptxas.
     pub fn ptxas_options(&self) -> cuda::Options {
-        let flags = self
-            .compiled
-            .iter()
-            .flat_map(|it| &it.compilation.ptxas_options)
-            .cloned()
-            .collect();
-        cuda::Options {
-            flags,
-            ..self.view.settings.ptxas_options()
+        let mut options = self.view.settings.ptxas_options();
+        if let Some(compiled) = &self.compiled {
+            options.flags = compiled.compilation.ptxas_options.clone();
+            options.path = options.path.or(compiled.compilation.ptxas.clone());
         }
+        options
     }
 
     /// The run of ptxas that compiled PTX still waits for.
-    pub fn pending_assembly(&self) -> Option<Job> {
+    pub fn pending_assembly(&self) -> Option<PendingAssembly> {
         if !self.view.settings.ptxas.enabled {
             return None;
         }
-        Job::assembling(&self.compiled.as_ref()?.compilation, self.ptxas_options())
+        PendingAssembly::new(&self.compiled.as_ref()?.compilation, self.ptxas_options())
     }
 
     pub fn entries(&self) -> impl Iterator<Item = &Function> {

@@ -15,7 +15,7 @@ pub struct LineMap {
 impl LineMap {
     pub fn new(compiled: &str, present: &str) -> Self {
         fn lines(text: &str) -> impl Iterator<Item = &str> {
-            text.trim_start_matches('\u{feff}')
+            base::text::without_byte_order_mark(text)
                 .trim_end()
                 .lines()
                 .map(str::trim)

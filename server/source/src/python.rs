@@ -7,8 +7,8 @@ use base::Line;
 use rustc_hash::{FxHashMap, FxHashSet, FxHasher};
 use tree_sitter::Node;
 
-use super::Definition;
-use super::tree::{self, descendants, first_line, parts};
+use super::definition::Definition;
+use super::tree::{self, Unparsed, descendants, first_line, parts};
 
 /// The calls that no optimisation removes.
 const LASTING_CALLS: [&str; 3] = ["tl.store", "tl.atomic_add", "tl.atomic_max"];
@@ -16,6 +16,8 @@ const LASTING_CALLS: [&str; 3] = ["tl.store", "tl.atomic_add", "tl.atomic_max"];
 #[derive(Debug, Default)]
 pub struct Outline {
     pub functions: Vec<Function>,
+    /// The parser gave up, so nothing is known of the file's kernels.
+    pub has_timed_out: bool,
     /// The positions that newer versions of Triton can give: where an operation starts, in bytes
     /// from 1.
     operations: FxHashSet<Position>,
@@ -41,10 +43,17 @@ pub fn may_have_kernels(text: &str) -> bool {
 
 impl Outline {
     pub fn new(text: &str) -> Self {
-        let tree =
-            may_have_kernels(text).then(|| tree::parse(&tree_sitter_python::LANGUAGE.into(), text));
-        let Some(tree) = tree.flatten() else {
+        if !may_have_kernels(text) {
             return Self::default();
+        }
+        let tree = match tree::parse(&tree_sitter_python::LANGUAGE.into(), text) {
+            Ok(tree) => tree,
+            Err(cause) => {
+                return Self {
+                    has_timed_out: cause == Unparsed::TimedOut,
+                    ..Self::default()
+                };
+            }
         };
         let lines = text.lines().collect::<Vec<_>>();
         let globals = globals(text, tree.root_node());
@@ -57,9 +66,9 @@ impl Outline {
                 outline
                     .expressions
                     .insert((line, column.saturating_sub(indent) as u32));
-                outline
-                    .operations
-                    .extend(is_operation(node).then_some((line, column as u32 + 1)));
+                if is_operation(node) {
+                    outline.operations.insert((line, column as u32 + 1));
+                }
             }
             outline
                 .functions

@@ -6,25 +6,38 @@ use std::time::{Duration, Instant};
 use base::Line;
 use tree_sitter::{Language, Node, ParseOptions, ParseState, Parser, Tree};
 
-use super::MAX_PARSED_BYTES;
-
+/// A larger file is generated, and is not parsed.
+pub const MAX_PARSED_BYTES: usize = 4 << 20;
 /// Recovery from errors can take quadratic time.
 const TIME_LIMIT: Duration = Duration::from_secs(5);
 
-pub fn parse(language: &Language, text: &str) -> Option<Tree> {
+/// Why a text has no tree.
+#[derive(Debug, PartialEq)]
+pub enum Unparsed {
+    TooLarge,
+    /// A busy or sleeping machine is enough for that, so another try may succeed.
+    TimedOut,
+}
+
+pub fn parse(language: &Language, text: &str) -> Result<Tree, Unparsed> {
+    parse_within(language, text, TIME_LIMIT)
+}
+
+fn parse_within(language: &Language, text: &str, time: Duration) -> Result<Tree, Unparsed> {
     if text.len() > MAX_PARSED_BYTES {
-        return None;
+        return Err(Unparsed::TooLarge);
     }
     let mut parser = Parser::new();
-    parser.set_language(language).ok()?;
+    parser
+        .set_language(language)
+        .expect("the grammar fits the library");
     let started = Instant::now();
-    let mut is_late = |_: &ParseState| started.elapsed() > TIME_LIMIT;
+    let mut is_late = |_: &ParseState| started.elapsed() >= time;
     let options = ParseOptions::new().progress_callback(&mut is_late);
-    parser.parse_with_options(
-        &mut |at, _| text.as_bytes().get(at..).unwrap_or_default(),
-        None,
-        Some(options),
-    )
+    let mut read = |at: usize, _| text.as_bytes().get(at..).unwrap_or_default();
+    parser
+        .parse_with_options(&mut read, None, Some(options))
+        .ok_or(Unparsed::TimedOut)
 }
 
 /// The node and all below it, in the order of the text.
@@ -72,4 +85,18 @@ pub fn launch_comment(
         .chain(above)
         .find(|(_, comment)| comment.to_lowercase().contains("ptx-lsp:"))?;
     Some((line, format!("{opener}{comment}")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_parse_that_is_cut_short_says_so() {
+        let language = tree_sitter_python::LANGUAGE.into();
+        let text = "x = 1\n".repeat(1000);
+        let cut_short = parse_within(&language, &text, Duration::ZERO);
+        assert_eq!(cut_short.err(), Some(Unparsed::TimedOut));
+        assert!(parse_within(&language, &text, Duration::MAX).is_ok());
+    }
 }

@@ -1,7 +1,7 @@
 //! Child processes and temporary folders. All are listed here, so that none is left when a signal
 //! ends the program.
 
-mod family;
+mod process_tree;
 
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
@@ -10,10 +10,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use process_wrap::std::{ChildWrapper, CommandWrap};
 
 /// What shells report for a program that Ctrl-C ended.
 pub const INTERRUPTED: u8 = 130;
-const LAST_WORDS: Duration = Duration::from_secs(5);
+const TIME_TO_SAVE: Duration = Duration::from_secs(5);
 
 static LIVE: Mutex<Live> = Mutex::new(Live {
     children: Vec::new(),
@@ -23,7 +24,7 @@ static LIVE: Mutex<Live> = Mutex::new(Live {
 });
 
 struct Live {
-    children: Vec<Arc<Mutex<std::process::Child>>>,
+    children: Vec<Arc<Mutex<ProcessGroup>>>,
     folders: Vec<PathBuf>,
     foreground: Option<Arc<Mutex<std::process::Child>>>,
     was_interrupted: bool,
@@ -33,7 +34,10 @@ struct Live {
 pub struct TempFolder(tempfile::TempDir);
 
 /// Stopped when it is dropped, with the processes that it started.
-pub struct Child(Arc<Mutex<std::process::Child>>);
+pub struct Child(Arc<Mutex<ProcessGroup>>);
+
+/// `None` once it has ended, since its number may then be another's.
+type ProcessGroup = Option<Box<dyn ChildWrapper>>;
 
 /// The user's own program. It stays in the terminal's process group, so it can read the keyboard
 /// and gets Ctrl-C itself. While it lives, Ctrl-C does not end us.
@@ -51,9 +55,13 @@ pub fn on_signals() {
     use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
     match signal_hook::iterator::Signals::new([SIGINT, SIGTERM, SIGHUP]) {
-        Ok(mut signals) => drop(std::thread::spawn(move || {
-            signals.forever().for_each(|it| on_signal(it == SIGINT))
-        })),
+        Ok(mut signals) => {
+            std::thread::spawn(move || {
+                for signal in signals.forever() {
+                    on_signal(signal == SIGINT);
+                }
+            });
+        }
         Err(error) => tracing::warn!("signals are not caught: {error}"),
     }
 }
@@ -78,15 +86,15 @@ fn on_signal(is_interrupt: bool) {
                 || io::stdout().is_terminal()
                 || io::stderr().is_terminal())
             {
-                family::interrupt(&mut child.lock());
+                process_tree::interrupt(&mut child.lock());
             }
             return;
         }
         Some(child) => {
-            family::end(&mut child.lock());
+            process_tree::end(&mut child.lock());
             // Its last output may pass through us, and a closed pipe would kill it while it saves
             // its work.
-            std::thread::sleep(LAST_WORDS);
+            std::thread::sleep(TIME_TO_SAVE);
         }
         None => {}
     }
@@ -97,15 +105,15 @@ fn on_signal(is_interrupt: bool) {
 /// Stops every child and removes every folder. Nothing new can start after it.
 pub fn before_exit() {
     let live = LIVE.lock();
-    live.children
-        .iter()
-        .for_each(|child| stop(&mut child.lock()));
-    live.foreground
-        .iter()
-        .for_each(|child| family::end(&mut child.lock()));
-    live.folders
-        .iter()
-        .for_each(|folder| drop(std::fs::remove_dir_all(folder)));
+    for child in &live.children {
+        stop(&mut child.lock());
+    }
+    if let Some(child) = &live.foreground {
+        process_tree::end(&mut child.lock());
+    }
+    for folder in &live.folders {
+        let _ = std::fs::remove_dir_all(folder);
+    }
     std::mem::forget(live);
 }
 
@@ -130,18 +138,24 @@ impl Drop for TempFolder {
 }
 
 impl Child {
-    pub fn spawn(command: &mut Command) -> io::Result<Self> {
+    pub fn spawn(command: Command) -> io::Result<Self> {
         // A compiler driver has children of its own.
+        let mut command = CommandWrap::from(command);
         #[cfg(unix)]
-        std::os::unix::process::CommandExt::process_group(command, 0);
+        command.wrap(process_wrap::std::ProcessGroup::leader());
+        #[cfg(windows)]
+        command.wrap(process_wrap::std::JobObject);
         let mut live = LIVE.lock();
-        let child = Arc::new(Mutex::new(command.spawn()?));
+        let child = Arc::new(Mutex::new(Some(command.spawn()?)));
         live.children.push(child.clone());
         Ok(Self(child))
     }
 
-    pub fn try_wait(&self) -> io::Result<Option<ExitStatus>> {
-        self.0.lock().try_wait()
+    /// Nothing can stop the child meanwhile, so this is for one whose output has ended.
+    pub fn wait(self) -> io::Result<ExitStatus> {
+        let child = self.0.lock().take();
+        let mut child = child.ok_or_else(|| io::Error::other("it was stopped"))?;
+        child.inner_mut().wait()
     }
 }
 
@@ -180,17 +194,14 @@ impl Foreground {
 impl Drop for Foreground {
     fn drop(&mut self) {
         LIVE.lock().foreground = None;
-        family::end(&mut self.0.lock());
+        process_tree::end(&mut self.0.lock());
     }
 }
 
-fn stop(child: &mut std::process::Child) {
-    if matches!(child.try_wait(), Ok(None)) {
-        #[cfg(unix)]
-        let _ = rustix::process::kill_process_group(
-            rustix::process::Pid::from_child(child),
-            rustix::process::Signal::KILL,
-        );
-        let _ = child.kill().and_then(|()| child.wait());
+fn stop(group: &mut ProcessGroup) {
+    if let Some(mut group) = group.take() {
+        // A group that cannot be killed has ended already.
+        let _ = group.start_kill();
+        let _ = group.inner_mut().wait();
     }
 }

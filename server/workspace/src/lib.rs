@@ -1,4 +1,4 @@
-//! The disk and other programs. The keeper turns the disk into catalogs, and no other layer reads a
+//! The disk and other programs. The loader turns the disk into catalogs, and no other layer reads a
 //! profile.
 //!
 //! It must not know how anything is worded.
@@ -9,19 +9,21 @@ mod code;
 pub mod cuda;
 mod discovery;
 pub mod files;
-mod keeper;
+pub mod jobs;
+mod loader;
 mod loading;
 pub mod ncu;
+pub mod process;
 mod reading;
 mod references;
 pub mod scratch;
 pub mod sources;
 mod store;
-pub mod traces;
+mod traces;
 pub mod watch;
 
-pub use code::{Job, Outcome};
-pub use keeper::{Interest, Keeper};
+pub use code::PendingAssembly;
+pub use loader::{CatalogLoader, Interest};
 
 /// False also where that cannot be told.
 pub fn is_running(process: u32) -> bool {

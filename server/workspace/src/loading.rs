@@ -2,16 +2,16 @@
 
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 
 use analysis::catalog::folder_of;
 use analysis::selection::{Choice, Selection, Subject, select};
 use anyhow::{Result, bail, ensure};
+use base::cancellation;
 
-use super::keeper::{Interest, Keeper};
+use super::loader::{CatalogLoader, Interest};
 use super::{files, reading, sources, traces};
 
-impl Keeper {
+impl CatalogLoader {
     /// `given` is a PTX file, a source file or a profile.
     pub fn load(&mut self, given: &Path, choice: &Choice) -> Result<Selection> {
         choice
@@ -27,17 +27,18 @@ impl Keeper {
                 ..choice.clone()
             },
         };
-        interest
-            .subject
-            .path()
-            .iter()
-            .for_each(|path| self.touch(folder_of(path)));
+        if let Some(path) = interest.subject.path() {
+            self.touch(folder_of(path));
+        }
 
         self.read_near(&interest);
-        self.lend_lines_of_binaries();
+        self.add_lines_of_binaries();
         let near = self.catalog();
         let mut selection = select(&near, &interest.subject, &interest.choice);
-        self.read_far(&interest, !selection.has_near_run(), &|| false);
+        self.read_far(&interest, !selection.has_near_run(), &|| {
+            cancellation::checkpoint();
+            false
+        });
         self.compile(&interest, given)?;
         self.wait_for_traces();
         let all = self.catalog();
@@ -99,7 +100,7 @@ impl Keeper {
     }
 
     /// Only binaries that the user has named are ever read.
-    fn lend_lines_of_binaries(&mut self) {
+    fn add_lines_of_binaries(&mut self) {
         let catalog = self.catalog();
         let all = || catalog.files.values().flat_map(|file| &file.recordings);
         for binary in all().filter(|recording| recording.profile.format == profiles::binary::FORMAT)
@@ -112,19 +113,18 @@ impl Keeper {
             for report in
                 all().filter(|it| it.profile.kernels.iter().any(|record| record.wants_lines()))
             {
-                self.lend(&report.path, &binary.profile, &name);
+                self.add_lines(&report.path, &binary.profile, &name);
             }
         }
     }
 
     /// Runs the compiler if that was asked for, and waits for it.
     fn compile(&mut self, Interest { subject, choice }: &Interest, given: &Path) -> Result<()> {
-        let Some(path) = subject.path().filter(|_| choice.code.build.is_some()) else {
+        let (Some(path), Some(_)) = (subject.path(), &choice.code.build) else {
             return Ok(());
         };
-        for job in self.compile_jobs(path) {
-            self.finish(job.run(&AtomicBool::new(false)));
-        }
+        self.start_compiles(Vec::new());
+        self.wait_for_jobs();
         self.read_code(subject, choice);
         match self
             .catalog()

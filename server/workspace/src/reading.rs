@@ -7,6 +7,7 @@ use std::time::SystemTime;
 
 use analysis::catalog::Stamp;
 use anyhow::{Result, ensure};
+use base::text::has_byte_order_mark;
 use profiles::{Excerpt, Profile};
 
 use super::{binaries, files};
@@ -116,10 +117,6 @@ impl LongLog {
             && (&self.head, self.created) == (&now.head, now.created)
             && has_same_end()
     }
-}
-
-fn has_byte_order_mark(head: &[u8]) -> bool {
-    encoding_rs::Encoding::for_bom(head).is_some()
 }
 
 pub fn sample(mut file: &File, start: u64, bytes: u64) -> std::io::Result<Vec<u8>> {

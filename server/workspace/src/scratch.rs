@@ -10,6 +10,7 @@ use std::time::Duration;
 use analysis::catalog::folder_of;
 use anyhow::{Context, Result};
 use base::file_name;
+use etcetera::BaseStrategy;
 use rustc_hash::FxBuildHasher;
 
 use super::files;
@@ -28,13 +29,10 @@ pub struct Scratch {
 
 impl Default for Scratch {
     fn default() -> Self {
-        let named = std::env::var_os("XDG_CACHE_HOME")
-            .map(PathBuf::from)
-            .filter(|path| path.is_absolute());
+        // The same folder on every system, as the manual says.
+        let folders = etcetera::base_strategy::Xdg::new().ok();
         Self {
-            root: named
-                .or_else(|| Some(std::env::home_dir()?.join(".cache")))
-                .map(|cache| cache.join("ptx-lsp")),
+            root: folders.map(|folders| folders.cache_dir().join("ptx-lsp")),
         }
     }
 }

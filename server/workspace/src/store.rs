@@ -6,14 +6,16 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use analysis::catalog::{ProfileFile, Stamp};
+use analysis::catalog::{Catalog, ProfileFile, Stamp};
 use analysis::recording::Recording;
 use base::cancellation;
 use profiles::Profile;
-use profiles::traces::Container;
+use profiles::traces::{Container, Progress};
 
+use super::files;
+use super::jobs::{JobSet, Queue};
 use super::reading::{self, LongLog};
-use super::{files, traces};
+use super::traces::{self, TraceRead};
 
 /// A log of this size is searched whole before the first hints are shown.
 const QUICK_LOG_BYTES: u64 = 4 << 20;
@@ -23,7 +25,11 @@ const KEPT_FOR: Duration = Duration::from_secs(10);
 #[derive(Default)]
 pub struct Store {
     entries: BTreeMap<PathBuf, Entry>,
-    queue: traces::Queue,
+    pub queue: Queue,
+    /// What another store has read, which this one need not read again.
+    pub known: Arc<Catalog>,
+    trace_reads: JobSet<TraceRead, Result<Profile, String>>,
+    runs_nsys: bool,
     /// Whether [`Self::profiles`] has changed since this was last reset.
     pub has_changed: bool,
 }
@@ -78,8 +84,9 @@ impl Store {
 
     /// Reads it whatever it looks like.
     pub fn read(&mut self, path: &Path) -> &ProfileFile {
+        self.copy_if_known(path);
         if self.request_trace(path) {
-            self.collect_traces(true);
+            self.wait_for_traces();
         }
         let entry = self.entry(path, files::stamp(path));
         entry.wanted_at = Instant::now();
@@ -92,7 +99,7 @@ impl Store {
         &self.entries[path].file
     }
 
-    /// Reads a short trace, and has a long one read on another thread. Says whether that is still
+    /// Reads a short trace, and has a long one read as a job. Says whether that is still
     /// to come.
     pub fn request_trace(&mut self, path: &Path) -> bool {
         let Some(stamp) = files::stamp(path) else {
@@ -110,35 +117,49 @@ impl Store {
             return false;
         };
         entry.is_read = false;
+        let read = TraceRead {
+            path: path.into(),
+            stamp,
+            runs_nsys: self.runs_nsys,
+        };
+        self.trace_reads
+            .retain(|other| other.path != path || *other == read);
         if traces::is_quick(container, stamp.bytes) {
-            self.take_trace(path, stamp, self.queue.read_now(path));
+            let result =
+                cancellation::surviving("reading a trace", || read.run(&Progress::default()));
+            self.take_trace(path, stamp, result.and_then(|result| result));
             return false;
         }
-        self.queue.push(path, stamp);
+        self.trace_reads.add(read, |read| read.submit(&self.queue));
         true
     }
 
-    /// Takes in the long traces that have been read. If it `waits`, that is all that were
-    /// requested.
-    pub fn collect_traces(&mut self, waits: bool) {
-        while let Some(finished) = self.queue.take_finished(waits) {
-            self.take_trace(&finished.path, finished.stamp, finished.result);
+    /// Takes in the long traces that have been read.
+    pub fn take_finished_traces(&mut self) {
+        for (read, result) in self.trace_reads.take_finished() {
+            let result = result.and_then(|result| result);
+            // If nsys was allowed while the job ran without it, the next request reads it again.
+            if result.is_ok() || read.runs_nsys || !self.runs_nsys {
+                self.take_trace(&read.path, read.stamp, result);
+            }
         }
     }
 
-    pub fn trace_meter(&self) -> traces::Meter {
-        self.queue.meter.clone()
+    pub fn wait_for_traces(&mut self) {
+        self.trace_reads.wait();
+        self.take_finished_traces();
     }
 
     /// A report that was refused for want of nsys is tried again once that may run.
     pub fn allow_nsys(&mut self, is_allowed: bool) {
-        if !std::mem::replace(&mut self.queue.runs_nsys, is_allowed) && is_allowed {
-            let reports = self
-                .entries
-                .values_mut()
-                .filter(|entry| entry.trace == Some(Container::NsysReport));
-            reports.for_each(|entry| entry.is_read &= entry.file.problem.is_none());
+        if is_allowed && !self.runs_nsys {
+            for entry in self.entries.values_mut() {
+                if entry.trace == Some(Container::NsysReport) && entry.file.problem.is_some() {
+                    entry.is_read = false;
+                }
+            }
         }
+        self.runs_nsys = is_allowed;
     }
 
     /// Puts a profile in place of what the file itself gives, until the file changes.
@@ -237,6 +258,24 @@ impl Store {
         }
     }
 
+    fn copy_if_known(&mut self, path: &Path) {
+        let Some(file) = self.known.files.get(path).cloned() else {
+            return;
+        };
+        let stamp = files::stamp(path);
+        let is_current = file
+            .recordings
+            .first()
+            .is_some_and(|it| Some(it.stamp) == stamp);
+        let entry = self.entry(path, stamp);
+        if is_current && file.problem.is_none() && !entry.is_read {
+            entry.file = file;
+            entry.is_read = true;
+            entry.is_profile = true;
+            self.has_changed = true;
+        }
+    }
+
     /// What was read of an earlier version of the file is dropped.
     fn take_trace(&mut self, path: &Path, stamp: Stamp, result: Result<Profile, String>) {
         if let Some(entry) = self
@@ -266,16 +305,15 @@ impl Store {
 
 impl Entry {
     fn new(stamp: Option<Stamp>) -> Self {
-        let (depth, is_run, trace, is_read, is_profile, file, log) = Default::default();
         Self {
             stamp,
-            depth,
-            is_run,
-            trace,
-            is_read,
-            is_profile,
-            file,
-            log,
+            depth: None,
+            is_run: false,
+            trace: None,
+            is_read: false,
+            is_profile: false,
+            file: ProfileFile::default(),
+            log: None,
             wanted_at: Instant::now(),
         }
     }
@@ -340,7 +378,9 @@ impl Entry {
             }
             (Err(cause), stamp) => {
                 tracing::warn!("cannot read {}: {cause}", path.display());
-                self.file.recordings.retain(|_| stamp.is_some());
+                if stamp.is_none() {
+                    self.file.recordings.clear();
+                }
                 self.file.problem = Some(format!("cannot read {}: {cause}", path.display()));
                 self.is_profile |= stamp.is_some_and(|stamp| reading::has_telling_end(path, stamp));
             }
@@ -463,5 +503,36 @@ mod tests {
         assert_eq!(registers(), 33);
         std::fs::write(&path, format!("{noise}{}{noise}{noise}", build_log(44))).unwrap();
         assert_eq!(registers(), 44);
+    }
+
+    #[test]
+    fn a_report_that_was_refused_as_nsys_became_allowed_is_tried_again() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("made-up.nsys-rep");
+        std::fs::write(&path, "NVIDIA Tegra Profiler Report 1.").unwrap();
+        let mut store = Store::default();
+        assert!(store.request_trace(&path));
+        store.allow_nsys(true);
+        store.wait_for_traces();
+        let problem = store.read(&path).problem.clone().unwrap();
+        assert!(!problem.contains("turned off"), "{problem}");
+    }
+
+    #[test]
+    fn what_another_store_has_read_is_used_until_the_file_changes() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("build.log");
+        std::fs::write(&path, build_log(8)).unwrap();
+        let file = Store::default().read(&path).clone();
+        let mut known = Catalog::default();
+        known.files.insert(path.clone(), file.clone());
+        let mut store = Store {
+            known: Arc::new(known),
+            ..Store::default()
+        };
+        let mut is_shared = || Arc::ptr_eq(&store.read(&path).recordings[0], &file.recordings[0]);
+        assert!(is_shared());
+        std::fs::write(&path, build_log(128)).unwrap();
+        assert!(!is_shared());
     }
 }

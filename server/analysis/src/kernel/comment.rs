@@ -24,7 +24,7 @@ pub struct Argument {
 impl AssumedLaunch {
     /// From one line of PTX, CUDA or Python. `None` if that is no `ptx-lsp:` comment.
     pub fn from_comment(line: &str) -> Option<Result<Self, String>> {
-        let line = line.trim_start_matches('\u{feff}').trim();
+        let line = base::text::without_byte_order_mark(line).trim();
         let comment = ["//", "#", "/*"]
             .iter()
             .find_map(|opening| line.strip_prefix(opening))?;

@@ -24,6 +24,9 @@ pub fn add(
     let Some(saved) = &code.saved else { return };
     let architecture = choice.architecture;
     let mut gaps = Vec::new();
+    if saved.definitions().is_empty() && saved.has_timed_out() {
+        gaps.push(Gap::ParseTimedOut);
+    }
     let mut shown = of_compilers(code, saved, architecture, &mut gaps);
     shown.extend(triton::configurations(code, saved, architecture, &mut gaps));
 

@@ -124,6 +124,9 @@ pub fn gap(gap: &Gap) -> String {
         Gap::UnreadEntries(count) => {
             format!("{count} older entries of Triton's cache are left out.")
         }
+        Gap::ParseTimedOut => {
+            "Parsing the file took too long, so its kernels and launches are not known.".into()
+        }
         Gap::BadComment(place, mistake) => {
             format!("The ptx-lsp comment at {place} is not applied: {mistake}.")
         }

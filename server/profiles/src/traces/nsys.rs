@@ -258,7 +258,7 @@ impl Database<'_> {
             ensure!(done <= self.most_rows, "it is damaged: {table} has no end");
             // The other tables are short beside it.
             self.progress
-                .report(if table == KERNELS { done } else { 0 }, total)?;
+                .report(if table == KERNELS { done } else { 0 }, total);
         }
         Ok(())
     }

@@ -1,12 +1,11 @@
-//! How far a long read has come, for another thread to show or to stop.
+//! How far a long read has come, for another thread to show.
 
 use std::io::{self, Read};
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 
 #[derive(Default)]
 pub struct Progress {
     percent: AtomicU64,
-    is_cancelled: AtomicBool,
 }
 
 struct Metered<'a, R> {
@@ -21,25 +20,13 @@ impl Progress {
         self.percent.load(Ordering::Relaxed) as u32
     }
 
-    /// The reader ends with an error at its next report.
-    pub fn cancel(&self) {
-        self.is_cancelled.store(true, Ordering::Relaxed);
-    }
-
-    pub fn cancellation(&self) -> &AtomicBool {
-        &self.is_cancelled
-    }
-
-    pub(super) fn report(&self, done: u64, total: u64) -> io::Result<()> {
+    /// A cancelled read stops here.
+    pub(super) fn report(&self, done: u64, total: u64) {
         self.percent.store(
             (done.saturating_mul(100) / total.max(1)).min(100),
             Ordering::Relaxed,
         );
-        if self.is_cancelled.load(Ordering::Relaxed) {
-            Err(io::Error::other("reading was stopped"))
-        } else {
-            Ok(())
-        }
+        base::cancellation::checkpoint();
     }
 
     pub(super) fn meter(&self, source: impl Read, total: u64) -> impl Read {
@@ -56,7 +43,7 @@ impl<R: Read> Read for Metered<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.source.read(buffer)?;
         self.done += count as u64;
-        self.progress.report(self.done, self.total)?;
+        self.progress.report(self.done, self.total);
         Ok(count)
     }
 }

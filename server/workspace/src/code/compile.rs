@@ -2,9 +2,8 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, LazyLock};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, SystemTime};
 
 use analysis::catalog::Stamp;
 use analysis::compilation::{Compilation, CompiledSource, Maker, NO_COMPILER, SavedSource};
@@ -18,8 +17,9 @@ use super::command::targets::Target;
 use super::dependencies::Dependencies;
 use super::saved::{SavedSources, unit_of};
 use crate::cleanup::TempFolder;
-use crate::cuda::{self, Limit};
-use crate::files;
+use crate::jobs::{Activity, Job, Queue};
+use crate::process::{self, TimeLimit};
+use crate::{cuda, files};
 
 /// Two are equal if they would give the same PTX.
 #[derive(PartialEq)]
@@ -34,6 +34,13 @@ pub struct CompileJob {
     pub time_limit: Duration,
 }
 
+#[derive(Clone)]
+pub struct CompileOutcome {
+    pub result: Result<Arc<Compilation>, String>,
+    /// Also where the code has an error, if the compiler got that far.
+    pub dependencies: Dependencies,
+}
+
 impl CompileJob {
     pub fn file(&self) -> &Path {
         &self.sources[0].path
@@ -46,18 +53,24 @@ impl CompileJob {
         path.into()
     }
 
-    /// It fills in `dependencies` also where the code has an error, if the compiler got that far.
-    pub fn run(
-        &self,
-        dependencies: &mut Dependencies,
-        cancelled: &AtomicBool,
-    ) -> Result<Compilation> {
+    pub fn submit(self: &Arc<Self>, queue: &Queue) -> Job<CompileOutcome> {
+        let sources: Vec<_> = self.sources.iter().map(|it| (&it.path, it.stamp)).collect();
+        let command = (&self.command, &self.directory, &self.target, &self.group);
+        let key = (sources, command, self.time_limit);
+        let own = self.clone();
+        queue.submit(Activity::Compiling(self.file().into()), key, move || {
+            let mut dependencies = Dependencies::default();
+            let result = own.run(&mut dependencies);
+            CompileOutcome {
+                result: result.map(Arc::new).map_err(|error| format!("{error:#}")),
+                dependencies,
+            }
+        })
+    }
+
+    fn run(&self, dependencies: &mut Dependencies) -> Result<Compilation> {
         let folder = TempFolder::new()?;
-        let limit = Limit {
-            started: Instant::now(),
-            time: self.time_limit,
-            cancelled,
-        };
+        let limit = TimeLimit::from_now(self.time_limit);
         let target = self.final_target(folder.path(), &limit)?;
         let output = folder.path().join("out.ptx");
         let rule = folder.path().join("out.d");
@@ -96,7 +109,7 @@ impl CompileJob {
     }
 
     /// Asks the compiler what a group of architectures stands for, and takes the newest.
-    fn final_target(&self, folder: &Path, limit: &Limit) -> Result<Option<Target>> {
+    fn final_target(&self, folder: &Path, limit: &TimeLimit) -> Result<Option<Target>> {
         static BUILT: LazyLock<Regex> = LazyLock::new(|| {
             Regex::new(r#"(?:-arch[= ]+|"-target-cpu" ")((?:sm|compute)_[0-9]+[af]?)"#).unwrap()
         });
@@ -122,7 +135,12 @@ impl CompileJob {
     }
 
     /// Gives what it printed.
-    fn run_compiler(&self, arguments: Vec<String>, folder: &Path, limit: &Limit) -> Result<String> {
+    fn run_compiler(
+        &self,
+        arguments: Vec<String>,
+        folder: &Path,
+        limit: &TimeLimit,
+    ) -> Result<String> {
         let mut command = Command::new(self.program()?);
         command
             .args(arguments)
@@ -135,8 +153,8 @@ impl CompileJob {
             .env_remove("DEPENDENCIES_OUTPUT")
             .env_remove("SUNPRO_DEPENDENCIES");
         let name = file_name(&self.command.program);
-        let finished = cuda::run_command(&mut command, folder, limit)
-            .with_context(|| format!("{name} failed"))?;
+        let finished =
+            process::run_command(command, limit).with_context(|| format!("{name} failed"))?;
         if !finished.succeeded {
             bail!(
                 "{}",
@@ -190,6 +208,10 @@ impl CompileJob {
             maker: Maker::Build(compiler.into()),
             sources: sources.iter().map(source).collect(),
             unit: Arc::new(unit_of(sources, Some(&self.command.inputs.defines()))),
+            ptxas: self
+                .program()
+                .ok()
+                .and_then(|compiler| cuda::ptxas_beside(&compiler)),
             ptxas_options: self.command.ptxas_options.clone(),
             builds: None,
             assembled_with: None,

@@ -20,7 +20,7 @@ const SYSTEM_FOLDERS: [&str; 8] = [
 ];
 
 /// Files, each as it was when something was made from it.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Dependencies(Vec<(PathBuf, Option<Stamp>)>);
 
 impl Dependencies {
@@ -45,7 +45,7 @@ impl Dependencies {
         self.0.is_empty()
     }
 
-    pub fn hold(&self) -> bool {
+    pub fn are_unchanged(&self) -> bool {
         self.0
             .iter()
             .all(|(path, stamp)| files::stamp(path) == *stamp)

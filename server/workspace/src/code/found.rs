@@ -107,6 +107,7 @@ impl Reader<'_> {
             maker,
             sources: self.compiled(ptx, &document, &files),
             unit: Arc::new(unit_of(&files, None)),
+            ptxas: None,
             ptxas_options: metadata.as_ref().map(ptxas_options).unwrap_or_default(),
             builds: None,
             assembled_with: None,

@@ -46,8 +46,8 @@ pub struct Planner<'a> {
 }
 
 impl Plan {
-    pub fn holds(&self, choice: &BuildChoice, databases: &[PathBuf]) -> bool {
-        self.choice == *choice && self.databases == databases && self.read.hold()
+    pub fn is_current(&self, choice: &BuildChoice, databases: &[PathBuf]) -> bool {
+        self.choice == *choice && self.databases == databases && self.read.are_unchanged()
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
 use analysis::catalog::{Catalog, distance, folder_of};
 use analysis::compilation::SavedSource;
@@ -16,8 +17,15 @@ const MAX_INCLUDED_FILES: usize = 256;
 /// The headers past this are not searched for launches and constants, which keeps a save quick.
 const MAX_OUTLINED_BYTES: usize = 256 << 10;
 
+/// A parse that has timed out twice is tried again after this long, and then ever more rarely.
+const FIRST_RETRY_DELAY: Duration = Duration::from_secs(60);
+
 #[derive(Default)]
-pub struct SavedSources(FxHashMap<PathBuf, Arc<SavedSource>>);
+pub struct SavedSources {
+    files: FxHashMap<PathBuf, Arc<SavedSource>>,
+    /// For the files whose parse has timed out again: when that was, and how long to wait.
+    retries: FxHashMap<PathBuf, (Instant, Duration)>,
+}
 
 /// Where an included name is looked for, after the folder of the file that names it.
 enum Search<'a> {
@@ -29,7 +37,7 @@ enum Search<'a> {
 impl SavedSources {
     pub fn read(&mut self, path: &Path) -> Option<Arc<SavedSource>> {
         let stamp = files::stamp(path).filter(|stamp| stamp.bytes <= MAX_PARSED_BYTES as u64)?;
-        if let Some(known) = self.0.get(path).filter(|known| known.stamp == stamp) {
+        if let Some(known) = self.files.get(path).filter(|known| known.stamp == stamp) {
             return Some(known.clone());
         }
         if files::is_disguised(path) {
@@ -42,8 +50,34 @@ impl SavedSources {
             text,
             outline: OnceLock::new(),
         });
-        self.0.insert(path.into(), saved.clone());
+        self.files.insert(path.into(), saved.clone());
+        self.retries.remove(path);
         Some(saved)
+    }
+
+    /// Parses again the files that the parser gave up on. Gives those that now have an outline.
+    pub fn retry_timed_out(&mut self) -> Vec<PathBuf> {
+        let mut parsed = Vec::new();
+        for (path, saved) in &mut self.files {
+            let last = self.retries.get(path).copied();
+            if !saved.has_timed_out() || last.is_some_and(|(at, delay)| at.elapsed() < delay) {
+                continue;
+            }
+            let fresh = SavedSource {
+                path: path.clone(),
+                stamp: saved.stamp,
+                text: saved.text.clone(),
+                outline: OnceLock::new(),
+            };
+            if fresh.definitions().is_empty() && fresh.has_timed_out() {
+                let delay = last.map_or(FIRST_RETRY_DELAY, |(_, delay)| 4 * delay);
+                self.retries.insert(path.clone(), (Instant::now(), delay));
+            } else {
+                *saved = Arc::new(fresh);
+                parsed.push(path.clone());
+            }
+        }
+        parsed
     }
 
     /// The files, then what they include with a command's options. Only the compiler knows all of
@@ -121,11 +155,8 @@ impl SavedSources {
     fn follow(&mut self, found: &mut Vec<Arc<SavedSource>>, search: &Search) {
         let mut searched = FxHashSet::default();
         let mut next = 0;
-        while let Some(file) = found
-            .get(next)
-            .cloned()
-            .filter(|_| found.len() < MAX_INCLUDED_FILES)
-        {
+        while next < found.len() && found.len() < MAX_INCLUDED_FILES {
+            let file = found[next].clone();
             next += 1;
             for name in cuda::includes(&file.text) {
                 let paths = match find_in([folder_of(&file.path)].into_iter(), Path::new(name)) {
@@ -139,7 +170,7 @@ impl SavedSources {
     }
 
     pub fn forget_unused(&mut self) {
-        self.0.retain(|_, saved| Arc::strong_count(saved) > 1);
+        self.files.retain(|_, saved| Arc::strong_count(saved) > 1);
     }
 }
 
@@ -181,14 +212,43 @@ fn find_in<'a>(folders: impl Iterator<Item = &'a Path>, name: &Path) -> Option<P
 /// The outlines keep the order of `files`.
 pub fn unit_of(files: &[Arc<SavedSource>], defines: Option<&[(String, String)]>) -> cuda::Unit {
     let mut bytes = 0;
-    let outline = |file: &Arc<SavedSource>| {
-        let is_affordable = bytes < MAX_OUTLINED_BYTES;
+    let mut outlines = Vec::new();
+    for file in files {
+        let outline = if bytes < MAX_OUTLINED_BYTES {
+            file.cuda()
+        } else {
+            None
+        };
+        outlines.push(outline.cloned().unwrap_or_default());
         bytes += file.text.len();
-        is_affordable
-            .then(|| file.cuda())
-            .flatten()
-            .cloned()
-            .unwrap_or_default()
-    };
-    cuda::Unit::new(files.iter().map(outline).collect(), defines)
+    }
+    cuda::Unit::new(outlines, defines)
+}
+
+#[cfg(test)]
+mod tests {
+    use analysis::compilation::Outline;
+
+    use super::*;
+
+    #[test]
+    fn a_parse_that_timed_out_is_tried_again() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("k.cu");
+        std::fs::write(&path, "__global__ void k() {}").unwrap();
+        let mut sources = SavedSources::default();
+        let first = sources.read(&path).unwrap();
+        let mut cut_short = cuda::Outline::default();
+        cut_short.has_timed_out = true;
+        first
+            .outline
+            .get_or_init(|| Outline::Cuda(cut_short.into()));
+        assert!(first.definitions().is_empty());
+
+        assert_eq!(sources.retry_timed_out(), std::slice::from_ref(&path));
+        let second = sources.read(&path).unwrap();
+        assert_eq!(second.definitions()[0].name, "k");
+        assert!(first != second, "the catalog must see a change");
+        assert!(sources.retry_timed_out().is_empty());
+    }
 }

@@ -1,257 +1,107 @@
-//! One run of ptxas, and of nvdisasm on what it made.
+//! Builds a document or some of its functions with ptxas, and waits for it.
 
-use std::ops::Range;
-use std::path::Path;
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
+use std::time::Duration;
 
-use analysis::local_build::{Ending, Level, LocalBuild};
-use analysis::local_code::LocalCode;
-use anyhow::{Context, Result, bail, ensure};
-use profiles::{Format, Origin, Profile, binary};
-use ptx::{Document, Function, ModuleHeader};
+use analysis::local_build::LocalBuilds;
+use ptx::{Document, Function};
 
-use super::disassembly::disassemble;
-use super::input::Input;
-use super::process::{self, Limit};
-use super::tools::Tools;
-use super::{Options, output};
-use crate::cleanup::TempFolder;
+use super::ptxas::{Depth, Options, PtxasRun, Scope};
+use super::tools::{NoPtxas, Tools};
+use crate::process::TimeLimit;
 
-const FORMAT: Format = Format {
-    id: "local-ptxas",
-    title: "local build",
-    origin: Origin::LocalBuild,
-};
+/// Up to here ptxas takes a few seconds for a whole file. A larger one is only checked for errors.
+pub const MAX_STATEMENTS_BUILT_WHOLE: usize = 10_000;
+/// About 20 MB. ptxas would take gigabytes to check more.
+pub const MAX_STATEMENTS_CHECKED: usize = 400_000;
+/// For a function that is only being looked at.
+pub const MAX_STATEMENTS_OF_FUNCTION: usize = 50_000;
+pub const TIME_LIMIT: Duration = Duration::from_secs(60);
 
-pub struct Job {
+/// A text to give to ptxas. It compares by the document's identity, which is quick, and hashes by
+/// its text, so that equal texts share a job.
+#[derive(Clone)]
+pub struct Assembly {
     pub document: Arc<Document>,
-    pub scope: Scope,
     pub options: Options,
-    pub depth: Depth,
 }
 
-pub enum Scope {
-    /// An index into the document's modules.
-    Module(usize),
-    Function(Function),
+impl PartialEq for Assembly {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.document, &other.document) && self.options == other.options
+    }
 }
 
-#[derive(Clone, Copy, PartialEq, Hash)]
-pub enum Depth {
-    /// Generates no code, which is many times quicker.
-    Errors,
-    Resources,
-    MachineCode,
+impl Hash for Assembly {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.options.hash(hasher);
+        if self.document.statement_count() > MAX_STATEMENTS_CHECKED {
+            // Reading all of so large a text would delay its hints.
+            Arc::as_ptr(&self.document).hash(hasher);
+            return;
+        }
+        for chunk in self.document.rope().chunks() {
+            hasher.write(chunk.as_bytes());
+        }
+    }
 }
 
-impl Job {
-    pub fn input(&self) -> Input {
-        match &self.scope {
-            Scope::Module(_) => Input::of_module(&self.document, self.module()),
-            Scope::Function(function) => Input::of_function(&self.document, function),
-        }
-    }
-
-    pub fn statements(&self) -> Range<usize> {
-        match &self.scope {
-            Scope::Module(_) => self.module().statements.clone(),
-            Scope::Function(function) => function.statements.clone(),
-        }
-    }
-
-    pub fn run(&self, tools: &Tools, input: &Input, limit: &Limit) -> LocalBuild {
-        let mut build = LocalBuild {
-            document: self.document.clone(),
-            statements: if self.depth == Depth::Errors {
-                0..0
-            } else {
-                self.statements()
-            },
-            is_of_module: matches!(self.scope, Scope::Module(_)),
-            label: format!("ptxas {}", tools.release),
-            profile: Arc::new(Profile::new(FORMAT)),
-            messages: Vec::new(),
-            machine_code: None,
-            failure: None,
-            ending: Ending::Unsuited,
-        };
-        if let Err(error) = self.assemble(tools, input, limit, &mut build) {
-            build.failure = Some(format!("{} made no code: {error:#}.", build.label));
-        }
-        build
-    }
-
-    fn module(&self) -> &ModuleHeader {
-        match &self.scope {
-            Scope::Module(index) => &self.document.modules()[*index],
-            Scope::Function(function) => self.document.module_of(function.statements.start),
-        }
-    }
-
-    fn assemble(
-        &self,
-        tools: &Tools,
-        input: &Input,
-        limit: &Limit,
-        build: &mut LocalBuild,
-    ) -> Result<()> {
-        let module = self.module();
-        let (version, own_target) = module
-            .version
-            .as_deref()
-            .zip(module.target)
-            .context("the text lacks `.version` or `.target`")?;
-        // Profilers and settings say `sm_90` for the GPU that runs `sm_90a`.
-        let wanted = self
-            .options
-            .arch
-            .filter(|arch| arch.number > own_target.number);
-        let wanted = wanted.unwrap_or(own_target);
-        let target = tools
-            .target_for(wanted)
-            .with_context(|| tools.why_not(wanted))?;
-        build.label = format!("{} for {target}", build.label);
-
-        build.ending = Ending::Broken;
-        let folder = TempFolder::new()?;
-        let arch = if self.depth == Depth::Errors {
-            target.virtual_name()
-        } else {
-            target.to_string()
-        };
-        let mut arguments = vec!["-v", "-arch", &arch, "in.ptx", "-o", "out.cubin"];
-        arguments.extend(self.options.flags.iter().map(String::as_str));
-        arguments.extend((self.depth != Depth::Errors).then_some("-lineinfo"));
-        let ptxas = |text: &str, arguments: &[&str]| {
-            std::fs::write(folder.path().join("in.ptx"), text)?;
-            process::run(&tools.ptxas, arguments, folder.path(), limit)
-        };
-
-        let mut notes = Vec::new();
-        let mut text = std::borrow::Cow::from(&input.text);
-        let mut finished = ptxas(&text, &arguments)?;
-        let newest = finished
-            .output
-            .split_once("; current version is '")
-            .and_then(|(_, rest)| rest.split('\'').next());
-        let has_newer_version = newest.is_some();
-        if let Some(newest) = newest {
-            // Most files use nothing that is new in their version.
-            notes.push(format!(
-                "This ptxas knows PTX up to {newest}, so it built version {version} as that."
-            ));
-            let (before, after) = input
-                .text
-                .split_once(".version")
-                .context("the text lacks `.version`")?;
-            text = format!("{before}.version{}", after.replacen(version, newest, 1)).into();
-            finished = ptxas(&text, &arguments)?;
-        }
-        if finished.output.contains("Unresolved extern") {
-            notes.push(
-                "It was built without the external functions of its file, so linking may add registers and stack."
-                    .into(),
-            );
-            arguments.push("--compile-only");
-            finished = ptxas(&text, &arguments)?;
-        }
-
-        // A limit of the GPU holds in every version of PTX.
-        let is_too_new = has_newer_version && !finished.output.contains("uses too much");
-        // Today's ptxas rejects much that was right in PTX 1, and it has no preprocessor.
-        let can_judge = !version.starts_with("1.") && !input.uses_macros;
-        if can_judge && (finished.succeeded || !is_too_new) {
-            build.messages = output::messages(
-                &finished.output,
-                &self.document,
-                input,
-                target != own_target,
-            );
-        }
-        if !finished.succeeded {
-            let errors = || {
-                output::complaints(&finished.output)
-                    .filter(|complaint| complaint.level == Level::Error)
+/// Builds the functions, each with what it needs, or with `None` all of the document.
+pub fn build(
+    document: &Arc<Document>,
+    functions: Option<Vec<Function>>,
+    depth: Depth,
+    options: &Options,
+) -> LocalBuilds {
+    let tools = match Tools::find(options.path.as_deref()) {
+        Ok(tools) => tools,
+        Err(error) => {
+            return LocalBuilds {
+                unavailable: Some(format!("{error:#}")),
+                is_broken: !error.is::<NoPtxas>(),
+                ..LocalBuilds::default()
             };
-            let first = errors().next().context("it failed without a message")?;
-            let calls_optix = output::OPTIX_CALL.is_match(&finished.output);
-            let is_at_fault = errors().any(|error| error.is_files_fault(target != own_target));
-            build.ending = if errors().any(|error| error.is_breakdown()) {
-                Ending::Broken
-            } else if can_judge && is_at_fault && !is_too_new && !calls_optix {
-                Ending::Rejected
-            } else {
-                Ending::Unsuited
-            };
-            ensure!(!is_too_new, "it is too old for PTX {version}");
-            ensure!(
-                !calls_optix,
-                "the file calls OptiX, which alone can compile it"
-            );
-            bail!("{}", first.text.trim_end_matches('.'));
         }
-
-        let logs = if finished.output.is_empty() {
-            Vec::new()
-        } else {
-            profiles::read(finished.output.as_bytes())?
+    };
+    let scopes = match functions {
+        Some(functions) => functions.into_iter().map(Scope::Function).collect(),
+        None => Scope::modules(document),
+    };
+    let limit = TimeLimit::from_now(TIME_LIMIT);
+    let mut builds = LocalBuilds::default();
+    for scope in scopes {
+        let run = PtxasRun {
+            document: document.clone(),
+            scope,
+            options: options.clone(),
+            depth,
         };
-        let mut kernels: Vec<_> = logs.into_iter().flat_map(|log| log.kernels).collect();
-        kernels
-            .iter_mut()
-            .for_each(|kernel| kernel.notes.extend_from_slice(&notes));
-        build.profile = Arc::new(Profile {
-            kernels,
-            ..Profile::new(FORMAT)
-        });
-        build.ending = Ending::Built;
-        if self.depth != Depth::Errors {
-            let code = self.machine_code(tools, input, &build.profile, folder.path(), limit);
-            build.machine_code = code
-                .inspect_err(|why| tracing::warn!("{} left no cubin: {why:#}", build.label))
-                .ok();
-        }
-        Ok(())
+        let build = run.run(&tools, &run.input(), &limit);
+        builds.builds.push(Arc::new(build));
     }
+    builds
+}
 
-    /// From the cubin in `folder`. `log` is what ptxas said of it.
-    fn machine_code(
-        &self,
-        tools: &Tools,
-        input: &Input,
-        log: &Profile,
-        folder: &Path,
-        limit: &Limit,
-    ) -> Result<LocalCode> {
-        let binary = binary::read(&std::fs::read(folder.join("out.cubin"))?, "local")?;
-        let cubin = binary
-            .kernels
-            .iter()
-            .find_map(|kernel| Some(&kernel.code.as_ref()?.cubin));
-        let nvdisasm = tools
-            .nvdisasm
-            .as_ref()
-            .filter(|_| self.depth == Depth::MachineCode);
-        let disassembly = nvdisasm.zip(cubin).and_then(|(nvdisasm, cubin)| {
-            disassemble(
-                nvdisasm,
-                cubin,
-                &cubin.outermost_functions().collect::<Vec<_>>(),
-                folder,
-                limit,
-            )
-            .ok()
-        });
-        let has_spills = log
-            .kernels
-            .iter()
-            .any(|kernel| kernel.facts.resources.spill_store_bytes > Some(0));
-        Ok(LocalCode::new(
-            binary,
-            disassembly.unwrap_or_default(),
-            input.statements.clone(),
-            &self.document,
-            has_spills,
-        ))
+/// For the PTX of a source file, where every kernel's lens wants registers.
+pub fn build_whole(document: &Arc<Document>, options: &Options) -> LocalBuilds {
+    if document.statement_count() > MAX_STATEMENTS_CHECKED {
+        return LocalBuilds {
+            is_too_large: true,
+            ..LocalBuilds::default()
+        };
+    }
+    build(document, None, Depth::MachineCode, options)
+}
+
+/// How far a whole file is built, if at all.
+pub fn depth_for(document: &Document, wanted: Depth) -> Option<Depth> {
+    let count = document.statement_count();
+    if count <= MAX_STATEMENTS_BUILT_WHOLE {
+        Some(wanted)
+    } else if count <= MAX_STATEMENTS_CHECKED {
+        Some(Depth::Errors)
+    } else {
+        None
     }
 }

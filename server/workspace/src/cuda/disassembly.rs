@@ -9,7 +9,7 @@ use regex::{Captures, Regex};
 use rustc_hash::FxHashMap;
 use sass::cubin::{Cubin, Function, Place};
 
-use super::process::{self, Limit};
+use crate::process::{self, TimeLimit};
 
 /// With more, the command line could grow too long, and all functions are listed instead.
 const MAX_NAMED_FUNCTIONS: usize = 1000;
@@ -20,7 +20,7 @@ pub fn disassemble(
     cubin: &Cubin,
     functions: &[&Function],
     folder: &Path,
-    limit: &Limit,
+    limit: &TimeLimit,
 ) -> Result<Disassembly> {
     let run = |arguments: &[&str]| process::run(nvdisasm, arguments, folder, limit);
     std::fs::write(folder.join("code.cubin"), cubin.bytes())?;

@@ -4,15 +4,14 @@ use std::env::consts::EXE_SUFFIX;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
-use std::sync::atomic::AtomicBool;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use base::Arch;
 use regex::Regex;
 
-use super::process::{self, Limit};
 use crate::cleanup::TempFolder;
+use crate::process::{self, TimeLimit};
 
 /// Where wheels keep the tools, below `site-packages`.
 const WHEEL_FOLDERS: [&str; 4] = [
@@ -21,6 +20,9 @@ const WHEEL_FOLDERS: [&str; 4] = [
     "triton/backends/nvidia/bin",
     "triton/third_party/cuda/bin",
 ];
+
+/// Where NVIDIA's installer puts the toolkit, which it does not add to PATH.
+const USUAL_FOLDER: &str = "/usr/local/cuda/bin";
 
 #[derive(Debug)]
 pub struct NoPtxas;
@@ -46,7 +48,7 @@ impl Tools {
         let ptxas = match setting {
             Some(path) if path.is_dir() => find_in(&[path.into(), path.join("bin")], "ptxas"),
             Some(path) => path.is_file().then(|| path.into()),
-            None => Some(find_in(&folders, "ptxas").context(NoPtxas)?),
+            None => Some(find_ptxas(&folders).context(NoPtxas)?),
         };
         let ptxas = ptxas.with_context(|| {
             format!(
@@ -66,11 +68,7 @@ impl Tools {
         static TARGET: LazyLock<Regex> =
             LazyLock::new(|| Regex::new(r"'(sm_[0-9]+[a-z]?)'").unwrap());
         let folder = TempFolder::new()?;
-        let limit = Limit {
-            started: Instant::now(),
-            time: Duration::from_secs(10),
-            cancelled: &AtomicBool::new(false),
-        };
+        let limit = TimeLimit::from_now(Duration::from_secs(10));
         let ask = |option| {
             process::run(&ptxas, &[option], folder.path(), &limit).map(|finished| finished.output)
         };
@@ -131,11 +129,16 @@ pub fn find_nvdisasm(setting: Option<&Path>) -> Option<PathBuf> {
     find_in(&near.collect::<Vec<_>>(), "nvdisasm").or_else(|| find_program("nvdisasm"))
 }
 
-/// Where ptxas is looked for, and in the toolkit's usual place.
+/// All of NVIDIA's tools are looked for in the same folders.
 pub fn find_program(name: &str) -> Option<PathBuf> {
-    let mut folders = folders(|name| std::env::var_os(name));
-    folders.push("/usr/local/cuda/bin".into());
+    let folders = folders(|name| std::env::var_os(name));
     find_in(&folders, name.trim_end_matches(".exe"))
+}
+
+/// The ptxas of a compiler's own toolkit. The compiler may be a link into that.
+pub fn ptxas_beside(compiler: &Path) -> Option<PathBuf> {
+    let real = dunce::canonicalize(compiler).ok()?;
+    find_in(&[real.parent()?.into()], "ptxas")
 }
 
 /// Only the environment is asked. A program inside the workspace is never run unless a setting
@@ -183,14 +186,21 @@ fn folders(variable: impl Fn(&str) -> Option<OsString>) -> Vec<PathBuf> {
             folders.extend(WHEEL_FOLDERS.map(|wheel| library.join("site-packages").join(wheel)));
         }
     }
+    folders.push(USUAL_FOLDER.into());
     folders
 }
 
+fn find_ptxas(folders: &[PathBuf]) -> Option<PathBuf> {
+    find_in(folders, "ptxas").or_else(|| ptxas_beside(&find_in(folders, "nvcc")?))
+}
+
+/// A relative folder would be one of the workspace. The suffix keeps out Windows' batch files, which
+/// pass their arguments through a shell.
 fn find_in(folders: &[PathBuf], name: &str) -> Option<PathBuf> {
     let absolute = folders.iter().filter(|folder| folder.is_absolute());
     absolute
         .map(|folder| folder.join(format!("{name}{EXE_SUFFIX}")))
-        .find(|path| path.is_file())
+        .find(|path| path.is_file() && which::which(path).is_ok())
 }
 
 #[cfg(test)]
@@ -198,7 +208,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn looks_in_path_then_the_toolkit_then_wheels() {
+    fn looks_in_path_then_the_toolkit_then_wheels_then_the_usual_place() {
         let root = tempfile::tempdir().unwrap();
         let places = [
             ("PATH", "tools", ""),
@@ -223,6 +233,9 @@ mod tests {
         for file in &files {
             std::fs::create_dir_all(file.parent().unwrap()).unwrap();
             std::fs::write(file, "").unwrap();
+            #[cfg(unix)]
+            std::fs::set_permissions(file, std::os::unix::fs::PermissionsExt::from_mode(0o755))
+                .unwrap();
         }
         let variable = |name: &str| {
             Some(
@@ -235,7 +248,7 @@ mod tests {
             assert_eq!(find_in(&folders(variable), "ptxas").as_ref(), Some(&file));
             std::fs::remove_file(file).unwrap();
         }
-        assert_eq!(find_in(&folders(variable), "ptxas"), None);
+        assert_eq!(folders(variable).last().unwrap(), Path::new(USUAL_FOLDER));
     }
 
     #[test]
@@ -252,5 +265,21 @@ mod tests {
         let chosen =
             ["sm_52", "sm_90a", "sm_120"].map(|wanted| tools.target_for(wanted.parse().unwrap()));
         assert_eq!(chosen, ["sm_75", "sm_90a", ""].map(Arch::from_name));
+    }
+
+    #[test]
+    #[cfg(unix)]
+    fn a_link_to_nvcc_leads_to_its_ptxas() {
+        use std::os::unix::fs::{PermissionsExt, symlink};
+
+        let folders = [(); 2].map(|()| tempfile::tempdir().unwrap());
+        let toolkit = dunce::canonicalize(folders[0].path()).unwrap();
+        for tool in ["nvcc", "ptxas"].map(|name| toolkit.join(name)) {
+            std::fs::write(&tool, "").unwrap();
+            std::fs::set_permissions(tool, PermissionsExt::from_mode(0o755)).unwrap();
+        }
+        symlink(toolkit.join("nvcc"), folders[1].path().join("nvcc")).unwrap();
+        let found = find_ptxas(&[folders[1].path().into()]);
+        assert_eq!(found, Some(toolkit.join("ptxas")));
     }
 }

@@ -21,14 +21,14 @@ pub struct Relay {
     messages: Messages,
     threads: Vec<JoinHandle<()>>,
     log: PathBuf,
-    open_log: Option<(File, Sieve)>,
+    open_log: Option<(File, MessageScanner)>,
 }
 
 #[derive(Clone, Default)]
 pub struct Messages(Arc<Mutex<Vec<String>>>);
 
 /// Picks ncu's messages from one stream.
-struct Sieve {
+struct MessageScanner {
     line: Vec<u8>,
     messages: Messages,
 }
@@ -57,10 +57,10 @@ impl Relay {
         if self.open_log.is_none() {
             self.open_log = File::open(&self.log)
                 .ok()
-                .map(|file| (file, Sieve::new(&self.messages)));
+                .map(|file| (file, MessageScanner::new(&self.messages)));
         }
-        if let Some((file, sieve)) = &mut self.open_log {
-            sieve.copy(file, std::io::stderr());
+        if let Some((file, scanner)) = &mut self.open_log {
+            scanner.copy(file, std::io::stderr());
         }
     }
 
@@ -76,9 +76,9 @@ impl Relay {
     }
 
     fn pass_on(&mut self, source: impl Read + Send + 'static, sink: impl Write + Send + 'static) {
-        let mut sieve = Sieve::new(&self.messages);
+        let mut scanner = MessageScanner::new(&self.messages);
         self.threads
-            .push(std::thread::spawn(move || sieve.copy(source, sink)));
+            .push(std::thread::spawn(move || scanner.copy(source, sink)));
     }
 }
 
@@ -88,7 +88,7 @@ impl Messages {
     }
 }
 
-impl Sieve {
+impl MessageScanner {
     fn new(messages: &Messages) -> Self {
         Self {
             line: Vec::new(),
@@ -100,7 +100,7 @@ impl Sieve {
     fn copy(&mut self, mut source: impl Read, mut sink: impl Write) {
         let mut buffer = [0; 8 << 10];
         while let Ok(count @ 1..) = source.read(&mut buffer) {
-            self.sift(&buffer[..count]);
+            self.scan(&buffer[..count]);
             if sink
                 .write_all(&buffer[..count])
                 .and_then(|()| sink.flush())
@@ -111,7 +111,7 @@ impl Sieve {
         }
     }
 
-    fn sift(&mut self, bytes: &[u8]) {
+    fn scan(&mut self, bytes: &[u8]) {
         for piece in bytes.split_inclusive(|byte| matches!(byte, b'\n' | b'\r')) {
             self.line.extend_from_slice(piece);
             if matches!(piece.last(), Some(b'\n' | b'\r')) || self.line.len() > MAX_LINE_BYTES {
@@ -134,7 +134,7 @@ impl Sieve {
     }
 }
 
-impl Drop for Sieve {
+impl Drop for MessageScanner {
     fn drop(&mut self) {
         self.end_line();
     }
@@ -153,7 +153,8 @@ mod tests {
             b"OR== one\r\n==PROF== Connected\n",
             b"==WARNING== two",
         ];
-        Sieve::new(&messages).copy(pieces[0].chain(pieces[1]).chain(pieces[2]), &mut passed);
+        MessageScanner::new(&messages)
+            .copy(pieces[0].chain(pieces[1]).chain(pieces[2]), &mut passed);
         assert_eq!(passed, pieces.concat());
         assert_eq!(messages.text(), "==ERROR== one\n==WARNING== two");
     }

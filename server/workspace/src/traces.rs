@@ -1,21 +1,20 @@
 //! Recognises traces on disk and reads them. A report of Nsight Systems is exported by the local
 //! nsys first.
 
-mod queue;
-
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::time::Duration;
 
+use analysis::catalog::Stamp;
 use anyhow::{Context, Result, bail};
 use profiles::Profile;
 use profiles::traces::{self, Container, Progress};
 
 use super::cleanup::TempFolder;
-use super::cuda::{self, Limit};
-use super::{files, reading};
-
-pub use queue::{Meter, Queue};
+use super::jobs::{Activity, Job, Queue};
+use super::process::{self, TimeLimit};
+use super::{cuda, files, reading};
 
 /// How much of a file's start is searched for the signs of a trace: of any file, and of one that
 /// the user named.
@@ -26,6 +25,27 @@ const QUICK_BYTES: u64 = 2 << 20;
 /// About what gzip achieves on a trace.
 const PACKING_FACTOR: u64 = 16;
 const EXPORT_TIME: Duration = Duration::from_secs(30 * 60);
+
+/// One version of a trace to read.
+#[derive(Clone, PartialEq, Hash)]
+pub struct TraceRead {
+    pub path: PathBuf,
+    pub stamp: Stamp,
+    pub runs_nsys: bool,
+}
+
+impl TraceRead {
+    pub fn run(&self, progress: &Progress) -> Result<Profile, String> {
+        read(&self.path, self.runs_nsys, progress).map_err(|error| format!("{error:#}"))
+    }
+
+    pub fn submit(&self, queue: &Queue) -> Job<Result<Profile, String>> {
+        let progress = Arc::new(Progress::default());
+        let activity = Activity::ReadingTrace(self.path.clone(), progress.clone());
+        let own = self.clone();
+        queue.submit(activity, self, move || own.run(&progress))
+    }
+}
 
 /// What a search takes for a trace. `glance` is the file's first bytes, which spare most files a
 /// closer look.
@@ -64,7 +84,7 @@ pub fn is_quick(container: Container, bytes: u64) -> bool {
     }
 }
 
-pub fn read(path: &Path, runs_nsys: bool, progress: &Progress) -> Result<Profile> {
+fn read(path: &Path, runs_nsys: bool, progress: &Progress) -> Result<Profile> {
     let file = files::open(path)?;
     match named(path).context("it is no longer a trace, or it is being written")? {
         Container::Json { is_packed } | Container::OtherJson { is_packed } => {
@@ -101,12 +121,8 @@ fn read_report(path: &Path, runs_nsys: bool, progress: &Progress) -> Result<Prof
         .args(["export", "--type", "sqlite", "--output"])
         .arg(&export)
         .arg(std::path::absolute(path)?);
-    let limit = Limit {
-        started: Instant::now(),
-        time: EXPORT_TIME,
-        cancelled: progress.cancellation(),
-    };
-    let finished = cuda::run_command(command.current_dir(folder.path()), folder.path(), &limit)?;
+    command.current_dir(folder.path());
+    let finished = process::run_command(command, &TimeLimit::from_now(EXPORT_TIME))?;
     if !finished.succeeded || !export.is_file() {
         // Its progress bar is one line with many returns.
         let last = finished

@@ -14,11 +14,14 @@ use profiles::{Profile, ReferenceText, recovery};
 use ptx::Document;
 use rustc_hash::FxHashMap;
 
-use super::code::{Code, Job, Outcome};
+use super::code::{PendingAssembly, PtxFinder};
+use super::cuda::Assembly;
+use super::cuda::line_info::{BuildWithLines, MissingLines};
 use super::discovery::{self, Discovery};
+use super::jobs::{JobSet, Queue};
 use super::references::References;
 use super::store::{Depth, Store};
-use super::{binaries, files, sources, traces};
+use super::{binaries, files, sources};
 
 /// The most discovered reports and stats, and bytes of them, that are read for one file.
 const MAX_RUNS: usize = 128;
@@ -32,12 +35,15 @@ const MAX_POLLED_FILES: usize = 512;
 const GLOB_LIFE: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
-pub struct Keeper {
+pub struct CatalogLoader {
     roots: Vec<PathBuf>,
     discovery: Discovery,
     store: Store,
     references: References,
-    code: Code,
+    code: PtxFinder,
+    line_builds: JobSet<MissingLines, Vec<BuildWithLines>>,
+    /// Those of them that have ended.
+    tried_line_builds: Vec<MissingLines>,
     /// Until when each pattern's matches hold.
     expanded: FxHashMap<PathBuf, Instant>,
     /// The names of the source files of interest.
@@ -54,7 +60,15 @@ pub struct Interest {
     pub choice: Choice,
 }
 
-impl Keeper {
+impl CatalogLoader {
+    /// Profiles that `known` has are not read again.
+    pub fn new(queue: Queue, known: Arc<Catalog>) -> Self {
+        let mut loader = Self::default();
+        loader.store.queue = queue;
+        loader.store.known = known;
+        loader
+    }
+
     /// The roots have no links in them.
     pub fn set_roots(&mut self, roots: &[PathBuf]) {
         if self.roots != roots {
@@ -68,29 +82,28 @@ impl Keeper {
         self.store.allow_nsys(is_allowed);
     }
 
-    pub fn trace_meter(&self) -> traces::Meter {
-        self.store.trace_meter()
-    }
-
-    /// Long traces are read on another thread, and else join a later catalog.
+    /// Without this, a long trace joins a later catalog.
     pub(super) fn wait_for_traces(&mut self) {
-        self.store.collect_traces(true);
+        self.store.wait_for_traces();
     }
 
     /// Reads what is named and what lies beside the file, which is all that most files need.
     pub fn read_near(&mut self, Interest { subject, choice }: &Interest) {
         match subject {
-            Subject::Ptx { path, document } => path
-                .iter()
-                .for_each(|path| self.keep_saved_text(path, document)),
+            Subject::Ptx { path, document } => {
+                if let Some(path) = path {
+                    self.keep_saved_text(path, document);
+                }
+            }
             Subject::Source { path, .. } => {
                 let name = path
                     .file_name()
                     .unwrap_or_default()
                     .to_string_lossy()
                     .into_owned();
-                self.source_names
-                    .extend((!self.source_names.contains(&name)).then_some(name));
+                if !self.source_names.contains(&name) {
+                    self.source_names.push(name);
+                }
             }
             Subject::Profile(path) => {
                 self.store.read(path);
@@ -101,14 +114,43 @@ impl Keeper {
         self.read_code(subject, choice);
     }
 
-    /// The compiles that a source file still needs. They are slow, so the caller runs them and
-    /// hands back the outcomes.
-    pub fn compile_jobs(&self, source: &Path) -> Vec<Job> {
-        self.code.compile_jobs(source)
+    /// Starts the compiles that the source files need, and these runs of ptxas on what they were
+    /// compiled to. Any others are cancelled.
+    pub fn start_compiles(&mut self, assemblies: Vec<PendingAssembly>) {
+        self.code.start_jobs(assemblies, &self.store.queue);
     }
 
-    pub fn finish(&mut self, outcome: Outcome) {
-        self.code.finish(outcome);
+    /// Has ptxas build the texts for the reports that lack lines, once for each text and report.
+    /// Says whether any such build is still to end.
+    pub fn start_line_builds(&mut self, texts: &[Assembly]) -> bool {
+        let missing = texts
+            .iter()
+            .flat_map(|text| MissingLines::find(&self.published, text));
+        let mut wanted: Vec<_> = missing.collect();
+        self.tried_line_builds
+            .retain(|tried| wanted.contains(tried));
+        wanted.retain(|missing| !self.tried_line_builds.contains(missing));
+        let is_any_wanted = !wanted.is_empty();
+        self.line_builds
+            .want(wanted, |missing| missing.submit(&self.store.queue));
+        is_any_wanted
+    }
+
+    /// Takes in what compilers and ptxas have made since the last call.
+    pub fn take_finished_jobs(&mut self) {
+        self.code.take_finished_jobs();
+        for (missing, builds) in self.line_builds.take_finished() {
+            for build in builds.unwrap_or_default() {
+                self.add_lines(&missing.report, &build.profile, &build.label);
+            }
+            self.tried_line_builds.push(missing);
+        }
+    }
+
+    pub fn wait_for_jobs(&mut self) {
+        self.code.wait_for_jobs();
+        self.line_builds.wait();
+        self.take_finished_jobs();
     }
 
     pub(super) fn read_code(&mut self, subject: &Subject, choice: &Choice) {
@@ -139,13 +181,12 @@ impl Keeper {
         wants_runs: bool,
         is_interrupted: &dyn Fn() -> bool,
     ) -> bool {
-        let Some(path) = interest
-            .subject
-            .path()
-            .filter(|_| interest.choice.discovers)
-        else {
+        let Some(path) = interest.subject.path() else {
             return true;
         };
+        if !interest.choice.discovers {
+            return true;
+        }
         let start = (folder_of(path), depth(&interest.subject));
         let Some(mut limits) =
             self.discovery
@@ -212,16 +253,15 @@ impl Keeper {
     pub fn read_binary(&mut self, path: &Path, wanted: &binaries::Wanted) -> Result<()> {
         let stamp = files::stamp(path);
         let profile = binaries::read(path, wanted)?;
-        stamp
-            .into_iter()
-            .zip(Some(profile))
-            .for_each(|(stamp, profile)| self.store.replace(path, stamp, profile));
+        if let Some(stamp) = stamp {
+            self.store.replace(path, stamp, profile);
+        }
         Ok(())
     }
 
     /// Gives a report the lines of a build, for the kernels that have none and whose machine code
     /// is the same.
-    pub fn lend(&mut self, report: &Path, build: &Profile, label: &str) {
+    pub(super) fn add_lines(&mut self, report: &Path, build: &Profile, label: &str) {
         let Some(recording) = self.store.read(report).recordings.first().cloned() else {
             return;
         };
@@ -251,9 +291,13 @@ impl Keeper {
                 self.draft.patterns.insert(pattern.into(), paths.clone()) != Some(paths);
         }
         let paths = self.draft.patterns[pattern].clone();
-        let read =
-            |path: &PathBuf| (!self.store.request_trace(path)).then(|| self.read_profile(path));
-        paths.iter().filter_map(read).collect()
+        let mut read = Vec::new();
+        for path in &paths {
+            if !self.store.request_trace(path) {
+                read.push(self.read_profile(path));
+            }
+        }
+        read
     }
 
     /// For a PTX file that is not open. `given` is how messages name it.
@@ -331,7 +375,7 @@ impl Keeper {
 
     /// The same one as last time if nothing has changed.
     pub fn catalog(&mut self) -> Arc<Catalog> {
-        self.store.collect_traces(false);
+        self.store.take_finished_traces();
         self.take_folders();
         if std::mem::take(&mut self.store.has_changed) | self.link() {
             self.draft.files = self
@@ -360,16 +404,17 @@ impl Keeper {
     }
 
     fn read_profiles_near(&mut self, path: Option<&Path>, choice: &Choice) {
-        choice
-            .named
-            .iter()
-            .for_each(|pattern| drop(self.read_pattern(pattern)));
-        if let Some(near) = path.map(folder_of).filter(|_| choice.discovers) {
+        for pattern in &choice.named {
+            self.read_pattern(pattern);
+        }
+        if choice.discovers
+            && let Some(near) = path.map(folder_of)
+        {
             self.discovery.scan(near, Depth::Ends, &mut self.store);
-            self.nearest_runs(near, |folder| folder == near)
-                .0
-                .iter()
-                .for_each(|run| drop(self.read_profile(run)));
+            let (runs, _) = self.nearest_runs(near, |folder| folder == near);
+            for run in runs {
+                self.read_profile(&run);
+            }
             self.request_traces(near, |folder| folder == near);
         }
     }
@@ -427,10 +472,10 @@ impl Keeper {
     }
 
     fn set_saved_text(&mut self, path: &Path, saved: Option<SavedText>) {
-        self.draft.texts.remove(path);
-        self.draft
-            .texts
-            .extend(saved.map(|saved| (path.into(), saved)));
+        match saved {
+            Some(saved) => self.draft.texts.insert(path.into(), saved),
+            None => self.draft.texts.remove(path),
+        };
         self.has_changed = true;
     }
 
