@@ -5,9 +5,9 @@ use std::ops::Range;
 
 use anyhow::Result;
 use base::{Line, names};
-use ide::items::{self, LineItem};
+use ide::items::LineItem;
 use ide::program::Text;
-use ide::{kernel_hover, words};
+use ide::{kernel_hover, ptx_lines, words};
 use ptx::Function;
 use rustc_hash::FxHashSet;
 
@@ -62,7 +62,7 @@ fn pieces<'a>(
     let view = &text.view;
     let all = Line::all_of(text.view.document.rope());
     let of_kernel = entry.map(|entry| {
-        let lines = items::lines_of_kernel(view, entry);
+        let lines = ptx_lines::items_of_kernel(view, entry);
         (ranges(&view.document, entry, lines.iter()), lines)
     });
     let windows = Line::each(all.clone())
@@ -70,23 +70,22 @@ fn pieces<'a>(
         .map(move |start| start..all.end.min(start.down(WINDOW)));
     let of_text = windows
         .filter(move |_| entry.is_none())
-        .map(|lines| (vec![lines.clone()], items::lines_in(view, lines)));
+        .map(|lines| (vec![lines.clone()], ptx_lines::items(view, lines)));
     // A report's text also holds kernels that were not launched.
     let launched: FxHashSet<_> = text.entries().map(|entry| &entry.name).collect();
     of_kernel
         .into_iter()
         .chain(of_text)
         .map(move |(ranges, mut lines)| {
-            ranges
-                .iter()
-                .for_each(|range| items::add_register_pressure(view, range.clone(), &mut lines));
             lines.retain(|line| {
                 line.measurement.is_some()
                     || line.kernel.as_ref().is_some_and(|it| launched.contains(it))
             });
-            lines
-                .iter_mut()
-                .for_each(|line| line.file = text.module.map(|_| text.name.display().to_string()));
+            if text.module.is_some() {
+                for line in &mut lines {
+                    line.file = Some(text.name.display().to_string());
+                }
+            }
             (ranges, lines)
         })
 }

@@ -150,13 +150,13 @@ fn check_source(path: &Path, assumed: &Assumed, ptxas: Effort) -> Result<Vec<Ite
         ptxas,
     )?;
     loaded.print_notes(false);
-    let Some((text, compiled)) = loaded.compiled() else {
+    let Some(lines) = loaded.source_lines() else {
         return Ok(Vec::new());
     };
-    let mut items = compiled
-        .diagnostics(&text)
+    let mut items = lines
+        .diagnostics()
         .into_iter()
-        .map(|found| Item::new(path, &text, found))
+        .map(|found| Item::new(path, &lines.text, found))
         .collect();
     for text in loaded
         .program

@@ -37,7 +37,11 @@ pub fn run(
         true => Vec::new(),
         false => machine_code::hottest(loaded, Some(&lines), limit, metric)?,
     };
-    if lines.is_empty() && loaded.compiled().is_some() {
+    if lines.is_empty()
+        && loaded
+            .source_lines()
+            .is_some_and(|it| !it.instances.is_empty())
+    {
         output::note(
             "nothing is measured, so no line is hot. `ptx-lsp advise` lists the predicted faults",
         );
@@ -104,16 +108,12 @@ pub fn hottest(loaded: &Loaded, limit: usize, metric: Metric) -> Vec<(String, Li
     }
     for (text, entry) in loaded.selection() {
         let name = text.name.display().to_string();
-        let item = |found| LineItem {
-            file: text.module.map(|_| name.clone()),
-            ..LineItem::new(&text.view, found)
-        };
-        lines.extend(
-            text.view
-                .hottest(metric, entry, limit, |_| true)
-                .into_iter()
-                .map(|found| (name.clone(), item(found))),
-        );
+        for mut item in ide::ptx_lines::hottest(&text.view, metric, entry, limit) {
+            if text.module.is_some() {
+                item.file = Some(name.clone());
+            }
+            lines.push((name.clone(), item));
+        }
     }
     worst(lines, limit, metric)
 }

@@ -9,12 +9,12 @@ use analysis::catalog::folder_of;
 use analysis::local_build::LocalBuild;
 use anyhow::{Context, Result, anyhow, ensure};
 use base::SourceFile;
-use ide::compiled::lines::CompiledLines;
 use ide::completing::Effort;
 use ide::launch_choice::check_arguments;
 use ide::listings::Listings;
 use ide::program::{Program, Text};
 use ide::settings::Hints;
+use ide::source::lines::{MeasuredText, SourceLines};
 use ide::status::{HOW_TO_PROFILE, Status};
 use ide::{Settings, View, compiled, provenance};
 use profiles::{KernelRecord, ReferenceText};
@@ -174,16 +174,14 @@ impl Loaded {
         (output::relative(&found.0).into(), found.1)
     }
 
-    /// What is predicted on the lines of the source file that was given, with that file's text.
-    pub fn compiled(&self) -> Option<(Rope, CompiledLines)> {
-        let saved = self.program.code.saved.as_ref()?;
-        let mut instances = compiled::instances(&self.program, &saved.text);
-        instances.retain(|instance| {
-            self.kernel
-                .as_ref()
-                .is_none_or(|kernel| *instance.entry.name == **kernel)
-        });
-        (!instances.is_empty()).then(|| (saved.text.as_str().into(), CompiledLines::new(instances)))
+    /// The figures on the source file that was given, as it is saved. `None` if it has none.
+    pub fn source_lines(&self) -> Option<SourceLines> {
+        let text = self.program.code.saved.as_ref()?.text.as_str().into();
+        let kernel = self.kernel.as_deref();
+        let measured = MeasuredText::new(&self.program, kernel);
+        let lines = SourceLines::new(&self.program, measured.as_ref(), &text, kernel);
+        let has_figures = !lines.instances.is_empty() || !lines.measured().rows().is_empty();
+        has_figures.then_some(lines)
     }
 
     /// For a page that is passed on. A `.file` can name any file on the disk.

@@ -9,7 +9,9 @@ use base::{Line, SourceFile, is_named};
 use ide::compiled::kernels;
 use ide::items::LineItem;
 use ide::program::Text;
-use ide::source::{SourceLine, SourceLines, named_files, written_files};
+use ide::projection::row::Row;
+use ide::source::lines::SourceLines;
+use ide::source::measured::{self, named_files, written_files};
 use ropey::Rope;
 use workspace::files::has_source_name;
 
@@ -71,6 +73,9 @@ pub fn lines(loaded: &Loaded) -> Vec<(String, LineItem)> {
 }
 
 fn listings(loaded: &Loaded, is_ranked: bool) -> Vec<Listing> {
+    if let Some(lines) = loaded.source_lines() {
+        return vec![of_given_file(loaded, &lines)];
+    }
     let views = loaded.program.views();
     let given = loaded
         .path
@@ -105,74 +110,58 @@ fn listings(loaded: &Loaded, is_ranked: bool) -> Vec<Listing> {
             .unwrap_or(&loaded.program.texts[0])
     };
     for file in files {
-        let lines = SourceLines::new(
-            &views,
-            |other| other.path == file.path,
-            loaded.kernel.as_deref(),
-        );
+        let is_file = |other: &Arc<SourceFile>| other.path == file.path;
+        let projection = measured::project(&views, &is_file, loaded.kernel.as_deref());
         let (path, text) = loaded.source(&file, text_of(&file));
         let name = path.display().to_string();
-        let text = text.filter(|text| lines.fit(text));
-        let item = |line: &SourceLine| LineItem {
-            file: Some(name.clone()),
-            ..line.item(text.as_ref())
+        let text = text.filter(|text| measured::fits(&projection, text));
+        let item = |rows: &[Row]| {
+            let mut item = LineItem::of_source(rows[0].line, text.as_ref());
+            item.file = Some(name.clone());
+            item.with_figures(rows)
         };
-        let lines: Vec<_> = lines
-            .0
-            .iter()
-            .filter(|line| !(hides_wrappers && line.is_wrapper()))
-            .map(item)
+        let lines: Vec<_> = projection
+            .lines()
+            .filter(|rows| !(hides_wrappers && rows[0].is_wrapper()))
+            .filter_map(item)
             .collect();
         if text.is_none() && !lines.is_empty() {
             output::note(&format!(
                 "{name} is missing or has changed since the run, so its lines have no text"
             ));
         }
-        listings.extend((!lines.is_empty()).then_some(Listing {
-            name,
-            text,
-            lines,
-            headers: BTreeMap::new(),
-        }));
+        if !lines.is_empty() {
+            listings.push(Listing {
+                name,
+                text,
+                lines,
+                headers: BTreeMap::new(),
+            });
+        }
     }
-    add_compiled(&mut listings, loaded);
     listings
 }
 
-/// A measurement wins over a prediction on its line.
-fn add_compiled(listings: &mut Vec<Listing>, loaded: &Loaded) {
-    let Some((text, compiled)) = loaded.compiled() else {
-        return;
-    };
+/// What an editor shows of the file.
+fn of_given_file(loaded: &Loaded, source: &SourceLines) -> Listing {
     let name = output::relative(&loaded.path).display().to_string();
-    let measured = listings
-        .iter()
-        .position(|it| it.name == name)
-        .map(|index| listings.remove(index).lines);
-    let mut lines = measured.unwrap_or_default();
-    lines.extend(compiled.items(&text).into_iter().map(|item| LineItem {
-        file: Some(name.clone()),
-        ..item
-    }));
-    lines.sort_by_key(|item| item.line);
-    lines.dedup_by_key(|item| item.line);
-
-    let indent = " ".repeat(text.len_lines().to_string().len() + 2);
+    let mut lines = source.items();
+    for item in &mut lines {
+        item.file = Some(name.clone());
+    }
+    let indent = " ".repeat(source.text.len_lines().to_string().len() + 2);
     let mut headers = BTreeMap::<Line, String>::new();
-    for lens in kernels::lenses(&compiled.instances, usize::MAX) {
+    for lens in kernels::lenses(&source.instances, usize::MAX) {
         let title = format!("{BOLD}{}{BOLD:#}", lens.title);
         headers
             .entry(lens.line)
             .and_modify(|all| *all += &format!("\n{indent}{title}"))
             .or_insert(title);
     }
-    listings.insert(
-        0,
-        Listing {
-            name,
-            text: Some(text),
-            lines,
-            headers,
-        },
-    );
+    Listing {
+        name,
+        text: Some(source.text.clone()),
+        lines,
+        headers,
+    }
 }

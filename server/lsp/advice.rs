@@ -43,7 +43,7 @@ pub async fn advice(session: &Arc<Session>, AdviceParams { uri }: AdviceParams) 
                 .unwrap_or_default(),
         };
         if let Snapshot::Source(snapshot) = &open {
-            compiled::place_advice(&mut report.advice, &snapshot.compiled().instances);
+            compiled::place_advice(&mut report.advice, &snapshot.lines().instances);
         }
         let remarks = report.closing(usize::MAX);
         // A verdict also knows the kernel's lines, so it can name a limit where the kernel's own

@@ -32,7 +32,7 @@ pub fn check(open: Snapshot, version: i32) -> Guard {
     let work = move || {
         let found = match &open {
             Snapshot::Ptx(snapshot) => diagnose(&snapshot.view),
-            Snapshot::Source(snapshot) => snapshot.compiled().diagnostics(&snapshot.text),
+            Snapshot::Source(snapshot) => snapshot.lines().diagnostics(),
         };
         let found: Vec<_> = found
             .into_iter()

@@ -11,14 +11,14 @@ use base::file_name;
 use ide::compare::Baseline;
 use ide::completing::Effort;
 use ide::items::KernelItem;
-use ide::{View, launches, modes};
+use ide::{View, modes};
 use ptx::Function;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tower_lsp_server::ls_types::{MessageType, Uri};
 
 use super::requests::program_at;
-use super::snapshot::{PtxSnapshot, Snapshot};
+use super::snapshot::Snapshot;
 use super::uris::name_of;
 
 #[derive(Deserialize)]
@@ -29,16 +29,12 @@ pub struct BlockSizeParams {
     pub kernel: Option<String>,
 }
 
-pub fn select_launch(
-    PtxSnapshot {
-        session, uri, view, ..
-    }: &PtxSnapshot,
-    number: Option<usize>,
-) -> Result<()> {
-    let report = launches::report(view)
+pub fn select_launch(open: &Snapshot, number: Option<usize>) -> Result<()> {
+    let report = open
+        .report()
         .map(|report| (report.recording.path.clone(), report.recording.stamp));
     if let Some(number) = number {
-        let known = launches::of_text(view);
+        let known = open.launches();
         ensure!(
             !known.is_empty(),
             "this file has no launches: they come from an Nsight Compute report"
@@ -48,8 +44,8 @@ pub fn select_launch(
             "launch {number} is of none of this file's kernels"
         );
     }
-    session.change(|state| {
-        if let Some(file) = state.files.get_mut(uri) {
+    open.session().change(|state| {
+        if let Some(file) = state.files.get_mut(open.uri()) {
             file.launch = number.map(|number| ChosenLaunch { number, report });
             file.requested_updates += 1;
         }

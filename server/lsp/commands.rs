@@ -44,7 +44,7 @@ const COMMANDS: [(&str, Handler); 16] = [
     }),
     ("clearProfiles", clear_profiles),
     ("selectLaunch", |_, call| {
-        choices::select_launch(call.ptx()?, call.launch)
+        choices::select_launch(call.open()?, call.launch)
     }),
     ("setBaseline", |_, call| {
         choices::set_baseline(call.open()?, call.path.as_deref())

@@ -124,16 +124,13 @@ fn ptx_of(source: &SourceSnapshot, line: Line, instance: Option<usize>) -> Resul
         .iter()
         .flat_map(|view| &view.program.texts)
         .collect::<Vec<_>>();
-    if let Some((text, line)) = source
-        .lines()
-        .and_then(|lines| lines.on(line))
-        .map(|found| found.ptx)
-    {
-        let place = FileLine::new(session, &places::ptx_path(session, texts[text])?, line)?;
-        return Ok(in_open_file(session, &texts[text].view, place));
+    let lines = source.lines();
+    if let Some(row) = lines.measured().on(line).first() {
+        let text = texts[row.code];
+        let place = FileLine::new(session, &places::ptx_path(session, text)?, row.own_line)?;
+        return Ok(in_open_file(session, &text.view, place));
     }
-    let compiled = source.compiled();
-    if let Some((instance, line)) = compiled.ptx_of(line, instance) {
+    if let Some((instance, line)) = lines.compiled_ptx(line, instance) {
         return compiled_place(session, instance, line);
     }
     let first_instruction = |view: &Arc<View>, path: Option<&Path>| {

@@ -13,7 +13,7 @@ use tower_lsp_server::ls_types::{MessageType, Position, Range, ShowDocumentParam
 
 use super::places::{self, FileLine};
 use super::positions::{line_of, line_start};
-use super::requests::{hot_items, program_at};
+use super::requests::{hot_items, kernels_of, program_at};
 use super::session::Session;
 use super::snapshot::Snapshot;
 use super::uris::name_of;
@@ -29,14 +29,17 @@ pub fn hottest(open: &Snapshot, metric: Metric, kernel: Option<&str>, rank: usiz
         to_item(open, line);
         return Ok(());
     }
+    let wants_slowest = kernel.is_none() && metric == Metric::Cost && lines.is_empty();
     let slowest = match open {
-        Snapshot::Ptx(snapshot)
-            if kernel.is_none() && metric == Metric::Cost && lines.is_empty() =>
-        {
-            hottest::entry_by_time(&snapshot.view, rank)
-                .map(|entry| snapshot.range(entry.name_range.clone()).start)
+        _ if !wants_slowest => None,
+        Snapshot::Ptx(snapshot) => hottest::entry_by_time(&snapshot.view, rank)
+            .map(|entry| snapshot.range(entry.name_range.clone()).start),
+        Snapshot::Source(_) => {
+            let mut timed = kernels_of(open);
+            timed.retain(|item| hottest::time(&item.kernel).is_some());
+            let item = timed.get(rank.wrapping_sub(1));
+            item.and_then(|item| item.line).map(line_start)
         }
-        _ => None,
     };
     match slowest {
         Some(position) => show(open.session(), open.uri().clone(), position),
@@ -212,7 +215,7 @@ fn to_item(open: &Snapshot, item: &LineItem) {
 fn explain_no_lines(open: &Snapshot) {
     let has_lines = match open {
         Snapshot::Ptx(snapshot) => !snapshot.view.joins.is_empty(),
-        Snapshot::Source(snapshot) => snapshot.lines().is_some(),
+        Snapshot::Source(snapshot) => !snapshot.lines().measured().rows().is_empty(),
     };
     let message = if has_lines {
         "No line has any of that.".into()

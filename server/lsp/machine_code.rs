@@ -69,10 +69,11 @@ pub fn of_open_file(open: &Snapshot, kernel: Option<&str>, line: Option<Line>) -
 }
 
 fn kernel_at(view: &SourceView, text: &Rope, line: Line) -> Option<Arc<str>> {
-    let measured = view
-        .lines(text)
-        .and_then(|lines| lines.on(line)?.kernel.clone());
-    measured.or_else(|| Some(view.compiled(text).ptx_of(line, None)?.0.entry.name.clone()))
+    let lines = view.lines(text);
+    if let Some(row) = lines.measured().on(line).first() {
+        return row.kernel.clone();
+    }
+    Some(lines.compiled_ptx(line, None)?.0.entry.name.clone())
 }
 
 /// For a kernel of a report or a binary, at the instruction that lies `offset` bytes into it.

@@ -4,14 +4,15 @@
 use analysis::measurement::Metric;
 use base::{Line, SourceFile, names};
 use ide::compiled::recording;
-use ide::hints::{self, Hint};
+use ide::hints::Hint;
+use ide::projection::table::SlowWork;
 use ide::registers::LINE_LINK;
-use ide::{hover, lenses, words};
+use ide::{hover, lenses, ptx_lines, source, words};
 use serde_json::json;
 use tower_lsp_server::ls_types::*;
 
 use super::positions::line_of;
-use super::snapshot::{Snapshot, SourceSnapshot};
+use super::snapshot::Snapshot;
 use super::{background, places, to_proto};
 
 pub fn hints(open: &Snapshot, range: Range) -> Vec<InlayHint> {
@@ -28,30 +29,26 @@ pub fn hints(open: &Snapshot, range: Range) -> Vec<InlayHint> {
 pub fn hints_on(open: &Snapshot, lines: std::ops::Range<Line>) -> Vec<Hint> {
     match open {
         Snapshot::Ptx(snapshot) => {
-            let can_refresh = snapshot.session.client.capabilities().refreshes_hints;
-            let (found, pending) = hints::hints(&snapshot.view, lines, can_refresh);
+            let slow = if snapshot.session.client.capabilities().refreshes_hints {
+                SlowWork::Defer
+            } else {
+                SlowWork::Do
+            };
+            let (found, pending) = ptx_lines::hints(&snapshot.view, lines, slow);
             background::predict(snapshot, pending);
             found
         }
-        Snapshot::Source(SourceSnapshot {
-            session,
-            text,
-            view,
-            ..
-        }) => view
-            .as_ref()
-            .map(|view| view.hints(text, lines, &session.settings().hints))
-            .unwrap_or_default(),
+        Snapshot::Source(snapshot) => {
+            let shown = &snapshot.session.settings().hints;
+            snapshot.lines().hints(lines, shown)
+        }
     }
 }
 
 pub fn tooltip(open: &Snapshot, position: Position) -> Option<InlayHintTooltip> {
     let text = match open {
         Snapshot::Ptx(snapshot) => hover::tooltip(&snapshot.view, line_of(position))?,
-        Snapshot::Source(snapshot) => snapshot
-            .view
-            .as_ref()?
-            .explain(&snapshot.text, line_of(position))?,
+        Snapshot::Source(snapshot) => snapshot.lines().explain(line_of(position))?,
     };
     Some(InlayHintTooltip::MarkupContent(to_proto::markdown(text)))
 }
@@ -71,17 +68,20 @@ pub fn hover(open: &Snapshot, position: Position) -> Option<Hover> {
             let view = background::build_function(snapshot, offset);
             let found = hover::hover(&view, offset, read_line)?;
             (
-                found
-                    .markdown
-                    .replace(LINE_LINK, &format!("]({}#L", snapshot.uri.as_str())),
+                found.markdown,
                 found.range.map(|range| snapshot.range(range)),
             )
         }
         Snapshot::Source(snapshot) => {
             let offset = snapshot.session.encoding().offset(&snapshot.text, position);
-            (snapshot.view.as_ref()?.hover(&snapshot.text, offset)?, None)
+            let program = &snapshot.view.as_ref()?.program;
+            (
+                source::kernels::hover(program, &snapshot.lines(), offset)?,
+                None,
+            )
         }
     };
+    let text = text.replace(LINE_LINK, &format!("]({}#L", open.uri().as_str()));
     Some(Hover {
         contents: HoverContents::Markup(to_proto::markdown(text)),
         range,
@@ -186,15 +186,11 @@ pub fn actions(open: &Snapshot, position: Position) -> Vec<CodeAction> {
                 ));
             }
         }
-        Snapshot::Source(snapshot)
-            if snapshot
-                .lines()
-                .is_some_and(|lines| lines.on(line).is_some()) =>
-        {
+        Snapshot::Source(snapshot) if !snapshot.lines().measured().on(line).is_empty() => {
             commands.push(to_ptx());
             commands.push(hottest());
         }
-        Snapshot::Source(snapshot) if snapshot.compiled().explain(line).is_some() => {
+        Snapshot::Source(snapshot) if snapshot.lines().explain(line).is_some() => {
             commands.push(to_ptx())
         }
         Snapshot::Source(_) => {}

@@ -122,11 +122,11 @@ impl PublishedFile {
         self.warn_of_empty_patterns(session, &selection);
 
         let has_changed = match &interest.subject {
-            Subject::Source { text, .. } => {
+            Subject::Source { .. } => {
                 let baseline = session.state.lock().baselines.get(&self.uri).cloned();
                 self.show_source(
                     session,
-                    SourceView::new(Program::new(selection, &settings), text, baseline),
+                    SourceView::new(Program::new(selection, &settings), baseline),
                 )
             }
             _ => self.show_ptx(session, selection, settings),

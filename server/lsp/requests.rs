@@ -10,7 +10,7 @@ use anyhow::{Error, anyhow, bail};
 use ide::hints::Part;
 use ide::items::{self, KernelItem, LineItem, without_unknowns};
 use ide::program::Program;
-use ide::{hottest, launches};
+use ide::{hottest, ptx_lines, source};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tower_lsp_server::jsonrpc::Result;
@@ -121,8 +121,7 @@ pub fn kernels_of(open: &Snapshot) -> Vec<KernelItem> {
         Snapshot::Source(it) => it
             .view
             .iter()
-            .flat_map(|view| view.program.kernel_items(None))
-            .map(|item| KernelItem { line: None, ..item })
+            .flat_map(|view| source::kernels::items(&view.program, &it.lines()))
             .collect(),
     }
 }
@@ -131,15 +130,8 @@ pub async fn launches(session: &Arc<Session>, params: FileParams) -> Result<Valu
     let uri = params
         .uri
         .ok_or_else(|| failure(anyhow!("ptx-lsp/launches needs a uri")))?;
-    let snapshot = named(session, &uri)?
-        .after_commands(PROFILE_TIMEOUT)
-        .await
-        .ptx();
-    let launches = move || {
-        snapshot
-            .map(|snapshot| launches::of_text(&snapshot.view))
-            .unwrap_or_default()
-    };
+    let open = named(session, &uri)?.after_commands(PROFILE_TIMEOUT).await;
+    let launches = move || open.launches();
     guarded(Some(&uri), move || Ok(json!({"launches": launches()}))).await
 }
 
@@ -171,28 +163,17 @@ pub fn hot_items(
                 .map(|name| hottest::find_entry(view, name))
                 .transpose()
                 .map_err(Error::msg)?;
-            view.hottest(metric, entry, limit, |_| true)
-                .into_iter()
-                .map(|found| LineItem::new(view, found))
-                .collect()
+            ptx_lines::hottest(view, metric, entry, limit)
         }
         Snapshot::Source(snapshot) => {
-            let lines = snapshot
-                .lines()
-                .map(|lines| lines.hottest(metric))
-                .unwrap_or_default();
-            let names = lines.iter().filter_map(|line| line.kernel.as_deref());
+            let lines = snapshot.lines();
+            let rows = lines.all().rows().iter();
+            let names = rows.filter_map(|row| row.kernel.as_deref());
             let kernel = kernel
                 .map(|name| analysis::names::find_kernel(names, name))
                 .transpose()
                 .map_err(Error::msg)?;
-            let of_kernel = lines
-                .iter()
-                .filter(|line| kernel.is_none() || line.kernel.as_deref() == kernel);
-            of_kernel
-                .take(limit)
-                .map(|line| line.item(Some(&snapshot.text)))
-                .collect()
+            lines.hottest(metric, kernel, limit)
         }
     })
 }

@@ -144,7 +144,10 @@ impl Session {
     /// Which profiles are wanted for a file.
     pub fn choice(&self, file: Option<&Path>) -> Choice {
         if let Some(file) = file.filter(|file| self.scratch.holds(file)) {
-            let named: Vec<_> = self.scratch.origin_of(file).into_iter().collect();
+            // PTX that was built from a source file has that as its origin, which is no profile.
+            let origin = self.scratch.origin_of(file);
+            let profile = origin.filter(|origin| !workspace::files::has_source_name(origin));
+            let named: Vec<_> = profile.into_iter().collect();
             return Choice {
                 discovers: named.is_empty(),
                 named,

@@ -5,9 +5,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use analysis::evidence::Candidate;
 use ide::View;
-use ide::compiled::lines::CompiledLines;
-use ide::source::{SourceLines, SourceView};
+use ide::launches::{self, LaunchItem};
+use ide::source::SourceView;
+use ide::source::lines::SourceLines;
 use ide::status::Status;
 use ptx::{Document, Function};
 use ropey::Rope;
@@ -152,12 +154,32 @@ impl Snapshot {
         }
     }
 
+    /// The report that its launches are chosen in.
+    pub fn report(&self) -> Option<&Candidate> {
+        match self {
+            Self::Ptx(snapshot) => launches::report(&snapshot.view),
+            Self::Source(snapshot) => launches::report_of_source(&snapshot.view.as_ref()?.program),
+        }
+    }
+
+    pub fn launches(&self) -> Vec<LaunchItem> {
+        match self {
+            Self::Ptx(snapshot) => launches::of_text(&snapshot.view),
+            Self::Source(snapshot) => {
+                let views = snapshot.view.iter();
+                views
+                    .flat_map(|it| launches::of_source(&it.program))
+                    .collect()
+            }
+        }
+    }
+
     pub fn status(&self) -> Status {
         match self {
             Self::Ptx(snapshot) => Status::new(&snapshot.view.evidence),
             Self::Source(snapshot) => {
                 let of_view = |view: &Arc<SourceView>| {
-                    Status::of_source(&view.program, snapshot.lines().is_some())
+                    Status::of_source(&view.program, snapshot.lines().change)
                 };
                 snapshot.view.as_ref().map_or_else(Status::loading, of_view)
             }
@@ -201,15 +223,8 @@ impl PtxSnapshot {
 }
 
 impl SourceSnapshot {
-    pub fn compiled(&self) -> Arc<CompiledLines> {
-        self.view
-            .as_ref()
-            .map(|view| view.compiled(&self.text))
-            .unwrap_or_default()
-    }
-
-    /// Only while the text is the one that was measured.
-    pub fn lines(&self) -> Option<&SourceLines> {
-        self.view.as_ref()?.lines(&self.text)
+    pub fn lines(&self) -> Arc<SourceLines> {
+        let lines = self.view.as_ref().map(|view| view.lines(&self.text));
+        lines.unwrap_or_default()
     }
 }

@@ -70,54 +70,127 @@ fn a_loc_leads_to_the_source() {
 }
 
 #[test]
-fn a_source_that_changed_or_has_no_profile_shows_no_measurement() {
+fn measured_hints_follow_their_lines_through_edits() {
     let folder = Folder::tour();
     let (mut client, source) = folder.open(SOURCE);
-    client.edit(&source, lines(1, 1), "\n");
-    assert!(
-        client
-            .hints(&source, 1, 70)
-            .values()
-            .all(|hint| hint.starts_with('~') && hint.ends_with("(old)"))
+    let measured = client.hint(&source, COLUMN_READ);
+    client.edit(&source, lines(1, 1), "// A comment changes no code.\n\n");
+    let moved = COLUMN_READ + 2;
+    assert_eq!(client.hint(&source, moved), measured);
+    assert_eq!(
+        jump(&mut client, "gotoHottest", json!({"uri": uri(&source)})),
+        41
     );
+    let advice = client.request("ptx-lsp/advice", json!({"uri": uri(&source)}));
+    let advice = advice.unwrap()["advice"].take();
+    let mut items = advice.as_array().unwrap().iter();
+    let conflict = items.find(|it| it["kind"] == "bank-conflicts").unwrap();
+    assert_eq!(conflict["line"], moved);
+
+    client.edit(&source, lines(1, 2), "#define TILE 16\n");
+    assert_eq!(client.hint(&source, moved), "was 44%, 32-way bank conflict");
+    assert_has(client.hover(&source, moved, 8), "Stale");
     client.edit(&source, lines(1, 2), "");
-    assert!(!client.hints(&source, 1, 70).is_empty());
+    assert_eq!(client.hint(&source, moved - 1), measured);
 
-    folder.replace(SOURCE, "int n) {", "int m) {");
-    client.edit(
-        &source,
-        lines(1, 99),
-        &tour_file(SOURCE).replace("int n) {", "int m) {"),
-    );
-    client.notify(
-        "textDocument/didSave",
-        json!({"textDocument": {"uri": uri(&source)}}),
-    );
+    client.edit(&source, lines(moved - 1, moved), "    out[0] = 0;\n");
+    assert_eq!(client.hint(&source, moved - 1), "");
+    assert!(client.hint(&source, 40).starts_with("was "));
+
+    client.edit(&source, lines(1, 99), "void other() {\n}\n");
     assert!(client.hints(&source, 1, 70).is_empty());
+}
 
-    let other = folder.write("before/other.cu", tour_file(SOURCE));
-    client.open(&other);
-    assert!(client.hints(&other, 1, 70).is_empty());
+#[test]
+fn a_saved_comment_moves_the_lines_of_the_command_line_too() {
+    let folder = Folder::new();
+    let mut recorded = Folder::tour().json(&format!("hot {PTX}"));
+    let recorded = recorded["lines"][0]["source"]["file"].take();
+    let report = SyntheticReport {
+        sources: vec![(recorded.as_str().unwrap().into(), tour_file(SOURCE))],
+        ..SyntheticReport::tour(4)
+    };
+    folder.write("run.ncu-rep", report.bytes());
+    folder.write("tour.cu", format!("// New.\n{}", tour_file(SOURCE)));
+    let hot = folder.json("hot tour.cu --by bank-conflicts")["lines"][0].take();
+    assert_eq!(hot["line"], COLUMN_READ + 1);
+    assert!(hot["stale"].is_null());
+}
 
-    client.close(&source);
+#[test]
+fn a_source_whose_measured_text_is_unknown_shows_no_measurement() {
+    let folder = Folder::tour();
+    let source = folder.path(SOURCE);
     let file = std::fs::File::options().append(true).open(&source).unwrap();
     file.set_modified(SystemTime::now() + Duration::from_secs(60))
         .unwrap();
-    client.heard.clear();
-    client.open(&source);
+    let (mut client, source) = folder.open(SOURCE);
     assert!(client.hints(&source, 1, 70).is_empty());
     assert_has(
         client.take("ptx-lsp/status", |status| status["state"] == "refused"),
         "changed since the run",
     );
+
+    let other = folder.write("before/other.cu", tour_file(SOURCE));
+    client.open(&other);
+    assert!(client.hints(&other, 1, 70).is_empty());
+}
+
+#[test]
+fn a_measured_kernel_has_its_hover_and_its_place_in_the_source() {
+    let folder = Folder::tour();
+    let text = tour_file(SOURCE);
+    let (index, header) = text
+        .lines()
+        .enumerate()
+        .find(|(_, line)| line.contains("void transpose("))
+        .unwrap();
+    let line_of_transpose = |kernels: &serde_json::Value| {
+        let mut kernels = kernels["kernels"].as_array().unwrap().iter();
+        kernels.find(|it| it["short_name"] == "transpose").unwrap()["line"].clone()
+    };
+    let listed = folder.json(&format!("kernels {SOURCE}"));
+    assert_eq!(line_of_transpose(&listed), index + 1);
+
+    let (mut client, source) = folder.open(SOURCE);
+    client.edit(&source, lines(1, 1), "\n");
+    let listed = client.request("ptx-lsp/kernels", json!({"uri": uri(&source)}));
+    assert_eq!(line_of_transpose(&listed.unwrap()), index + 2);
+    let hover = client.hover(&source, index + 2, header.find("transpose").unwrap() + 2);
+    assert_has(&hover, "Occupancy");
+    assert_has(&hover, &format!("line {} `out[y", COLUMN_READ + 1));
+    assert!(!hover.contains(&format!("line {CONFLICT}")), "{hover}");
+}
+
+#[test]
+fn a_launch_can_be_chosen_in_a_source_file() {
+    let folder = Folder::new();
+    folder.write("run.ncu-rep", SyntheticReport::tour(4).bytes());
+    folder.write("tour.cu", tour_file(SOURCE));
+    let (mut client, source) = folder.open("tour.cu");
+    let file = json!({"uri": uri(&source)});
+    let all = client.request("ptx-lsp/launches", file.clone()).unwrap();
+    let all = all["launches"].as_array().unwrap();
+    let is_drift = |it: &&serde_json::Value| it["label"].as_str().unwrap().contains("drift");
+    let launch = &all.iter().find(is_drift).unwrap()["launch"];
+
+    let choice = json!({"uri": uri(&source), "launch": launch});
+    client.command("selectLaunch", choice).unwrap();
+    assert_eq!(client.hint(&source, COLUMN_READ), "");
+    assert_has(client.hint(&source, 39), "uncoalesced");
+    let after = client.request("ptx-lsp/launches", file.clone()).unwrap();
+    assert_eq!(after["launches"].as_array().unwrap().len(), all.len());
+
+    client.command("selectLaunch", file).unwrap();
+    assert_has(client.hint(&source, COLUMN_READ), "bank conflict");
 }
 
 #[test]
 fn the_command_line_takes_the_source_file_itself() {
     let folder = Folder::tour();
     assert_eq!(
-        folder.json(&format!("annotate {SOURCE}")),
-        folder.json(&format!("annotate {PTX} --source"))
+        folder.json(&format!("annotate {SOURCE}"))["lines"],
+        folder.json(&format!("annotate {PTX} --source"))["lines"]
     );
     folder.write("other.py", "x = 1\n");
     assert_has(

@@ -10,7 +10,7 @@ use analysis::measurement::Metric;
 use base::names;
 use ide::advice::{DEFAULT_ITEMS, Report};
 use ide::compare::Version;
-use ide::items::{self, LineItem};
+use ide::items::LineItem;
 use ide::kernel_hover;
 use ide::status::{HOW_TO_PROFILE, State, Status};
 use lines::{Row, Tint, link};
@@ -94,7 +94,7 @@ fn section(index: usize, version: &Version, listings: &mut Listings) -> Markup {
         .as_ref()
         .and_then(|(view, entry)| Some((listings.text_of(view)?, entry)));
     let lines = code
-        .map(|(text, entry)| items::lines_of_kernel(&text.view, entry))
+        .map(|(text, entry)| ide::ptx_lines::comparable_items(&text.view, entry))
         .unwrap_or_default();
     let kernel = &version.item.kernel;
     let second_opinions = kernel_hover::second_opinions(kernel);

@@ -1,26 +1,19 @@
 //! The text at the end of a measured or predicted line.
 
-use std::ops::Range;
-
-use analysis::measurement::{Measurement, Metric};
+use analysis::measurement::Measurement;
 use base::Line;
 use model::predict::Prediction;
 use profiles::CostUnit;
-use ptx::Function;
 use serde::Serialize;
 
 use super::findings::Grade;
-use super::registers::{self, Pressure};
+use super::line_hover::{self, FEW_SAMPLES};
 use super::settings::Hints;
-use super::{View, line_hover, predictions, words};
+use super::words;
 use crate::findings::{FaultWords, GradeWords};
 
 /// Neovim asks for the whole buffer after each edit, and takes half a second to draw 100,000 hints.
 pub const MAX_HINTS: usize = 2000;
-/// The statements that are analysed before a reply: a few milliseconds' worth.
-const PREDICTION_EFFORT: usize = 600;
-/// A share of fewer samples than this is within about a fifth of itself only by luck.
-pub const FEW_SAMPLES: u64 = 25;
 
 /// A stale line that cost less has nothing worth recalling.
 const MIN_PAST_SHARE: f64 = 0.02;
@@ -56,117 +49,11 @@ pub enum PartKind {
 }
 
 /// The same line in a baseline.
+#[derive(Clone)]
 pub struct Earlier {
     pub line: Line,
     pub measurement: Option<Measurement>,
     pub grades: Vec<Grade>,
-}
-
-/// In the order of the lines: all of them, or the hottest [`MAX_HINTS`]. Then the kernels whose
-/// predictions are still to be worked out, which is left to the caller if it `can_refresh`.
-pub fn hints(view: &View, lines: Range<Line>, can_refresh: bool) -> (Vec<Hint>, Vec<Function>) {
-    let statements = view.document.statements_on(lines.clone());
-    let shown = &view.settings.hints;
-    let mut measured = if statements.len() <= 10 * MAX_HINTS {
-        view.measured(statements.clone())
-    } else {
-        view.hottest(Metric::Cost, None, MAX_HINTS, |found| {
-            lines.contains(&found.line)
-        })
-    };
-    measured.retain(|found| lines.contains(&found.line));
-    measured.sort_by(|a, b| {
-        b.measurement
-            .value(Metric::Cost)
-            .total_cmp(&a.measurement.value(Metric::Cost))
-    });
-    let effort = match (
-        can_refresh,
-        measured.iter().all(|found| found.measurement.stale),
-    ) {
-        (true, true) => PREDICTION_EFFORT,
-        (true, false) => 0,
-        (false, true) => 100 * PREDICTION_EFFORT,
-        (false, false) => PREDICTION_EFFORT,
-    };
-    let (predicted, pending) = predictions::in_range(view, statements, effort);
-
-    let earlier = |statement| view.comparison.as_ref()?.earlier(view, statement);
-    let predicted_on =
-        |line| Grade::predicted(&predicted.iter().find(|it| it.line == line)?.prediction);
-    let measured = measured.iter().map(|it| match it.measurement.stale {
-        true => Hint::stale(it.line, &it.measurement, predicted_on(it.line), shown),
-        false => Hint::new(
-            it.line,
-            &it.measurement,
-            earlier(it.statement).as_ref(),
-            shown,
-        ),
-    });
-    let predicted = predicted
-        .iter()
-        .filter(|it| lines.contains(&it.line))
-        .map(|it| {
-            Hint::of_prediction(
-                it.line,
-                &it.prediction,
-                earlier(it.statement).as_ref(),
-                shown,
-            )
-        });
-    let mut hints: Vec<_> = measured
-        .chain(predicted)
-        .flatten()
-        .take(MAX_HINTS)
-        .collect();
-    hints.sort_by_key(|hint| hint.line);
-    hints.dedup_by_key(|hint| hint.line);
-    add_register_pressure(view, lines, &mut hints);
-    (hints, pending)
-}
-
-/// `hints` are in the order of their lines, and stay so.
-fn add_register_pressure(view: &View, lines: Range<Line>, hints: &mut Vec<Hint>) {
-    for pressure in registers::shown_on(view, lines).iter().take(MAX_HINTS) {
-        let index = hints
-            .binary_search_by_key(&pressure.line, |hint| hint.line)
-            .unwrap_or_else(|index| {
-                hints.insert(
-                    index,
-                    Hint {
-                        line: pressure.line,
-                        parts: Vec::new(),
-                    },
-                );
-                index
-            });
-        add_pressure(&mut hints[index].parts, pressure);
-    }
-}
-
-/// Adds to the parts of a line's hint, with the findings ahead of the figures.
-pub fn add_pressure(parts: &mut Vec<Part>, pressure: &Pressure) {
-    parts.extend(pressure_parts(pressure));
-    parts.sort_by_key(|part| part.kind == PartKind::Figure);
-}
-
-fn pressure_parts(pressure: &Pressure) -> Vec<Part> {
-    let moved = [
-        ("spills", pressure.spilled_bytes),
-        ("reloads", pressure.reloaded_bytes),
-    ];
-    let finding =
-        |(verb, bytes)| Part::new(PartKind::Finding, format!("{verb} {}", words::bytes(bytes)));
-    let peak = if pressure.is_peak { ", the peak" } else { "" };
-    let live = pressure
-        .live_registers
-        .map(|count| Part::figure(format!("{count} live{peak}")));
-    moved
-        .into_iter()
-        .filter(|&(_, bytes)| bytes > 0)
-        .map(finding)
-        .chain(live)
-        .collect()
 }
 
 impl Hint {
@@ -190,15 +77,17 @@ impl Hint {
             .caused_samples
             .map(|samples| samples as f64 / measurement.context.kernel_cost as f64);
         let caused = caused.filter(|&share| shown.latency && share >= shown.min_share.max(0.01));
-        // A line that a change has made cheap is news too.
+        // A line that a change has made cheap is worth a hint too.
         let was_notable = before
             .and_then(|before| before.share)
             .is_some_and(|share| share >= shown.min_share);
-        let has_news = is_notable || was_notable || !findings.is_empty();
+        let is_worth_a_hint = is_notable || was_notable || !findings.is_empty();
 
         let mut parts = Vec::new();
         let shows_cost = shown.latency && (is_notable || was_notable && measurement.cost > 0);
-        parts.extend(share(measurement, before).filter(|_| shows_cost));
+        if shows_cost {
+            parts.extend(share(measurement, before));
+        }
         parts.extend(findings);
         if shows_cost {
             parts.extend(cycles(measurement, before));
@@ -206,15 +95,20 @@ impl Hint {
             {
                 parts.push(Part::figure(words::counted(measurement.cost, "sample")));
             }
-            parts.extend(wait(measurement).filter(|_| is_notable));
+            if is_notable {
+                parts.extend(wait(measurement));
+            }
         }
-        parts.extend(
-            caused.map(|share| Part::figure(format!("stalls others {}", words::share(share)))),
-        );
-        if shown.dram && (has_news || shown.min_share <= 0.0) {
+        if let Some(share) = caused {
+            let share = words::share(share);
+            parts.push(Part::figure(format!("stalls others {share}")));
+        }
+        if shown.dram && (is_worth_a_hint || shown.min_share <= 0.0) {
             parts.extend(traffic(measurement).map(Part::figure));
         }
-        parts.extend(idle_lanes(measurement).filter(|_| shown.divergence && is_notable));
+        if shown.divergence && is_notable {
+            parts.extend(idle_lanes(measurement));
+        }
         if measurement.approximate {
             parts.first_mut()?.text.insert_str(0, "≈ ");
         }
@@ -230,17 +124,17 @@ impl Hint {
         shown: &Hints,
     ) -> Option<Self> {
         let mut grades = Grade::measured(past);
-        if let Some(hint) = predicted.and_then(|now| {
-            // The figure that it had is not news beside a predicted fault.
+        if let Some(now) = predicted {
+            // Beside a predicted fault, the figure that it had is not worth showing.
             grades.retain(|grade| grade.fault == now.fault && !now.is_finding());
             let earlier = Earlier {
                 line,
                 measurement: None,
                 grades: grades.clone(),
             };
-            Self::predicted(line, now, Some(&earlier), shown)
-        }) {
-            return Some(hint);
+            if let Some(hint) = Self::predicted(line, now, Some(&earlier), shown) {
+                return Some(hint);
+            }
         }
         let is_notable =
             |share: &f64| shown.latency && *share >= shown.min_share.max(MIN_PAST_SHARE);
@@ -268,34 +162,6 @@ impl Hint {
             line,
             parts: vec![part],
         })
-    }
-
-    /// With the name of the stride that it rests on, and both sides of a `cp.async`.
-    pub fn of_prediction(
-        line: Line,
-        prediction: &Prediction,
-        earlier: Option<&Earlier>,
-        shown: &Hints,
-    ) -> Option<Self> {
-        let part = |own: &Prediction| {
-            let mut part = Part::of_grade(
-                Grade::of_part(own).filter(|grade| grade.fault.is_shown(shown))?,
-                earlier,
-            )?;
-            if let Some(stride) = own
-                .stride
-                .as_ref()
-                .filter(|_| part.kind == PartKind::Prediction)
-            {
-                part.text += &format!(
-                    " (stride {})",
-                    words::printable(&words::shortened(stride, 24))
-                );
-            }
-            Some(part)
-        };
-        let parts: Vec<_> = prediction.parts().filter_map(part).collect();
-        (!parts.is_empty()).then_some(Self { line, parts })
     }
 
     pub fn text(&self) -> String {
@@ -329,6 +195,23 @@ impl Part {
 
     fn figure(text: String) -> Self {
         Self::new(PartKind::Figure, text)
+    }
+
+    /// With the name of the stride that it rests on. The shared side of a `cp.async` is left out.
+    pub fn of_prediction(
+        prediction: &Prediction,
+        earlier: Option<&Earlier>,
+        shown: &Hints,
+    ) -> Option<Self> {
+        let grade = Grade::of_part(prediction).filter(|grade| grade.fault.is_shown(shown))?;
+        let mut part = Self::of_grade(grade, earlier)?;
+        if part.kind == PartKind::Prediction
+            && let Some(stride) = &prediction.stride
+        {
+            let stride = words::printable(&words::shortened(stride, 24));
+            part.text += &format!(" (stride {stride})");
+        }
+        Some(part)
     }
 
     /// `None` for a line that is clean, and was.
@@ -435,6 +318,3 @@ fn traffic(measurement: &Measurement) -> Option<String> {
             .map(|bytes| format!("requests {}", words::bytes(bytes))),
     }
 }
-
-#[cfg(test)]
-mod tests;

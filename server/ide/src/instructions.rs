@@ -126,7 +126,7 @@ impl ListedKernel {
         let mut measured: FxHashMap<_, _> = view
             .measured(0..view.document.statement_count())
             .into_iter()
-            .map(|found| (found.line, LineItem::new(view, found)))
+            .map(|found| (found.line, crate::ptx_lines::measured_item(view, found)))
             .collect();
         self.listing
             .instructions
@@ -141,7 +141,7 @@ impl ListedKernel {
         let item = |found: MeasuredLine| {
             Some(self.item(
                 self.listing.on(found.line)?,
-                Some(LineItem::new(view, found)),
+                Some(crate::ptx_lines::measured_item(view, found)),
             ))
         };
         view.hottest(metric, None, limit, |_| true)

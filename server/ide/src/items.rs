@@ -1,30 +1,25 @@
-//! Profiles, kernels and lines as the JSON output and the protocol's own requests give them.
+//! Profiles and kernels as the JSON output and the protocol's own requests give them.
 
 use std::cmp::Reverse;
-use std::ops::Range;
 use std::sync::Arc;
 
 use analysis::compilation::{Compiled, Currency};
 use analysis::evidence::Candidate;
-use analysis::join::{Match, MeasuredLine};
+use analysis::join::Match;
 use analysis::kernel::{Assumptions, Kernel};
-use analysis::measurement::{Measurement, Metric};
 use analysis::run::total;
-use base::{Arch, Line, Occupancy, SourceChain, SourceFile, names, own_frame};
+use base::{Arch, Line, Occupancy, names};
 use profiles::RuleResult;
 use ptx::Function;
-use ropey::Rope;
 use serde::Serialize;
 use serde_json::Value;
 
+use super::advice::Coverage;
 use super::advice::limit::{self, Busiest};
-use super::advice::{Coverage, Kind};
-use super::findings::Grade;
-use super::hints::{self, Earlier, Hint, Part};
-use super::predictions::{self, Predicted, PredictedLine};
 use super::provenance::{self, PassedOverItem};
-use super::settings::Hints;
-use super::{View, compiled, hottest, kernel_hover, launch_choice, registers, words};
+use super::{View, compiled, hottest, kernel_hover, launch_choice, words};
+
+pub use super::line_item::{LineItem, SourcePlace};
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct ProfileItem {
@@ -102,50 +97,6 @@ pub struct SourceItem {
     pub figures: Vec<&'static str>,
 }
 
-#[derive(Debug, Clone, Default, Serialize)]
-pub struct LineItem {
-    /// The text that `line` counts in, where a profile alone has several.
-    pub file: Option<String>,
-    pub line: Line,
-    /// In characters, from 1.
-    pub column: usize,
-    pub kernel: Option<Arc<str>>,
-    pub text: Option<String>,
-    pub source: Option<SourcePlace>,
-    #[serde(flatten)]
-    pub measurement: Option<Measurement>,
-    pub predicted: Option<Predicted>,
-    /// These three are from a local build.
-    pub live_registers: Option<u32>,
-    pub spill_store_bytes: Option<u64>,
-    pub spill_load_bytes: Option<u64>,
-    pub hint: String,
-    /// Those of `hint`.
-    #[serde(skip)]
-    pub parts: Vec<Part>,
-    #[serde(rename = "findings", serialize_with = "as_kinds")]
-    pub grades: Vec<Grade>,
-    #[serde(skip)]
-    pub statement: usize,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct SourcePlace {
-    pub file: String,
-    pub line: Line,
-    #[serde(skip)]
-    pub recorded: Arc<SourceFile>,
-}
-
-fn as_kinds<S: serde::Serializer>(grades: &[Grade], serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_seq(
-        grades
-            .iter()
-            .filter(|grade| grade.is_finding())
-            .map(|grade| Kind::of(grade.fault)),
-    )
-}
-
 /// An unknown value is left out, never written as null.
 pub fn without_unknowns(mut value: Value) -> Value {
     fn prune(value: &mut Value) {
@@ -201,103 +152,6 @@ pub fn kernels(view: &View, keep: impl Fn(&Function) -> bool) -> Vec<KernelItem>
     items.retain(|item| seen.insert((item.name.clone(), item.arch)));
     items.sort_by_cached_key(KernelItem::rank);
     items
-}
-
-/// Every line of a kernel with a measurement or a prediction, in order, with the device functions
-/// that it ran.
-pub fn lines_of_kernel(view: &View, entry: &Function) -> Vec<LineItem> {
-    with_predicted(
-        view,
-        view.measured_in_kernel(entry),
-        predictions::functions_of(view, entry).into_iter(),
-    )
-}
-
-/// The same for some lines of the text.
-pub fn lines_in(view: &View, lines: Range<Line>) -> Vec<LineItem> {
-    let statements = view.document.statements_on(lines.clone());
-    let mut items = with_predicted(
-        view,
-        view.measured(statements.clone()),
-        view.document.functions_in(statements),
-    );
-    items.retain(|item| lines.contains(&item.line));
-    items
-}
-
-/// Adds the spills and live registers on some lines to their items, which are in order and stay so.
-pub fn add_register_pressure(view: &View, lines: Range<Line>, items: &mut Vec<LineItem>) {
-    for pressure in registers::shown_on(view, lines) {
-        let index = items
-            .binary_search_by_key(&pressure.line, |item| item.line)
-            .unwrap_or_else(|index| {
-                let statement = pressure.statement;
-                let function = view.document.function_at(pressure.statement);
-                let item = LineItem::of_statement(
-                    view,
-                    statement,
-                    pressure.line,
-                    view.document.statement(statement).source(),
-                );
-                items.insert(
-                    index,
-                    LineItem {
-                        kernel: function.filter(|it| it.is_entry).map(|it| it.name),
-                        ..item
-                    },
-                );
-                index
-            });
-        let item = &mut items[index];
-        let known = |bytes| Some(bytes).filter(|&bytes| bytes > 0);
-        item.spill_store_bytes = known(pressure.spilled_bytes);
-        item.spill_load_bytes = known(pressure.reloaded_bytes);
-        item.live_registers = pressure.live_registers;
-        let mut parts = std::mem::take(&mut item.parts);
-        hints::add_pressure(&mut parts, &pressure);
-        item.set_hint(Some(Hint {
-            line: item.line,
-            parts,
-        }));
-    }
-}
-
-fn with_predicted(
-    view: &View,
-    measured: Vec<MeasuredLine>,
-    functions: impl Iterator<Item = Function>,
-) -> Vec<LineItem> {
-    let mut lines: Vec<_> = measured
-        .into_iter()
-        .map(|found| LineItem::new(view, found))
-        .collect();
-    for function in functions {
-        lines.extend(
-            predictions::shown(view, &function)
-                .iter()
-                .filter_map(|found| LineItem::predicted(view, found)),
-        );
-    }
-    lines.sort_by_key(|line| line.line);
-    lines.dedup_by(|predicted, past| {
-        let takes_over =
-            predicted.line == past.line && predicted.measurement.is_none() && past.is_stale();
-        if takes_over {
-            past.take_over(predicted);
-        }
-        takes_over
-    });
-    lines
-}
-
-impl SourcePlace {
-    pub fn new((file, line): &(Arc<SourceFile>, Line)) -> Self {
-        Self {
-            file: file.path.clone(),
-            line: *line,
-            recorded: file.clone(),
-        }
-    }
 }
 
 impl ProfileItem {
@@ -411,148 +265,6 @@ impl KernelItem {
             summary: kernel_hover::summary(&kernel),
             notes: kernel_hover::notes(&kernel),
             kernel,
-        }
-    }
-}
-
-impl LineItem {
-    pub fn new(view: &View, found: MeasuredLine) -> Self {
-        let item = Self::of_statement(view, found.statement, found.line, view.source_of(&found));
-        Self {
-            kernel: found.kernel,
-            ..item.with(found.measurement)
-        }
-    }
-
-    /// A line of a source file, with no figures yet.
-    pub fn of_source(line: Line, text: Option<&Rope>) -> Self {
-        let code = text.and_then(|text| line.text_in(text));
-        let indent = code
-            .iter()
-            .flat_map(|code| code.chars())
-            .take_while(|c| c.is_whitespace())
-            .count();
-        Self {
-            line,
-            column: 1 + indent,
-            text: code.as_deref().map(words::printable),
-            ..Self::default()
-        }
-    }
-
-    pub fn with(mut self, measurement: Measurement) -> Self {
-        let hint = Hint::new(self.line, &measurement, None, &Hints::all());
-        self.set_hint(hint);
-        Self {
-            grades: Grade::current(&measurement),
-            measurement: Some(measurement),
-            ..self
-        }
-    }
-
-    pub fn set_hint(&mut self, hint: Option<Hint>) {
-        (self.hint, self.parts) = hint
-            .map(|hint| (hint.text(), hint.parts))
-            .unwrap_or_default();
-    }
-
-    /// Puts what changed into the hint.
-    pub fn compare_with(&mut self, before: &Self) {
-        let earlier = Earlier {
-            line: before.line,
-            measurement: before.measurement.clone().filter(|it| !it.stale),
-            grades: before.grades.clone(),
-        };
-        let earlier = Some(&earlier);
-        let shown = &Hints::all();
-        let hint = match self
-            .measurement
-            .as_ref()
-            .filter(|measurement| !measurement.stale)
-        {
-            Some(measurement) => Hint::new(self.line, measurement, earlier, shown),
-            None => self
-                .grades
-                .first()
-                .and_then(|&grade| Hint::predicted(self.line, grade, earlier, shown)),
-        };
-        self.set_hint(hint);
-    }
-
-    pub fn value(&self, metric: Metric) -> f64 {
-        self.measurement
-            .as_ref()
-            .map_or(0.0, |measurement| measurement.value(metric))
-    }
-
-    /// From 0 (cold) to 4.
-    pub fn heat(&self) -> usize {
-        hints::heat(
-            self.measurement
-                .as_ref()
-                .filter(|it| !it.stale)
-                .and_then(|it| it.share)
-                .unwrap_or(0.0),
-        )
-    }
-
-    pub fn is_stale(&self) -> bool {
-        self.measurement
-            .as_ref()
-            .is_some_and(|measurement| measurement.stale)
-    }
-
-    /// Gives a stale line the prediction that speaks for it now.
-    fn take_over(&mut self, predicted: &Self) {
-        let grade = predicted.grades.first().copied();
-        let hint = self
-            .measurement
-            .as_ref()
-            .and_then(|past| Hint::stale(self.line, past, grade, &Default::default()));
-        self.set_hint(hint);
-        self.predicted = predicted.predicted.clone();
-        self.grades = predicted.grades.clone();
-    }
-
-    pub fn has_findings(&self) -> bool {
-        self.grades.iter().any(|grade| grade.is_finding())
-            || self.spill_store_bytes.or(self.spill_load_bytes).is_some()
-    }
-
-    fn predicted(view: &View, found: &PredictedLine) -> Option<Self> {
-        let mut item = Self {
-            kernel: Some(found.kernel.clone()),
-            predicted: Some(Predicted::new(&found.prediction)?),
-            grades: Grade::all_predicted(&found.prediction),
-            ..Self::of_statement(
-                view,
-                found.statement,
-                found.line,
-                view.document.statement(found.statement).source(),
-            )
-        };
-        item.set_hint(Hint::of_prediction(
-            found.line,
-            &found.prediction,
-            None,
-            &Hints::all(),
-        ));
-        Some(item)
-    }
-
-    fn of_statement(view: &View, index: usize, line: Line, chain: SourceChain) -> Self {
-        let statement = view.document.statement(index);
-        let rope = view.document.rope();
-        let start = rope
-            .byte_to_char(statement.range().start)
-            .saturating_sub(rope.line_to_char(line.index()));
-        Self {
-            line,
-            column: start + 1,
-            statement: index,
-            text: Some(words::printable(&statement.text())),
-            source: own_frame(&chain).map(SourcePlace::new),
-            ..Self::default()
         }
     }
 }

@@ -8,24 +8,47 @@ use profiles::{Facts, HelperJob, RuleResult, SpeedupScope, Unattributed};
 use ptx::Function;
 
 use super::advice::{self, limit};
+use super::line_item::LineItem;
 use super::provenance::{self, PassedOverItem};
 use super::words::{self, bytes, counted, percent, prose, shape};
-use super::{View, hints, registers};
+use super::{View, ptx_lines, registers};
 
 /// Each can be a long paragraph. `kernels` prints them all.
 const MAX_OPINIONS: usize = 4;
 
-/// Markdown that also reads well as plain text.
+/// The lines that a hover names.
+pub const HOTTEST_LINES: usize = 3;
+
+/// What a kernel's hover says of lines, which count in the file that is shown.
+pub struct Lines {
+    pub hottest: Vec<LineItem>,
+    /// Markdown sentences.
+    pub registers: Vec<String>,
+}
+
+/// Markdown, for a kernel in its own PTX.
 pub fn explain(view: &View, entry: &Function) -> String {
-    let kernel = view.kernel(entry);
-    let signature = words::printable(&words::shortened(&names::signature(&entry.name), 600));
+    let line_of = |statement| Some(view.document.statement(statement).last_line());
+    let lines = Lines {
+        hottest: ptx_lines::hottest(view, Metric::Cost, Some(entry), HOTTEST_LINES),
+        registers: registers::summary(view, entry, line_of),
+    };
+    explain_with(&view.kernel(entry), Some((view, entry)), lines)
+}
+
+/// Markdown that also reads well as plain text. `code` is the kernel's PTX, if it has some.
+pub fn explain_with(kernel: &Kernel, code: Option<(&View, &Function)>, lines: Lines) -> String {
+    let signature = words::printable(&words::shortened(&names::signature(&kernel.name), 600));
     let mut sections = vec![
         words::code_block("cpp", &signature),
-        bullets(facts(&kernel).iter().map(|fact| prose(fact))),
+        bullets(facts(kernel).iter().map(|fact| prose(fact))),
     ];
-    sections.extend(block_size_table(&kernel));
+    sections.extend(block_size_table(kernel));
 
-    let advice = advice::at_a_glance(view, entry, &kernel);
+    let advice = match code {
+        Some((view, entry)) => advice::at_a_glance(view, entry, kernel),
+        None => advice::without_ptx(kernel),
+    };
     let to_fix = advice.iter().take(3).map(|item| {
         prose(&format!(
             "{}: {} {}",
@@ -38,17 +61,12 @@ pub fn explain(view: &View, entry: &Function) -> String {
         |title: &str, items: String| (!items.is_empty()).then(|| format!("**{title}**\n{items}"));
     sections.extend(titled("To fix", bullets(to_fix)));
 
-    let hottest = view.hottest(Metric::Cost, Some(entry), 3, |_| true);
-    let lines = hottest.iter().map(|found| {
-        let text = words::shortened(&view.document.statement(found.statement).text(), 60);
-        format!(
-            "line {} {} {}",
-            found.line,
-            words::code(&text),
-            hints::text(&found.measurement)
-        )
+    let hottest = lines.hottest.iter().map(|item| {
+        let text = words::shortened(item.text.as_deref().unwrap_or_default(), 60);
+        format!("line {} {} {}", item.line, words::code(&text), item.hint)
     });
-    let buckets = view.kernel_cost(entry).into_iter().flat_map(|cost| {
+    let cost = code.and_then(|(view, entry)| view.kernel_cost(entry));
+    let buckets = cost.into_iter().flat_map(|cost| {
         let share = |samples: u64| words::share(samples as f64 / cost.cost as f64);
         cost.unattributed
             .iter()
@@ -61,8 +79,10 @@ pub fn explain(view: &View, entry: &Function) -> String {
                 )
             })
     });
-    if let Some(comparison) = &view.comparison {
-        let items = match comparison.changes(view, entry, &kernel) {
+    if let Some((view, entry)) = code
+        && let Some(comparison) = &view.comparison
+    {
+        let items = match comparison.changes(view, entry, kernel) {
             None => vec!["It has no such kernel.".into()],
             Some((changes, notes)) if changes.is_empty() && notes.is_empty() => {
                 vec!["No figure changed.".into()]
@@ -79,14 +99,14 @@ pub fn explain(view: &View, entry: &Function) -> String {
             bullets(items.iter().map(|item| prose(item))),
         ));
     }
-    sections.extend(titled("Hottest lines", bullets(lines.chain(buckets))));
+    sections.extend(titled("Hottest lines", bullets(hottest.chain(buckets))));
     sections.extend(titled(
         "Registers in a local build",
-        bullets(registers::summary(view, entry).into_iter()),
+        bullets(lines.registers.into_iter()),
     ));
     sections.extend(titled(
         "Notes",
-        bullets(notes(&kernel).iter().map(|note| prose(note))),
+        bullets(notes(kernel).iter().map(|note| prose(note))),
     ));
     let sources = kernel
         .provenance
@@ -98,7 +118,7 @@ pub fn explain(view: &View, entry: &Function) -> String {
         "Not used",
         bullets(losers.iter().map(|loser| prose(&loser.text()))),
     ));
-    let opinions = second_opinions(&kernel);
+    let opinions = second_opinions(kernel);
     sections.extend(titled(
         "Nsight Compute's findings",
         bullets(opinions.iter().take(MAX_OPINIONS).map(|it| prose(it))),

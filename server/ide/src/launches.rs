@@ -1,9 +1,11 @@
 //! The launches of a report that the user can choose from.
 
 use analysis::evidence::Candidate;
+use base::SourceChain;
 use profiles::KernelRecord;
 use serde::Serialize;
 
+use super::program::Program;
 use super::{View, words};
 
 #[derive(Serialize)]
@@ -40,6 +42,31 @@ pub fn of_text(view: &View) -> Vec<LaunchItem> {
         .collect();
     of_report(report, |record| {
         claimed.contains(&record.name) || view.document.has_function(&record.name)
+    })
+}
+
+/// The report that a source file's launches are chosen in.
+pub fn report_of_source(program: &Program) -> Option<&Candidate> {
+    let candidates = program.candidates();
+    let reports = candidates.filter(|it| it.is_used && it.recording.has_launches());
+    reports.min_by_key(|report| report.launch.is_none())
+}
+
+/// Those of the kernels that have code of a source file.
+pub fn of_source(program: &Program) -> Vec<LaunchItem> {
+    let (Some(report), Some(source)) = (report_of_source(program), &program.source) else {
+        return Vec::new();
+    };
+    let is_of_file = |chain: &SourceChain| {
+        let mut files = chain.iter().map(|(file, _)| &file.path);
+        files.any(|path| source.recorded.contains(path))
+    };
+    let modules = report.recording.profile.modules.iter();
+    let has_file: Vec<_> = modules
+        .map(|module| module.source_lines.iter().any(|it| is_of_file(&it.chain)))
+        .collect();
+    of_report(report, |record| {
+        record.module.is_some_and(|module| has_file[module])
     })
 }
 

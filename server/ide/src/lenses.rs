@@ -1,22 +1,26 @@
 //! The lenses above each kernel, in its PTX and in its source.
 
+use analysis::compilation::Currency;
 use analysis::kernel::Kernel;
 use analysis::measurement::Metric;
-use base::{Line, names};
+use base::Line;
 use ptx::Function;
 use ropey::Rope;
+use rustc_hash::FxHashSet;
 
 use super::compare::{Change, Comparison};
 use super::compiled::{Instance, kernels};
-use super::source::{SourceLine, SourceLines, SourceView};
-use super::{View, kernel_hover, words};
+use super::line_item::LineItem;
+use super::projection::hint::mark;
+use super::source::SourceView;
+use super::source::kernels::measured_line;
+use super::source::lines::{Change as TextChange, SourceLines};
+use super::{View, kernel_hover, ptx_lines, words};
 
 /// An editor asks for all lenses after each edit.
 const MAX_LENSES: usize = 200;
 /// More would not fit above one line. The hover lists the rest.
 const MAX_INSTANCES: usize = 4;
-/// How far above its first line with code a kernel's name is looked for.
-const MAX_LINES_TO_NAME: usize = 60;
 
 pub struct Lens {
     pub entry: Function,
@@ -53,8 +57,7 @@ pub fn of_ptx(view: &View) -> Vec<Lens> {
         entries.dedup();
     }
     let lenses = |entry: &Function| {
-        let hottest = view.hottest(Metric::Cost, Some(entry), 1, |_| true).pop();
-        let hottest = hottest.and_then(|found| Some((found.line, found.measurement.share?)));
+        let hottest = ptx_lines::hottest(view, Metric::Cost, Some(entry), 1).pop();
         of_kernel(
             view,
             entry,
@@ -66,12 +69,9 @@ pub fn of_ptx(view: &View) -> Vec<Lens> {
 }
 
 pub fn of_source(source: &SourceView, text: &Rope) -> Vec<Lens> {
-    let mut lenses = of_measured_source(source, text);
-    lenses.extend(
-        of_compiled(&source.compiled(text).instances)
-            .into_iter()
-            .take(MAX_LENSES),
-    );
+    let lines = source.lines(text);
+    let mut lenses = of_measured_source(source, &lines);
+    lenses.extend(of_compiled(&lines.instances).into_iter().take(MAX_LENSES));
     lenses
 }
 
@@ -116,60 +116,48 @@ fn of_compiled(instances: &[Instance]) -> Vec<Lens> {
 
 /// For each kernel that has measured lines in the file. Of a template's instances, that is the
 /// costliest.
-fn of_measured_source(source: &SourceView, text: &Rope) -> Vec<Lens> {
-    let Some(lines) = source.lines(text) else {
-        return Vec::new();
-    };
-    let lenses = |(view, entry): (&View, &Function)| {
-        let hottest = hottest_source_line(lines, entry)?;
-        let is_own = |found: &&SourceLine| found.kernel.as_ref() == Some(&entry.name);
-        let line = lines
-            .0
-            .iter()
-            .filter(is_own)
-            .find_map(|found| line_of_name(text, &entry.name, found.line))?;
-        Some(of_kernel(view, entry, line, Some(hottest)))
-    };
-    source
-        .entries()
-        .filter_map(lenses)
+fn of_measured_source(source: &SourceView, lines: &SourceLines) -> Vec<Lens> {
+    let leading: FxHashSet<_> = lines
+        .measured()
+        .lines()
+        .filter_map(|rows| rows[0].kernel.as_ref())
+        .collect();
+    let entries = source.entries();
+    let mut lenses = Vec::new();
+    for (view, entry) in entries
+        .filter(|(_, it)| leading.contains(&it.name))
         .take(MAX_LENSES)
-        .flatten()
-        .collect()
+    {
+        let Some(line) = measured_line(lines, &entry.name) else {
+            continue;
+        };
+        let hottest = lines.hottest(Metric::Cost, Some(&entry.name), 1).pop();
+        let mut own = of_kernel(view, entry, line, hottest);
+        if lines.change == TextChange::Code {
+            for lens in &mut own {
+                if matches!(lens.action, Action::GoToHottest) {
+                    lens.title += mark(Currency::Old);
+                }
+            }
+        }
+        lenses.extend(own);
+    }
+    lenses
 }
 
-fn hottest_source_line(lines: &SourceLines, entry: &Function) -> Option<(Line, f64)> {
-    let own = lines
-        .0
-        .iter()
-        .filter(|found| found.kernel.as_ref() == Some(&entry.name));
-    let hottest = own.rev().max_by_key(|found| found.measurement.cost)?;
-    Some((hottest.line, hottest.measurement.share.unwrap_or(0.0)))
+/// As in `hottest line: 20 (44%)`.
+pub fn hottest_line(item: &LineItem) -> Option<String> {
+    let share = item.share.or_else(|| item.measurement.as_ref()?.share)?;
+    Some(format!(
+        "hottest line: {} ({})",
+        item.line,
+        words::share(share)
+    ))
 }
 
-/// The nearest line from `code` upwards on which the kernel's name opens a list of parameters.
-fn line_of_name(text: &Rope, symbol: &str, code: Line) -> Option<Line> {
-    let qualified = names::qualified_name(symbol);
-    let name = qualified.split('<').next()?.rsplit("::").next()?;
-    let names_kernel = |line: &Line| {
-        let text = line.text_in(text).unwrap_or_default();
-        let mut before_lists = text.split('(').rev().skip(1).map(str::trim_end);
-        before_lists.any(|before| {
-            before
-                .rsplit(|c: char| !c.is_alphanumeric() && c != '_')
-                .next()
-                == Some(name)
-        })
-    };
-    Line::each(code.up(MAX_LINES_TO_NAME).through(code))
-        .rev()
-        .find(names_kernel)
-}
-
-fn of_kernel(view: &View, entry: &Function, line: Line, hottest: Option<(Line, f64)>) -> Vec<Lens> {
+fn of_kernel(view: &View, entry: &Function, line: Line, hottest: Option<LineItem>) -> Vec<Lens> {
     let kernel = view.kernel(entry);
-    let hottest =
-        hottest.map(|(line, share)| format!("hottest line: {line} ({})", words::share(share)));
+    let hottest = hottest.as_ref().and_then(hottest_line);
     let summary = Some(kernel_hover::summary(&kernel)).filter(|text| !text.is_empty());
     let verdict = view
         .comparison
@@ -177,17 +165,18 @@ fn of_kernel(view: &View, entry: &Function, line: Line, hottest: Option<(Line, f
         .map(|comparison| verdict(comparison, view, entry, &kernel));
 
     let mut titles = Vec::new();
-    titles.extend(
-        matches!(verdict, Some(None))
-            .then(|| ("not in the baseline: pair it…".into(), Action::Pair)),
-    );
+    if verdict == Some(None) {
+        titles.push(("not in the baseline: pair it…".into(), Action::Pair));
+    }
     let facts: Vec<_> = verdict
         .flatten()
         .into_iter()
         .chain(summary)
         .chain(hottest)
         .collect();
-    titles.extend((!facts.is_empty()).then(|| (facts.join(" · "), Action::GoToHottest)));
+    if !facts.is_empty() {
+        titles.push((facts.join(" · "), Action::GoToHottest));
+    }
     titles.push(block_size(&kernel));
     titles
         .into_iter()
@@ -249,20 +238,4 @@ fn block_size(kernel: &Kernel) -> (String, Action) {
         title,
         Action::SetBlockSize(size.map(|size| size.replace('×', "x"))),
     )
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_kernel_is_found_by_its_whole_name_above_its_code() {
-        let text =
-            Rope::from_str("__global__ void\nsum (float *a,\n int n) {\n  block_sum(a); // sum\n}");
-        let found = |symbol| line_of_name(&text, symbol, Line::from_index(3)).map(Line::number);
-        assert_eq!(
-            [found("_ZN2ns3sumILi4EEEvPfi"), found("sum"), found("other")],
-            [Some(2), Some(2), None]
-        );
-    }
 }

@@ -5,8 +5,10 @@ use analysis::waits::Awaited;
 use profiles::{CostUnit, Detail, StallReason};
 
 use super::findings::{FINDING_FACTOR, Fault};
-use super::hints::FEW_SAMPLES;
 use super::words::{self, grouped, short};
+
+/// Below 25 samples, the sampling error is over 20%.
+pub const FEW_SAMPLES: u64 = 25;
 
 const STALE: &str = "**Stale:** the code that decides this line's figures may have changed since the run. It measured:\n";
 

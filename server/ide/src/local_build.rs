@@ -67,7 +67,7 @@ pub fn machine_code(view: &View, statement: Statement) -> Option<String> {
     let pressure = registers::of_function(view, &function)
         .into_iter()
         .find(|it| it.statement == statement.index);
-    let pressure = pressure.and_then(|pressure| pressure.explain());
+    let pressure = pressure.and_then(|pressure| registers::explain(&pressure));
     let code = match built.by_statement.get(&index) {
         _ if built.disassembly.is_empty() => return pressure,
         Some(code) => &code.instructions,

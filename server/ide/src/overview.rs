@@ -201,7 +201,7 @@ fn hottest_lines(program: &Program) -> Vec<Located<LineItem>> {
             let ptx = Some((index, found.line));
             let source = view.source_of(&found);
             lines.push(Located {
-                item: LineItem::new(view, found),
+                item: crate::ptx_lines::measured_item(view, found),
                 ptx,
                 source,
             });

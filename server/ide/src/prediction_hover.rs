@@ -35,7 +35,7 @@ pub fn explain(view: &View, line: Line) -> Option<String> {
         .parts()
         .flat_map(|part| explain_part(part, &origin))
         .collect();
-    if Predicted::new(prediction).is_some() {
+    if Predicted::new(prediction.parts()).is_some() {
         sections.push(basis(
             &all,
             prediction,

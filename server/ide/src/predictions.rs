@@ -149,10 +149,10 @@ pub fn is_predicted(view: &View, function: &Function) -> bool {
 }
 
 impl Predicted {
-    /// `None` if no field is known.
-    pub fn new(prediction: &Prediction) -> Option<Self> {
+    /// Each part is of another kind of instruction. `None` if no field is known.
+    pub fn new<'a>(parts: impl Iterator<Item = &'a Prediction>) -> Option<Self> {
         let mut fields = Self::default();
-        for part in prediction.parts() {
+        for part in parts {
             match part.subject {
                 Event::Access(Memory::Shared) => fields.bank_conflict_factor = part.figure(),
                 Event::Access(Memory::Global) => {

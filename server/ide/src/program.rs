@@ -13,6 +13,7 @@ use analysis::recording::Recording;
 use analysis::run::total;
 use analysis::selection::{KernelTime, SelectedText, Selection, SourceMatch};
 use anyhow::{Result, anyhow};
+use base::{Line, names};
 use profiles::{ReferenceText, Row};
 use ptx::Function;
 use rustc_hash::FxHashMap;
@@ -111,6 +112,11 @@ impl Program {
         self.texts.iter().map(|text| &*text.view).collect()
     }
 
+    pub fn entries(&self) -> impl Iterator<Item = (&View, &Function)> {
+        let texts = self.texts.iter();
+        texts.flat_map(|text| text.entries().map(|entry| (&*text.view, entry)))
+    }
+
     pub fn candidates(&self) -> impl Iterator<Item = &Candidate> {
         let of_files = self.texts.iter().filter(|text| text.module.is_none());
         self.profiles
@@ -200,6 +206,17 @@ impl Program {
         versions
     }
 
+    /// `None` unless exactly one kernel of the file has the symbol's name.
+    fn line_in_saved_source(&self, symbol: &str) -> Option<Line> {
+        let name = names::unqualified_name(symbol);
+        let mut definitions = self.code.saved.as_ref()?.definitions();
+        definitions.retain(|definition| definition.name == name);
+        match definitions[..] {
+            [only] => Some(only.name_line),
+            _ => None,
+        }
+    }
+
     fn in_texts(&self, is_wanted: &dyn Fn(&str) -> bool) -> Vec<Version> {
         let mut versions = Vec::new();
         for text @ Text { view, .. } in &self.texts {
@@ -212,6 +229,10 @@ impl Program {
                     .find(is_on_its_line);
                 let item = match &text.compiled {
                     Some(compiled) => item.in_source(compiled),
+                    None if self.source.is_some() => KernelItem {
+                        line: self.line_in_saved_source(&item.name),
+                        ..item
+                    },
                     None => item,
                 };
                 versions.push(Version {

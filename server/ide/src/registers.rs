@@ -2,30 +2,16 @@
 //! peak.
 
 use std::cmp::Reverse;
-use std::ops::Range;
 
-use analysis::local_code::StatementCode;
 use base::{Line, file_name};
 use ptx::Function;
 
+use super::projection::row::Pressure;
 use super::{View, words};
 
 /// Starts the target of a link to a line of the text itself. Whoever knows the text's address puts
 /// that in.
 pub const LINE_LINK: &str = "](#L";
-
-/// One statement of the buffer, as a local ptxas built it.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Pressure {
-    pub statement: usize,
-    pub line: Line,
-    /// `None` without nvdisasm.
-    pub live_registers: Option<u32>,
-    pub spilled_bytes: u64,
-    pub reloaded_bytes: u64,
-    /// Whether it is the first of its function with the most live registers.
-    pub is_peak: bool,
-}
 
 /// The statements that have machine code, in order. Empty unless a local build has the function as
 /// it stands.
@@ -33,52 +19,25 @@ pub fn of_function(view: &View, function: &Function) -> Vec<Pressure> {
     let Some(code) = view.builds.code_of(&view.document, function) else {
         return Vec::new();
     };
-    let pressure = |(
-        number,
-        &StatementCode {
-            live_registers,
-            spilled_bytes,
-            reloaded_bytes,
-            ..
-        },
-    )| {
-        let statement = function.statements.start + number;
-        let line = view.document.statement(statement).last_line();
-        Pressure {
-            statement,
-            line,
-            live_registers,
-            spilled_bytes,
-            reloaded_bytes,
+    let mut all = Vec::new();
+    for (number, code) in code {
+        all.push(Pressure {
+            statement: function.statements.start + number,
+            live_registers: code.live_registers,
+            spilled_bytes: code.spilled_bytes,
+            reloaded_bytes: code.reloaded_bytes,
             is_peak: false,
-        }
-    };
-    let mut all: Vec<_> = code.map(pressure).collect();
-    if let Some(peak) = all
-        .iter_mut()
-        .filter(|it| it.live_registers.is_some())
-        .min_by_key(|it| Reverse(it.live_registers))
-    {
+        });
+    }
+    let counted = all.iter_mut().filter(|it| it.live_registers.is_some());
+    if let Some(peak) = counted.min_by_key(|it| Reverse(it.live_registers)) {
         peak.is_peak = true;
     }
     all
 }
 
 /// Those that get a hint: the spills and their peak, or with the setting every one.
-pub fn shown_on(view: &View, lines: Range<Line>) -> Vec<Pressure> {
-    if view.builds.builds.is_empty() {
-        return Vec::new();
-    }
-    let functions = view
-        .document
-        .functions_in(view.document.statements_on(lines.clone()));
-    functions
-        .flat_map(|function| shown(view, &function))
-        .filter(|it| lines.contains(&it.line))
-        .collect()
-}
-
-fn shown(view: &View, function: &Function) -> Vec<Pressure> {
+pub fn shown(view: &View, function: &Function) -> Vec<Pressure> {
     let mut all = of_function(view, function);
     let has_spills = all.iter().any(Pressure::has_spills);
     let shows_all = view.settings.hints.live_registers;
@@ -88,56 +47,64 @@ fn shown(view: &View, function: &Function) -> Vec<Pressure> {
     all
 }
 
-/// Markdown, for the kernel's hover.
-pub fn summary(view: &View, entry: &Function) -> Vec<String> {
+/// Markdown, for the kernel's hover. `line_of` gives a statement's line in the file that is shown.
+pub fn summary(
+    view: &View,
+    entry: &Function,
+    line_of: impl Fn(usize) -> Option<Line>,
+) -> Vec<String> {
     let link = |line: Line| format!("[line {line}{LINE_LINK}{line})");
     let all = of_function(view, entry);
-    let peak = all.iter().find(|it| it.is_peak).and_then(|peak| {
-        let source = view.document.statement(peak.statement).source().pop();
-        let source =
-            source.map(|(file, line)| format!(" ({}:{line})", words::prose(file_name(&file.path))));
-        Some(format!(
-            "Live registers peak at {} on {}{}.",
-            peak.live_registers?,
-            link(peak.line),
-            source.unwrap_or_default()
-        ))
-    });
-    let first = |verb: &str, bytes: fn(&Pressure) -> u64| {
-        let lines: Vec<_> = all.iter().filter(|it| bytes(it) > 0).collect();
-        Some(format!(
-            "It {verb} on {}, first on {}.",
-            words::counted(lines.len() as u64, "line"),
-            link(lines.first()?.line)
-        ))
+    let mut sentences = Vec::new();
+    if let Some(peak) = all.iter().find(|it| it.is_peak)
+        && let Some(count) = peak.live_registers
+    {
+        let statement = view.document.statement(peak.statement);
+        let line = line_of(peak.statement);
+        let mut place = String::new();
+        if let Some(line) = line {
+            place = format!(" on {}", link(line));
+        }
+        if line == Some(statement.last_line())
+            && let Some((file, line)) = statement.source().pop()
+        {
+            place += &format!(" ({}:{line})", words::prose(file_name(&file.path)));
+        }
+        sentences.push(format!("Live registers peak at {count}{place}."));
+    }
+    let mut add = |verb: &str, bytes: fn(&Pressure) -> u64| {
+        let moving = all.iter().filter(|it| bytes(it) > 0);
+        let mut lines: Vec<_> = moving.filter_map(|it| line_of(it.statement)).collect();
+        lines.sort_unstable();
+        lines.dedup();
+        if let Some(&first) = lines.first() {
+            let count = words::counted(lines.len() as u64, "line");
+            sentences.push(format!("It {verb} on {count}, first on {}.", link(first)));
+        }
     };
-    let spills = first("spills", |it| it.spilled_bytes);
-    let reloads = first("reloads", |it| it.reloaded_bytes);
-    peak.into_iter().chain(spills).chain(reloads).collect()
+    add("spills", |it| it.spilled_bytes);
+    add("reloads", |it| it.reloaded_bytes);
+    sentences
 }
 
-impl Pressure {
-    pub fn has_spills(&self) -> bool {
-        self.spilled_bytes > 0 || self.reloaded_bytes > 0
-    }
-
-    /// A sentence for its hover.
-    pub fn explain(&self) -> Option<String> {
-        let peak = if self.is_peak {
+/// Sentences for a statement's hover.
+pub fn explain(pressure: &Pressure) -> Option<String> {
+    let mut sentences = Vec::new();
+    if let Some(count) = pressure.live_registers {
+        let peak = if pressure.is_peak {
             ", the most in this function"
         } else {
             ""
         };
-        let live = self
-            .live_registers
-            .map(|count| format!("Live registers: {count}{peak}."));
-        let spills = self.has_spills().then(|| {
-            let spilled = words::bytes(self.spilled_bytes);
-            let reloaded = words::bytes(self.reloaded_bytes);
-            format!("For lack of registers, each thread spills {spilled} to local memory here and reloads {reloaded}.")
-        });
-        live.into_iter()
-            .chain(spills)
-            .reduce(|live, spills| format!("{live} {spills}"))
+        sentences.push(format!("Live registers: {count}{peak}."));
     }
+    if pressure.has_spills() {
+        let spilled = words::bytes(pressure.spilled_bytes);
+        let reloaded = words::bytes(pressure.reloaded_bytes);
+        sentences.push(format!(
+            "For lack of registers, each thread spills {spilled} to local memory here and reloads \
+             {reloaded}."
+        ));
+    }
+    (!sentences.is_empty()).then(|| sentences.join(" "))
 }

@@ -8,6 +8,7 @@ use super::compiled::status::BuildItem;
 use super::items::ProfileItem;
 use super::program::Program;
 use super::provenance::{self, PassedOverItem};
+use super::source::lines::Change;
 use super::{compiled, words};
 
 pub const HOW_TO_PROFILE: &str = "For lines, put a GPGPU-Sim run, or a report of ncu --set full on a -lineinfo build, beside the PTX.";
@@ -63,8 +64,8 @@ impl Status {
         }
     }
 
-    /// `is_current` says whether the file's text is the one that was measured.
-    pub fn of_source(program: &Program, is_current: bool) -> Self {
+    pub fn of_source(program: &Program, change: Change) -> Self {
+        let is_current = change != Change::Unknown;
         let runs: Vec<_> = program
             .candidates()
             .filter(|it| it.is_used && it.fit.is_some())
@@ -78,6 +79,10 @@ impl Status {
             _ if !is_current => (
                 State::Refused,
                 format!("{names} is refused. This file has changed since the run."),
+            ),
+            _ if change == Change::Code => (
+                State::Aligned,
+                format!("{names} is stale. This file has changed since the run."),
             ),
             Some((run, fit)) => of_run(run, fit),
             None => (

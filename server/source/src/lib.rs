@@ -3,12 +3,14 @@
 //!
 //! It must not know PTX.
 
+mod comments;
 pub mod cuda;
 mod definition;
 mod line_map;
 pub mod python;
 mod tree;
 
+pub use comments::has_same_code;
 pub use definition::Definition;
 pub use line_map::LineMap;
 pub use tree::MAX_PARSED_BYTES;

@@ -1,5 +1,5 @@
-//! The selection for a CUDA or Python file: every run that compiled it as it is, with each kernel
-//! from the best one.
+//! The selection for a CUDA or Python file: every run that compiled it as it is, or else as it
+//! was, with each kernel from the best one.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -7,6 +7,7 @@ use std::sync::Arc;
 use profiles::ReferenceText;
 use ropey::Rope;
 use rustc_hash::FxHashSet;
+use source::has_same_code;
 
 use super::{
     Choice, SelectedText, Selection, SourceMatch, candidates, compiled, of_profile, of_ptx,
@@ -25,9 +26,21 @@ pub fn select(catalog: &Catalog, path: &Path, text: &Rope, choice: &Choice) -> S
     let mut covering: Vec<_> = runs
         .filter_map(|run| Some((compiled_as(&run.recording, path, text)?, run)))
         .collect();
-    let is_current = covering.iter().any(|(found, _)| found.is_current);
-    // Runs of an earlier text count only where there is none of the present one.
-    covering.retain(|(found, _)| found.is_current == is_current);
+    // Runs of an earlier text count only where there is none of the present one. Lines count in
+    // one text, so the runs must agree on it.
+    let best = covering
+        .iter()
+        .map(|(found, _)| found)
+        .min_by_key(|found| (!found.is_current, found.text.is_none()));
+    let is_current = best.is_some_and(|best| best.is_current);
+    let measured_text = best.and_then(|best| best.text.clone());
+    covering.retain(|(found, _)| is_same_version(&found.text, &measured_text));
+    let is_measured = |code: &str| {
+        let path = path.to_string_lossy();
+        let measured = measured_text.as_ref();
+        measured.is_some_and(|measured| has_same_code(&path, &measured.to_string(), code))
+    };
+    let has_measured_code = is_current || is_measured(&text.to_string());
 
     let mut selection = Selection {
         problems,
@@ -37,9 +50,9 @@ pub fn select(catalog: &Catalog, path: &Path, text: &Rope, choice: &Choice) -> S
     let mut taken = FxHashSet::default();
     for (found, mut candidate) in covering {
         recorded.extend(found.recorded);
-        candidate
-            .remarks
-            .extend((!is_current).then_some(Remark::SourceChanged));
+        if !has_measured_code {
+            candidate.remarks.push(Remark::SourceChanged);
+        }
         let known = selection.texts.len();
         match candidate.recording.profile.reference_text {
             ReferenceText::Embedded => add_report(&mut selection, candidate, &taken),
@@ -49,33 +62,35 @@ pub fn select(catalog: &Catalog, path: &Path, text: &Rope, choice: &Choice) -> S
         }
         taken.extend(selection.texts[known..].iter().flat_map(measured_kernels));
     }
-    selection.source = (!selection.texts.is_empty()).then_some(SourceMatch {
-        recorded,
-        is_current,
-    });
+    if !selection.texts.is_empty() {
+        selection.source = Some(SourceMatch {
+            recorded,
+            is_current,
+            text: measured_text.clone(),
+        });
+    }
 
     let Some(code) = catalog.code.get(path) else {
         return selection;
     };
+    // A run of an earlier text never hides what a newer one is predicted to do. An edit that is
+    // not saved has not been compiled either.
+    let is_saved_as_measured = || code.saved.as_ref().is_some_and(|it| is_measured(&it.text));
+    let is_outdated = !has_measured_code && !is_saved_as_measured();
+    if is_outdated {
+        taken.clear();
+    }
     let of_runs = selection.texts.len();
-    compiled::add(
-        &mut selection,
-        code,
-        &choice.code,
-        &if is_current {
-            taken
-        } else {
-            FxHashSet::default()
-        },
-    );
-    // A run of an earlier text never hides what the present one is predicted to do.
-    if !is_current && selection.texts.len() > of_runs {
+    compiled::add(&mut selection, code, &choice.code, &taken);
+    if is_outdated && selection.texts.len() > of_runs {
         selection.texts.drain(..of_runs);
         selection.loose_kernels.clear();
-        selection
-            .profiles
-            .iter_mut()
-            .for_each(|run| run.is_used = false);
+        for run in &mut selection.profiles {
+            run.is_used = false;
+        }
+        if let Some(source) = &mut selection.source {
+            source.text = None;
+        }
     }
     source_times::add(&mut selection, catalog, &candidates);
     selection
@@ -83,26 +98,39 @@ pub fn select(catalog: &Catalog, path: &Path, text: &Rope, choice: &Choice) -> S
 
 /// `None` if the run has no code of the file.
 fn compiled_as(recording: &Recording, path: &Path, text: &Rope) -> Option<SourceMatch> {
-    let mut current = Vec::new();
-    let mut changed = Vec::new();
+    let mut best: Option<SourceMatch> = None;
     for file in recording.sources_named(&path.file_name()?.to_string_lossy()) {
         let located = recording
             .sources
             .get(&file.path)
             .filter(|located| located.path == path);
         let compiled = recording.imported(&file).or_else(|| located?.text.clone());
-        if compiled.is_some_and(|compiled| is_same_text(&compiled, text)) {
-            current.push(file.path.clone());
-        } else if located.is_some() {
-            changed.push(file.path.clone());
+        let is_current = compiled.as_ref().is_some_and(|it| is_same_text(it, text));
+        if !is_current && located.is_none() {
+            continue;
+        }
+        match &mut best {
+            Some(best) if is_same_version(&best.text, &compiled) => {
+                best.recorded.push(file.path.clone())
+            }
+            Some(_) if !is_current => {}
+            _ => {
+                best = Some(SourceMatch {
+                    recorded: vec![file.path.clone()],
+                    is_current,
+                    text: compiled,
+                })
+            }
         }
     }
-    let is_current = !current.is_empty();
-    let recorded = if is_current { current } else { changed };
-    (!recorded.is_empty()).then_some(SourceMatch {
-        recorded,
-        is_current,
-    })
+    best
+}
+
+fn is_same_version(a: &Option<Rope>, b: &Option<Rope>) -> bool {
+    match (a, b) {
+        (Some(a), Some(b)) => is_same_text(a, b),
+        _ => a.is_none() && b.is_none(),
+    }
 }
 
 fn add_report(selection: &mut Selection, report: Candidate, taken: &FxHashSet<Arc<str>>) {

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use analysis::kernel::Kernel;
 use base::Line;
 
-use super::{Instance, caveat, mark, status};
-use crate::{advice, kernel_hover, words};
+use super::{Instance, caveat, status};
+use crate::projection::hint::mark;
+use crate::{advice, kernel_hover, registers, words};
 
 const MAX_ROWS: usize = 32;
 
@@ -23,10 +24,9 @@ pub struct Lens {
 pub fn lenses(instances: &[Instance], most: usize) -> Vec<Lens> {
     let mut by_line = BTreeMap::<Line, Vec<usize>>::new();
     for (index, instance) in instances.iter().enumerate() {
-        instance
-            .line()
-            .into_iter()
-            .for_each(|line| by_line.entry(line).or_default().push(index));
+        if let Some(line) = instance.line() {
+            by_line.entry(line).or_default().push(index);
+        }
     }
     let mut lenses = Vec::new();
     for (line, indexes) in by_line {
@@ -77,7 +77,14 @@ pub fn explain(instances: &[Instance], line: Line, word: &str) -> Option<String>
             rows.collect::<String>()
         ));
     }
-    sections.push(kernel_hover::explain(&first.view, &first.entry));
+    let line_of = |statement| first.lines_of(statement).first().copied();
+    let lines = kernel_hover::Lines {
+        hottest: Vec::new(),
+        registers: registers::summary(&first.view, &first.entry, line_of),
+    };
+    let kernel = first.view.kernel(&first.entry);
+    let code = Some((&*first.view, &first.entry));
+    sections.push(kernel_hover::explain_with(&kernel, code, lines));
     sections.push(format!(
         "Its code is from {}.",
         words::prose(&status::origin(&first.compiled.compilation))

@@ -41,7 +41,7 @@ pub fn of_source(source: &SourceView, text: &Rope) -> Vec<RecordLens> {
         return Vec::new();
     };
     let map = LineMap::new(&saved.text, &text.to_string());
-    let instances = &source.compiled(text).instances;
+    let instances = &source.lines(text).instances;
     let lens = |definition: &Definition| {
         let line = map.present(definition.name_line)?;
         let own = instances

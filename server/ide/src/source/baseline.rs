@@ -7,10 +7,11 @@ use std::sync::Arc;
 use base::{Line, SourceFile};
 use rustc_hash::FxHashMap;
 
-use super::{SourceLines, all_measured};
+use super::measured::{self, all_measured};
 use crate::View;
 use crate::findings::Grade;
 use crate::hints::Earlier;
+use crate::projection::Projection;
 
 /// A source line, as one kernel of one of the baseline's texts ran it.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -24,7 +25,7 @@ struct OldLine {
 /// For each of `lines` that has a counterpart, what the baseline measured there.
 pub fn earlier_lines(
     views: &[&View],
-    lines: &SourceLines,
+    lines: &Projection,
     is_file: impl Fn(&Arc<SourceFile>) -> bool,
 ) -> BTreeMap<Line, Earlier> {
     let mut old_views = Vec::<Arc<View>>::new();
@@ -49,37 +50,34 @@ pub fn earlier_lines(
                 .rev()
                 .zip(old_view.source_of(&old).into_iter().rev());
             for ((_, line), (file, old_line)) in chains.filter(|((file, _), _)| is_file(file)) {
-                if lines
-                    .on(line)
-                    .is_some_and(|shown| shown.kernel == found.kernel)
-                {
-                    *votes
-                        .entry((
-                            line,
-                            OldLine {
-                                text,
-                                file,
-                                kernel: old.kernel.clone(),
-                                line: old_line,
-                            },
-                        ))
-                        .or_default() += 1;
+                let shown = lines.on(line).first();
+                if shown.is_some_and(|shown| shown.kernel == found.kernel) {
+                    let old_line = OldLine {
+                        text,
+                        file,
+                        kernel: old.kernel.clone(),
+                        line: old_line,
+                    };
+                    *votes.entry((line, old_line)).or_default() += 1;
                 }
             }
-            old_views.extend((text == old_views.len()).then_some(old_view));
+            if text == old_views.len() {
+                old_views.push(old_view);
+            }
         }
     }
 
     let mut old_files = FxHashMap::default();
     let earlier = |(line, old): (Line, OldLine)| {
-        let sum_up = || SourceLines::new(&[&old_views[old.text]], |file| *file == old.file, None);
+        let sum_up = || measured::project(&[&old_views[old.text]], &|file| *file == old.file, None);
         let old_lines = old_files
             .entry((old.text, old.file.clone()))
             .or_insert_with(sum_up);
         let measurement = old_lines
             .on(old.line)
-            .filter(|found| found.kernel == old.kernel)?
-            .measurement
+            .iter()
+            .find(|row| row.kernel == old.kernel)?
+            .measurement()?
             .clone();
         Some((
             line,

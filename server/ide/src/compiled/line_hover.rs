@@ -1,0 +1,71 @@
+//! The hover on a source line where a fault is predicted, or where registers are spilled.
+
+use super::{Instance, caveat, status};
+use crate::projection::hint;
+use crate::projection::row::Row;
+use crate::{advice, prediction_hover, words};
+
+const MAX_INSTANCES_LISTED: usize = 12;
+
+/// Markdown, from the rows of one line. `None` for a line with no finding: the rest of the file is
+/// other servers' to explain.
+pub fn explain(instances: &[Instance], rows: &[Row]) -> Option<String> {
+    let instance_of = |row: &Row| Some(&instances[row.variant.as_ref()?.index]);
+    let mut sections = Vec::new();
+    for (row, access) in hint::worst_predicted(rows) {
+        let Some(instance) = instance_of(row).filter(|_| access.is_finding()) else {
+            continue;
+        };
+        let line = instance
+            .view
+            .document
+            .statement(access.statement)
+            .last_line();
+        if let Some(fault) = prediction_hover::explain(&instance.view, line) {
+            let variants = variants(rows, |row| hint::verdict(row, access.fault()));
+            sections.push(section(fault, instance, access.statement, variants));
+        }
+    }
+    if let Some((row, pressure)) = hint::worst_pressure(rows)
+        && let Some(instance) = instance_of(row)
+        && let Some(verdict) = hint::spill_verdict(row)
+    {
+        let fault = format!("**For lack of registers,** each thread {verdict} here.");
+        let variants = variants(rows, hint::spill_verdict);
+        sections.push(section(fault, instance, pressure.statement, variants));
+    }
+    (!sections.is_empty()).then(|| sections.join("\n\n---\n\n"))
+}
+
+fn section(fault: String, instance: &Instance, statement: usize, variants: Vec<String>) -> String {
+    let statement = instance.view.document.statement(statement);
+    let mut paragraphs = vec![fault];
+    paragraphs.extend(advice::cures_on(&instance.view, statement.last_line()));
+    let code = words::code(&words::shortened(&words::printable(&statement.text()), 80));
+    let label = words::code(&instance.label());
+    let origin = words::prose(&status::origin(&instance.compiled.compilation));
+    paragraphs.push(format!("It is {code} in {label}, from {origin}."));
+    paragraphs.extend(instance.launch_origin());
+    if variants.len() > 1 {
+        paragraphs.push(variants.join("\n"));
+    }
+    paragraphs.extend(caveat(instance.currency()).map(String::from));
+    paragraphs.join("\n\n")
+}
+
+/// How each variant fares, as items of a list.
+fn variants(rows: &[Row], verdict: impl Fn(&Row) -> Option<String>) -> Vec<String> {
+    let mut items = Vec::new();
+    for row in rows {
+        if let (Some(variant), Some(verdict)) = (&row.variant, verdict(row)) {
+            let label = words::code(&variant.label);
+            items.push((
+                variant.index,
+                format!("- {label}: {}", words::prose(&verdict)),
+            ));
+        }
+    }
+    items.sort_by_key(|(index, _)| *index);
+    items.truncate(MAX_INSTANCES_LISTED);
+    items.into_iter().map(|(_, item)| item).collect()
+}

@@ -1,0 +1,167 @@
+//! The hint of a line, from its rows. A measurement wins over a prediction, until it is stale.
+
+use std::cmp::Reverse;
+
+use analysis::compilation::Currency;
+use analysis::measurement::Metric;
+
+use super::row::{PredictedAccess, Pressure, Row};
+use crate::findings::Fault;
+use crate::hints::{Earlier, Hint, MAX_HINTS, Part, PartKind};
+use crate::settings::Hints;
+use crate::words;
+
+/// For rows in the order of their lines: the hints of all lines, or of the hottest [`MAX_HINTS`].
+pub fn of_lines(
+    rows: &[Row],
+    earlier: impl Fn(&Row) -> Option<Earlier>,
+    shown: &Hints,
+) -> Vec<Hint> {
+    let mut lines: Vec<_> = rows.chunk_by(|a, b| a.line == b.line).collect();
+    let rank = |rows: &[Row]| rows[0].rank(Metric::Cost);
+    lines.sort_by(|a, b| rank(b).total_cmp(&rank(a)));
+    let mut hints: Vec<_> = lines
+        .into_iter()
+        .filter_map(|rows| of_line(rows, earlier(&rows[0]).as_ref(), shown))
+        .take(MAX_HINTS)
+        .collect();
+    hints.sort_by_key(|hint| hint.line);
+    hints
+}
+
+/// `None` if the settings leave nothing to say.
+pub fn of_line(rows: &[Row], earlier: Option<&Earlier>, shown: &Hints) -> Option<Hint> {
+    let line = rows.first()?.line;
+    let speaking = speaking(rows);
+    let predicted = worst_predicted(rows);
+    let measurement = rows[0].measurement();
+    let measured = match measurement {
+        Some(past) if past.stale => {
+            let grade = predicted.iter().find_map(|(_, access)| access.grade());
+            Hint::stale(line, past, grade, shown)
+        }
+        Some(measurement) => Hint::new(line, measurement, earlier, shown),
+        None => None,
+    };
+
+    let mut parts = measured.map(|hint| hint.parts).unwrap_or_default();
+    if parts.is_empty() && measurement.is_none_or(|it| it.stale) {
+        for (row, access) in predicted {
+            if let Some(mut part) = Part::of_prediction(&access.prediction, earlier, shown) {
+                name_variant(&mut part, row, rows, |it| verdict(it, access.fault()));
+                parts.push(part);
+            }
+        }
+    }
+    if let Some((row, pressure)) = worst_pressure(rows) {
+        let mut added = pressure_parts(pressure);
+        if let Some(last) = added.last_mut() {
+            name_variant(last, row, rows, spill_verdict);
+        }
+        parts.extend(added);
+        parts.sort_by_key(|part| part.kind == PartKind::Figure);
+    }
+
+    let currency = speaking.first()?.currency();
+    parts.last_mut()?.text += mark(currency);
+    if currency == Currency::Old {
+        for part in &mut parts {
+            part.kind = PartKind::Stale;
+        }
+    }
+    Some(Hint { line, parts })
+}
+
+/// For each kind of fault that the code decides, the worst prediction. Findings come first.
+pub fn worst_predicted(rows: &[Row]) -> Vec<(&Row, &PredictedAccess)> {
+    let mut all = Vec::new();
+    for row in speaking(rows) {
+        let known = row.predicted.iter().filter(|it| !it.is_unknown());
+        all.extend(known.map(|access| (row, access)));
+    }
+    all.sort_by(|(_, a), (_, b)| {
+        let order = b.severity().partial_cmp(&a.severity());
+        order.unwrap_or(std::cmp::Ordering::Equal)
+    });
+    let mut worst: Vec<(&Row, &PredictedAccess)> = Vec::new();
+    for (row, access) in all {
+        if worst.iter().all(|(_, it)| it.fault() != access.fault()) {
+            worst.push((row, access));
+        }
+    }
+    worst
+}
+
+pub fn worst_pressure(rows: &[Row]) -> Option<(&Row, &Pressure)> {
+    speaking(rows)
+        .into_iter()
+        .filter_map(|row| Some((row, row.pressure.as_ref()?)))
+        .min_by_key(|(_, pressure)| Reverse(pressure.moved_bytes()))
+}
+
+/// How a row fares on one fault, in words. `None` if that is not known.
+pub fn verdict(row: &Row, fault: Fault) -> Option<String> {
+    let mut known = row.predicted.iter().filter(|it| !it.is_unknown());
+    let access = known.find(|access| access.fault() == fault)?;
+    let part = Part::of_prediction(&access.prediction, None, &Hints::all());
+    Some(part.map_or("clean".into(), |part| part.text))
+}
+
+/// As in `spills 4 B and reloads 8 B`. `None` if it does neither.
+pub fn spill_verdict(row: &Row) -> Option<String> {
+    let parts = pressure_parts(row.pressure.as_ref()?).into_iter();
+    let findings = parts.filter(|part| part.kind == PartKind::Finding);
+    let texts = findings.map(|part| part.text);
+    texts.reduce(|spills, reloads| format!("{spills} and {reloads}"))
+}
+
+/// What follows a hint or a lens that may not be of the present text.
+pub fn mark(currency: Currency) -> &'static str {
+    match currency {
+        Currency::Current => "",
+        Currency::Unconfirmed => " (may be old)",
+        Currency::Old => " (old)",
+    }
+}
+
+/// The rows of the code that was measured, or else those that can be trusted most.
+fn speaking(rows: &[Row]) -> Vec<&Row> {
+    let measured = rows.first().filter(|row| row.measured.is_some());
+    let best = rows.iter().map(Row::currency).min();
+    let speaks = |row: &&Row| match measured {
+        Some(measured) => row.code == measured.code,
+        None => Some(row.currency()) == best,
+    };
+    rows.iter().filter(speaks).collect()
+}
+
+/// Adds the name of the row's variant, unless all variants fare the same.
+fn name_variant(part: &mut Part, row: &Row, all: &[Row], verdict: impl Fn(&Row) -> Option<String>) {
+    let (Some(variant), Some(own)) = (&row.variant, verdict(row)) else {
+        return;
+    };
+    let verdicts: Vec<_> = all.iter().filter_map(verdict).collect();
+    if verdicts.len() < variant.count || verdicts.iter().any(|other| *other != own) {
+        let label = words::shortened(&variant.label, 40);
+        part.text += &format!(" in {}", words::printable(&label));
+    }
+}
+
+fn pressure_parts(pressure: &Pressure) -> Vec<Part> {
+    let mut parts = Vec::new();
+    let moved = [
+        ("spills", pressure.spilled_bytes),
+        ("reloads", pressure.reloaded_bytes),
+    ];
+    for (verb, bytes) in moved {
+        if bytes > 0 {
+            let text = format!("{verb} {}", words::bytes(bytes));
+            parts.push(Part::new(PartKind::Finding, text));
+        }
+    }
+    if let Some(count) = pressure.live_registers {
+        let peak = if pressure.is_peak { ", the peak" } else { "" };
+        parts.push(Part::new(PartKind::Figure, format!("{count} live{peak}")));
+    }
+    parts
+}

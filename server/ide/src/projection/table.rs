@@ -1,0 +1,154 @@
+//! All that is known of the instructions of a PTX text, as rows on their own lines.
+
+use std::ops::Range;
+
+use analysis::join::MeasuredLine;
+use analysis::measurement::Metric;
+use base::Line;
+use model::predict::Prediction;
+use ptx::Function;
+
+use super::row::{InstructionId, PredictedAccess, Row};
+use crate::hints::MAX_HINTS;
+use crate::predictions::{self, PredictedLine};
+use crate::registers;
+use crate::view::View;
+
+/// The statements that are analysed before a reply: a few milliseconds' worth.
+const PREDICTION_EFFORT: usize = 600;
+
+/// What to do about predictions that take long.
+#[derive(Clone, Copy, PartialEq)]
+pub enum SlowWork {
+    /// The caller works them out later, and has the client ask again.
+    Defer,
+    Do,
+}
+
+/// The rows on some lines, as soon as an editor needs them. Then the kernels whose predictions are
+/// still to be worked out.
+pub fn at_once(view: &View, lines: Range<Line>, slow: SlowWork) -> (Vec<Row>, Vec<Function>) {
+    let statements = view.document.statements_on(lines.clone());
+    let is_inside = |found: &MeasuredLine| lines.contains(&found.line);
+    let mut found = if statements.len() <= 10 * MAX_HINTS {
+        view.measured(statements.clone())
+    } else {
+        view.hottest(Metric::Cost, None, MAX_HINTS, is_inside)
+    };
+    found.retain(is_inside);
+    let has_figures = found.iter().any(|found| !found.measurement.stale);
+    let effort = match (slow, has_figures) {
+        (SlowWork::Defer, true) => 0,
+        (SlowWork::Defer, false) | (SlowWork::Do, true) => PREDICTION_EFFORT,
+        (SlowWork::Do, false) => 100 * PREDICTION_EFFORT,
+    };
+    let (known, pending) = predictions::in_range(view, statements.clone(), effort);
+
+    let mut rows: Vec<_> = found.into_iter().map(measured).collect();
+    rows.extend(known.iter().map(|found| predicted(view, found)));
+    if !view.builds.builds.is_empty() {
+        for function in view.document.functions_in(statements) {
+            rows.extend(pressure(view, &function));
+        }
+    }
+    rows.retain(|row| lines.contains(&row.line));
+    (rows, pending)
+}
+
+/// All rows on some lines, with their sources.
+pub fn of_lines(view: &View, lines: Range<Line>) -> Vec<Row> {
+    let statements = view.document.statements_on(lines.clone());
+    let found = view.measured(statements.clone()).into_iter();
+    let mut rows: Vec<_> = found.map(|it| measured_with_source(view, it)).collect();
+    for function in view.document.functions_in(statements) {
+        rows.extend(unmeasured(view, &function));
+    }
+    rows.retain(|row| lines.contains(&row.line));
+    rows
+}
+
+/// All rows of a kernel and of the device functions that it ran, with their sources.
+pub fn of_kernel(view: &View, entry: &Function) -> Vec<Row> {
+    let found = view.measured_in_kernel(entry);
+    let mut functions = predictions::functions_of(view, entry);
+    for line in &found {
+        let holds_line = |function: &Function| function.statements.contains(&line.statement);
+        if !functions.iter().any(holds_line) {
+            functions.extend(view.document.function_at(line.statement));
+        }
+    }
+    let found = found.into_iter();
+    let mut rows: Vec<_> = found.map(|it| measured_with_source(view, it)).collect();
+    for function in &functions {
+        rows.extend(unmeasured(view, function));
+    }
+    for row in &mut rows {
+        row.kernel.get_or_insert_with(|| entry.name.clone());
+    }
+    rows.retain(|row| row.measured.is_some() || row.kernel.as_ref() == Some(&entry.name));
+    rows
+}
+
+/// The worst rows of one entry or of all, with their sources. A text may have millions of rows, so
+/// these come from the run's own ranking.
+pub fn hottest(view: &View, metric: Metric, entry: Option<&Function>, limit: usize) -> Vec<Row> {
+    let found = view.hottest(metric, entry, limit, |_| true).into_iter();
+    found.map(|it| measured_with_source(view, it)).collect()
+}
+
+pub fn measured_with_source(view: &View, found: MeasuredLine) -> Row {
+    let source = view.source_of(&found);
+    Row {
+        source,
+        ..measured(found)
+    }
+}
+
+fn measured(found: MeasuredLine) -> Row {
+    let instruction = InstructionId::Statement(found.statement);
+    Row::new(instruction, found.line, found.kernel).with_measurement(found.measurement)
+}
+
+/// What is known of a function without a run.
+fn unmeasured(view: &View, function: &Function) -> Vec<Row> {
+    let shown = predictions::shown(view, function);
+    let mut rows: Vec<_> = shown.iter().map(|found| predicted(view, found)).collect();
+    rows.extend(pressure(view, function));
+    rows
+}
+
+fn predicted(view: &View, found: &PredictedLine) -> Row {
+    let access = |side: &Prediction| PredictedAccess {
+        statement: found.statement,
+        prediction: Prediction {
+            shared_side: None,
+            ..side.clone()
+        },
+    };
+    Row {
+        kernel: Some(found.kernel.clone()),
+        predicted: found.prediction.parts().map(access).collect(),
+        ..of_statement(view, found.statement)
+    }
+}
+
+fn pressure(view: &View, function: &Function) -> Vec<Row> {
+    let mut rows = Vec::new();
+    for pressure in registers::shown(view, function) {
+        let row = of_statement(view, pressure.statement);
+        rows.push(Row {
+            kernel: function.is_entry.then(|| function.name.clone()),
+            pressure: Some(pressure),
+            ..row
+        });
+    }
+    rows
+}
+
+fn of_statement(view: &View, index: usize) -> Row {
+    let statement = view.document.statement(index);
+    Row {
+        source: statement.source(),
+        ..Row::new(InstructionId::Statement(index), statement.last_line(), None)
+    }
+}
