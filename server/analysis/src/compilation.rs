@@ -129,13 +129,14 @@ pub struct CompiledKernel {
     pub definition: Option<Definition>,
 }
 
-/// What the source says of a kernel, beside its `<<<…>>>`.
+/// What the source says of a kernel.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Declared {
     /// Where the `ptx-lsp:` comment stands, and what it says, with its parameters as indexes.
     pub comment: Option<(String, crate::kernel::AssumedLaunch)>,
     /// Empty where they cannot be paired with the PTX's.
     pub parameter_names: Vec<String>,
+    pub launches: cuda::Launches,
 }
 
 /// What the selection says of a source file beside its PTX.

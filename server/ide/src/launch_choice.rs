@@ -40,8 +40,28 @@ pub fn assumptions(view: &View, entry: &Function) -> Assumptions {
     }
 }
 
-/// The values of its parameters, by their indexes.
+/// The values of its integer parameters, by their indexes. The user's come before the source's.
 pub fn arguments(view: &View, entry: &Function) -> BTreeMap<usize, i64> {
+    let mut all = BTreeMap::new();
+    let declared = view
+        .evidence
+        .kernels
+        .get(&entry.name)
+        .map(|it| &it.declared);
+    for (index, argument) in declared.iter().flat_map(|it| &it.launches.known.arguments) {
+        if let source::cuda::Argument::Integer(value) = *argument {
+            let parameter = index.to_string();
+            if parameter_index(&view.document, entry, &Argument { parameter, value }).is_ok() {
+                all.insert(*index, value);
+            }
+        }
+    }
+    all.extend(given_arguments(view, entry));
+    all
+}
+
+/// Those that the user gives, in a comment or on the command line.
+pub fn given_arguments(view: &View, entry: &Function) -> BTreeMap<usize, i64> {
     let own = commented(view, entry)
         .map(|own| own.launch.arguments)
         .unwrap_or_default();

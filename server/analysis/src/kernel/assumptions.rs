@@ -33,6 +33,9 @@ pub struct OwnLaunch {
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct BlockShape(pub [u32; 3]);
 
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct GridShape(pub [u32; 3]);
+
 /// A kernel's `.reqntid` and `.maxntid`.
 #[derive(Default)]
 pub struct BlockLimits {
@@ -156,19 +159,41 @@ impl FromStr for BlockShape {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let sides: Option<Vec<u64>> = text
-            .split(['x', 'X', '×', ','])
-            .map(|side| side.trim().parse().ok())
-            .collect();
         let expected =
             || format!("expected 1 to {MAX_BLOCK_SIZE} threads, as in 256, 16x16 or 8x8x4");
-        match sides.as_deref() {
+        match sides_in(text).as_deref() {
             Some([_, _, depth]) if *depth > MAX_BLOCK_DEPTH => {
                 Err(format!("the third side is at most {MAX_BLOCK_DEPTH}"))
             }
             sides => sides.and_then(Self::new).ok_or_else(expected),
         }
     }
+}
+
+impl GridShape {
+    /// `None` for one that no GPU launches.
+    pub fn new(sides: &[u64]) -> Option<Self> {
+        const LONGEST: [u64; 3] = [i32::MAX as u64, 65535, 65535];
+        let fits = |(side, longest): (&u64, u64)| (1..=longest).contains(side);
+        let is_valid = (1..=3).contains(&sides.len()) && sides.iter().zip(LONGEST).all(fits);
+        let side = |axis| sides.get(axis).map_or(1, |&side: &u64| side as u32);
+        is_valid.then(|| Self(std::array::from_fn(side)))
+    }
+}
+
+impl FromStr for GridShape {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let expected = "expected blocks, as in 4096 or 128x128, and at most 65535 in y and in z";
+        let grid = sides_in(text).as_deref().and_then(Self::new);
+        grid.ok_or_else(|| expected.into())
+    }
+}
+
+fn sides_in(text: &str) -> Option<Vec<u64>> {
+    let sides = text.split(['x', 'X', '×', ',']);
+    sides.map(|side| side.trim().parse().ok()).collect()
 }
 
 /// As in `256` and `32×8`.
@@ -179,5 +204,11 @@ impl fmt::Display for BlockShape {
             [x, y, 1] => write!(formatter, "{x}×{y}"),
             [x, y, z] => write!(formatter, "{x}×{y}×{z}"),
         }
+    }
+}
+
+impl fmt::Display for GridShape {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        BlockShape(self.0).fmt(formatter)
     }
 }

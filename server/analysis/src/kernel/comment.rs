@@ -1,14 +1,15 @@
-//! What a user says about a kernel's launch, as in `// ptx-lsp: block=32x8 shared=4096 K=4096`.
+//! What a user says about a kernel's launch, as in `// ptx-lsp: block=32x8 grid=64 K=4096`.
 
 use std::str::FromStr;
 
-use crate::kernel::BlockShape;
+use crate::kernel::{BlockShape, GridShape};
 
 const MARKER: &str = "ptx-lsp:";
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct AssumedLaunch {
     pub block: Option<BlockShape>,
+    pub grid: Option<GridShape>,
     pub dynamic_shared_bytes: Option<u64>,
     pub arguments: Vec<Argument>,
 }
@@ -50,6 +51,9 @@ impl FromStr for AssumedLaunch {
             match item.split_once('=') {
                 Some((key, shape)) if key.eq_ignore_ascii_case("block") => {
                     launch.block = Some(shape.parse().map_err(|error| format!("{item}: {error}"))?);
+                }
+                Some((key, shape)) if key.eq_ignore_ascii_case("grid") => {
+                    launch.grid = Some(shape.parse().map_err(|error| format!("{item}: {error}"))?);
                 }
                 Some((key, bytes)) if key.eq_ignore_ascii_case("shared") => {
                     let bytes = bytes
@@ -96,6 +100,7 @@ mod tests {
     fn a_comment_reads_the_same_however_it_is_typed() {
         let expected = AssumedLaunch {
             block: Some(BlockShape([32, 8, 1])),
+            grid: Some(GridShape([128, 64, 1])),
             dynamic_shared_bytes: Some(4096),
             arguments: vec![Argument {
                 parameter: "K".into(),
@@ -103,9 +108,9 @@ mod tests {
             }],
         };
         for line in [
-            "// ptx-lsp: block=32x8 shared=4096 K=4096",
-            "\u{feff}\t#PTX-LSP:Block = 32,8, shared=4096; K=0x1000\r\n",
-            "/* ptx-lsp: K=4096 block=32×8 shared=4096 */",
+            "// ptx-lsp: block=32x8 grid=128x64 shared=4096 K=4096",
+            "\u{feff}\t#PTX-LSP:Block = 32,8, shared=4096; Grid=128,64 K=0x1000\r\n",
+            "/* ptx-lsp: K=4096 block=32×8 grid=128×64 shared=4096 */",
         ] {
             assert_eq!(
                 AssumedLaunch::from_comment(line),
@@ -119,7 +124,15 @@ mod tests {
     fn other_comments_are_passed_over_and_mistakes_are_named() {
         assert_eq!(AssumedLaunch::from_comment("// .globl k"), None);
         assert_eq!(AssumedLaunch::from_comment("ptx-lsp: block=32"), None);
-        for item in ["block=2048", "shared=-1", "K", "K=1.5", "=3"] {
+        for item in [
+            "block=2048",
+            "grid=0",
+            "grid=1x65536",
+            "shared=-1",
+            "K",
+            "K=1.5",
+            "=3",
+        ] {
             let error = AssumedLaunch::from_comment(&format!("// ptx-lsp: {item}"))
                 .unwrap()
                 .unwrap_err();

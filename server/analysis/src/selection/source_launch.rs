@@ -28,13 +28,18 @@ pub fn kernels(
     let compilation = &compiled.compilation;
     let mut kernels = FxHashMap::default();
     for kernel in &compiled.kernels {
+        let mut declared = declared(compiled, kernel, saved, gaps);
         let records = match compilation.configuration() {
             Some(configuration) => configuration.records.clone(),
-            None => launch_record(compilation, &kernel.symbol)
-                .into_iter()
-                .collect(),
+            None => {
+                declared.launches = compilation.unit.launches_of(&kernel.symbol);
+                Vec::from_iter(launch_record(
+                    compilation,
+                    &kernel.symbol,
+                    &declared.launches,
+                ))
+            }
         };
-        let declared = declared(compiled, kernel, saved, gaps);
         kernels.insert(
             kernel.symbol.clone(),
             KernelEvidence {
@@ -47,17 +52,20 @@ pub fn kernels(
     kernels
 }
 
-fn launch_record(compilation: &Compilation, symbol: &str) -> Option<Attribution> {
-    let launches = compilation.unit.launches_of(symbol);
+fn launch_record(
+    compilation: &Compilation,
+    symbol: &str,
+    launches: &cuda::Launches,
+) -> Option<Attribution> {
     let &(file, line) = launches.sites.first()?;
     let facts = Facts {
         resources: ResourceFacts {
-            dynamic_shared_bytes: launches.shared_bytes,
+            dynamic_shared_bytes: launches.known.shared_bytes,
             ..ResourceFacts::default()
         },
         launch: LaunchFacts {
-            block_size: launches.block.map(|block| block.iter().product()),
-            block_shape: launches.block,
+            block_size: launches.known.block.map(|block| block.iter().product()),
+            block_shape: launches.known.block,
             ..LaunchFacts::default()
         },
         ..Facts::default()
@@ -86,8 +94,8 @@ fn declared(
     let parameter_names = parameter_names(&compiled.compilation, &kernel.symbol, definition);
     let Some((line, text)) = &definition.comment else {
         return Declared {
-            comment: None,
             parameter_names,
+            ..Declared::default()
         };
     };
     let place = place(file, *line);
@@ -103,6 +111,7 @@ fn declared(
     Declared {
         comment,
         parameter_names,
+        ..Declared::default()
     }
 }
 

@@ -1,22 +1,40 @@
-//! The integer expressions of a launch, kept until a template's arguments and the headers'
-//! constants are known.
+//! The expressions of a launch, kept until a template's arguments, the headers' constants and the
+//! calls of its host function are known.
 
 use std::sync::Arc;
 
+use super::Unit;
+
 /// Constants may be defined by each other, in a circle or doubling at each step.
-const MAX_STEPS: u32 = 200;
+const MAX_STEPS: u32 = 500;
+/// What libraries call a division that rounds up, in lower case and without underscores.
+const CEILING_DIVISIONS: [&str; 6] = [
+    "ceildiv",
+    "cdiv",
+    "divup",
+    "idivup",
+    "divceil",
+    "divroundup",
+];
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Expression {
     Number(i64),
-    /// A macro, or a constant outside any function.
+    Float(f64),
+    /// A macro, or a name that is declared outside any function.
     Global(String),
+    /// With the value that it was declared with, if it still has that.
+    Local(Variable, Arc<Expression>),
+    /// Of the function that the expression is in, by its index.
+    Parameter(Variable, usize),
     /// A parameter of the template that the expression is in.
     TemplateParameter(String),
     /// `sizeof` of a template's type parameter.
     SizeOf(String),
+    Convert(Conversion, Arc<Expression>),
     Binary(&'static str, Arc<[Expression; 2]>),
     Conditional(Arc<[Expression; 3]>),
+    Call(String, Arc<[Expression]>),
     Dim3(Arc<[Expression; 3]>),
     /// `.x`, `.y` or `.z`.
     Dimension(Arc<Expression>, usize),
@@ -24,75 +42,174 @@ pub enum Expression {
     Unknown,
 }
 
+#[derive(Debug, Clone, PartialEq)]
+pub struct Variable {
+    pub name: Arc<str>,
+    /// The byte at which it is declared, which tells namesakes apart. 0 for a global.
+    pub declared_at: usize,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Conversion {
+    Integer,
+    Float,
+    Ceiling,
+    Floor,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Value {
+    Integer(i64),
+    Float(f64),
+    Dim3([i64; 3]),
+    /// Whatever this variable holds at run time.
+    Open(Variable),
+}
+
 pub const OPERATORS: [&str; 20] = [
     "+", "-", "*", "/", "%", "<<", ">>", "&", "|", "^", "<", ">", "<=", ">=", "==", "!=", "&&",
     "||", "min", "max",
 ];
 
+#[derive(Clone, Copy)]
 pub struct Evaluator<'a> {
-    pub global: &'a dyn Fn(&str) -> Vec<&'a Expression>,
+    pub unit: &'a Unit,
     /// Each parameter's argument, as the demangled name spells it.
     pub template_arguments: &'a [(&'a str, &'a str)],
+    /// What the function was called with.
+    pub arguments: &'a [Option<Value>],
+    /// The number to assume for a variable that only the run decides.
+    pub assumed: &'a dyn Fn(&Variable) -> Option<i64>,
 }
 
 impl Evaluator<'_> {
-    pub fn number(&self, expression: &Expression) -> Option<i64> {
-        self.scalar(expression, &mut 0)
-    }
-
-    /// A number is a `dim3` whose other dimensions are 1.
-    pub fn dim3(&self, expression: &Expression) -> Option<[i64; 3]> {
+    pub fn evaluate(&self, expression: &Expression) -> Option<Value> {
         self.value(expression, &mut 0)
     }
 
-    fn scalar(&self, expression: &Expression, steps: &mut u32) -> Option<i64> {
-        self.value(expression, steps).map(|[x, ..]| x)
+    pub fn number(&self, expression: &Expression) -> Option<i64> {
+        self.integer(expression, &mut 0)
     }
 
-    fn value(&self, expression: &Expression, steps: &mut u32) -> Option<[i64; 3]> {
+    pub fn dim3(&self, expression: &Expression) -> Option<[i64; 3]> {
+        self.sides(expression, &mut 0)
+    }
+
+    /// A number is a `dim3` whose other dimensions are 1.
+    fn sides(&self, expression: &Expression, steps: &mut u32) -> Option<[i64; 3]> {
+        match self.closed(expression, steps)? {
+            Value::Dim3(sides) => Some(sides),
+            Value::Integer(number) => Some([number, 1, 1]),
+            Value::Float(number) => Some([number as i64, 1, 1]),
+            Value::Open(_) => None,
+        }
+    }
+
+    fn integer(&self, expression: &Expression, steps: &mut u32) -> Option<i64> {
+        self.sides(expression, steps).map(|[x, ..]| x)
+    }
+
+    fn closed(&self, expression: &Expression, steps: &mut u32) -> Option<Value> {
+        match self.value(expression, steps)? {
+            Value::Open(variable) => (self.assumed)(&variable).map(Value::Integer),
+            value => Some(value),
+        }
+    }
+
+    fn value(&self, expression: &Expression, steps: &mut u32) -> Option<Value> {
         *steps += 1;
         if *steps > MAX_STEPS {
             return None;
         }
-        let number = match expression {
-            Expression::Number(number) => *number,
-            Expression::Global(name) => return self.agreed_value(name, steps),
-            Expression::TemplateParameter(name) => template_number(self.argument(name)?)?,
-            Expression::SizeOf(name) => size_of_type(self.argument(name)?)?,
-            Expression::Binary(operator, sides) => apply(
-                operator,
-                self.scalar(&sides[0], steps)?,
-                self.scalar(&sides[1], steps)?,
-            )?,
-            Expression::Conditional(parts) => {
-                let taken = if self.scalar(&parts[0], steps)? != 0 {
-                    1
-                } else {
-                    2
+        let or_open = |value: Option<Value>, variable: &Variable| {
+            value.unwrap_or_else(|| Value::Open(variable.clone()))
+        };
+        Some(match expression {
+            Expression::Number(number) => Value::Integer(*number),
+            Expression::Float(number) => Value::Float(*number),
+            Expression::Global(name) => {
+                let variable = Variable {
+                    name: name.as_str().into(),
+                    declared_at: 0,
                 };
-                return self.value(&parts[taken], steps);
+                or_open(self.agreed_value(name, &[], steps), &variable)
             }
+            Expression::Local(variable, value) => or_open(self.value(value, steps), variable),
+            Expression::Parameter(variable, index) => {
+                or_open(self.arguments.get(*index).cloned().flatten(), variable)
+            }
+            Expression::TemplateParameter(name) => {
+                Value::Integer(template_number(self.argument(name)?)?)
+            }
+            Expression::SizeOf(name) => Value::Integer(size_of_type(self.argument(name)?)?),
+            Expression::Convert(conversion, of) => match (conversion, self.closed(of, steps)?) {
+                (Conversion::Integer, Value::Float(number)) => Value::Integer(number as i64),
+                (Conversion::Integer, other) => other,
+                (Conversion::Float, value) => Value::Float(value.float()?),
+                (Conversion::Ceiling, value) => Value::Float(value.float()?.ceil()),
+                (Conversion::Floor, value) => Value::Float(value.float()?.floor()),
+            },
+            Expression::Binary(operator, sides) => {
+                let left = self.closed(&sides[0], steps)?;
+                let right = self.closed(&sides[1], steps)?;
+                match (&left, &right) {
+                    (Value::Integer(left), Value::Integer(right)) => {
+                        Value::Integer(apply(operator, *left, *right)?)
+                    }
+                    _ => Value::Float(apply_to_floats(operator, left.float()?, right.float()?)?),
+                }
+            }
+            Expression::Conditional(parts) => {
+                let holds = self.closed(&parts[0], steps)?.float()? != 0.0;
+                self.value(if holds { &parts[1] } else { &parts[2] }, steps)?
+            }
+            Expression::Call(name, arguments) => self.call(name, arguments, steps)?,
             Expression::Dim3(parts) => {
                 let [x, y, z] = &**parts;
-                return Some([
-                    self.scalar(x, steps)?,
-                    self.scalar(y, steps)?,
-                    self.scalar(z, steps)?,
-                ]);
+                Value::Dim3([
+                    self.integer(x, steps)?,
+                    self.integer(y, steps)?,
+                    self.integer(z, steps)?,
+                ])
             }
-            Expression::Dimension(of, index) => self.value(of, steps)?[*index],
+            Expression::Dimension(of, index) => Value::Integer(self.sides(of, steps)?[*index]),
             Expression::Unknown => return None,
-        };
-        Some([number, 1, 1])
+        })
+    }
+
+    fn call(&self, name: &str, arguments: &[Expression], steps: &mut u32) -> Option<Value> {
+        let arguments: Vec<_> = arguments.iter().map(|it| self.closed(it, steps)).collect();
+        if !self.unit.definitions_of(name).is_empty() {
+            let result = self.agreed_value(name, &arguments, steps);
+            return result.filter(|value| !matches!(value, Value::Open(_)));
+        }
+        let plain_name = name.to_lowercase().replace('_', "");
+        match arguments[..] {
+            [Some(Value::Integer(size)), Some(Value::Integer(step))]
+                if CEILING_DIVISIONS.contains(&&*plain_name) =>
+            {
+                let rounded = size.checked_add(step.checked_sub(1)?)?;
+                rounded.checked_div(step).map(Value::Integer)
+            }
+            _ => None,
+        }
     }
 
     /// A name with several definitions, as under `#if` and `#else`, has a value only if they agree.
-    fn agreed_value(&self, name: &str, steps: &mut u32) -> Option<[i64; 3]> {
-        let mut values = (self.global)(name)
+    fn agreed_value(
+        &self,
+        name: &str,
+        arguments: &[Option<Value>],
+        steps: &mut u32,
+    ) -> Option<Value> {
+        let inner = Evaluator { arguments, ..*self };
+        let mut values = self
+            .unit
+            .definitions_of(name)
             .into_iter()
-            .map(|definition| self.value(definition, steps));
-        let first = values.next()??;
-        values.all(|other| other == Some(first)).then_some(first)
+            .map(|definition| inner.value(definition, steps));
+        let first = values.next()?;
+        values.all(|other| other == first).then_some(first)?
     }
 
     fn argument(&self, parameter: &str) -> Option<&str> {
@@ -101,6 +218,29 @@ impl Evaluator<'_> {
             .find(|(name, _)| *name == parameter)
             .map(|(_, argument)| *argument)
     }
+}
+
+impl Value {
+    fn float(&self) -> Option<f64> {
+        match *self {
+            Self::Integer(number) => Some(number as f64),
+            Self::Float(number) => Some(number),
+            Self::Dim3(_) | Self::Open(_) => None,
+        }
+    }
+}
+
+fn apply_to_floats(operator: &str, left: f64, right: f64) -> Option<f64> {
+    let result = match operator {
+        "+" => left + right,
+        "-" => left - right,
+        "*" => left * right,
+        "/" => left / right,
+        "min" => left.min(right),
+        "max" => left.max(right),
+        _ => return None,
+    };
+    result.is_finite().then_some(result)
 }
 
 fn apply(operator: &str, left: i64, right: i64) -> Option<i64> {
@@ -140,6 +280,11 @@ pub fn integer_literal(text: &str) -> Option<i64> {
         _ => (digits, 10),
     };
     i64::from_str_radix(digits, radix).ok()
+}
+
+/// As in `0.5f` or `1e6`.
+pub fn float_literal(text: &str) -> Option<f64> {
+    text.trim_end_matches(['f', 'F', 'l', 'L']).parse().ok()
 }
 
 /// A template's argument as it is demangled: `32`, `(unsigned int)32` or `true`.

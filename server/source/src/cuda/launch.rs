@@ -1,11 +1,22 @@
-//! Which `<<<…>>>` launch a compiled kernel, and with what.
+//! Which places in host code launch a compiled kernel, and with what.
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use base::{Line, names};
 
-use super::constant::{Evaluator, Expression, size_of_type, template_number};
-use super::{Condition, LaunchSite, Outline, macro_value};
+use super::constant::{Evaluator, Expression, Value, Variable, size_of_type, template_number};
+use super::host::{HostFunction, LaunchSite, MAX_CALLS};
+use super::{Condition, Outline, macro_value};
+
+/// How many host functions a constant is followed through, and on how many ways.
+const MAX_WRAPPERS: usize = 4;
+const MAX_WAYS: usize = 16;
+/// What is tried for the sizes that only the run decides.
+const ASSUMED_SIZES: [i64; 6] = [16, 64, 256, 1 << 12, 1 << 15, 1 << 24];
+/// For a block of one such variable, of two and of three.
+const ASSUMED_BLOCK_SIDES: [i64; 3] = [256, 16, 8];
 
 /// A file that is compiled, with the project's headers that it includes.
 pub struct Unit {
@@ -14,14 +25,37 @@ pub struct Unit {
     defines: Option<Vec<(String, Expression)>>,
 }
 
-/// What all launches of one kernel agree on.
-#[derive(Debug, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Launches {
     /// Each is an index into the outlines, and a line.
     pub sites: Vec<(usize, Line)>,
+    /// What all launches of the kernel agree on.
+    pub known: Launch,
+    /// Where that is not all: the largest launch with each of some sizes in place of what only the
+    /// run decides, the smallest size first. So its grid and its arguments fit each other.
+    pub by_size: Vec<(i64, Launch)>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Launch {
+    pub grid: Option<[u32; 3]>,
     pub block: Option<[u32; 3]>,
     pub shared_bytes: Option<u64>,
+    /// By their indexes.
+    pub arguments: BTreeMap<usize, Argument>,
 }
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Argument {
+    Integer(i64),
+    Float(f64),
+    /// The same variable as the earlier argument with this index.
+    SameAs(usize),
+}
+
+/// What a host function is called with, on one way to it.
+type Passed = Vec<Option<Value>>;
+type Assumed<'a> = &'a dyn Fn(&Variable) -> Option<i64>;
 
 impl Unit {
     pub fn new(outlines: Vec<Arc<Outline>>, defines: Option<&[(String, String)]>) -> Self {
@@ -34,37 +68,156 @@ impl Unit {
 
     pub fn launches_of(&self, symbol: &str) -> Launches {
         let instance = names::qualified_name(symbol);
-        let (name, arguments) = split_instance(&instance);
-        let mut sites = Vec::new();
-        let mut blocks = Vec::new();
-        let mut shared = Vec::new();
-        for (index, outline) in self.outlines.iter().enumerate() {
-            for site in outline.sites.iter().filter(|site| site.names(name)) {
-                let template_arguments = site.bind(&arguments);
-                let global = |name: &str| self.definitions_of(name);
-                let evaluator = Evaluator {
-                    global: &global,
-                    template_arguments: &template_arguments,
-                };
-                if site.may_launch(&arguments, &evaluator) {
-                    sites.push((index, site.line));
-                    blocks.push(evaluator.dim3(&site.block).and_then(valid_block));
-                    shared.push(
-                        evaluator
-                            .number(&site.shared_bytes)
-                            .and_then(|bytes| bytes.try_into().ok()),
-                    );
-                }
-            }
+        let (sites, launches) = self.evaluate(&instance, &|_| None, &|_| None);
+        let known = Launch {
+            grid: agreed(&launches, |it| it.grid),
+            block: agreed(&launches, |it| it.block),
+            shared_bytes: agreed(&launches, |it| it.shared_bytes),
+            arguments: launches
+                .iter()
+                .take(1)
+                .flat_map(|first| first.arguments.keys())
+                .filter_map(|index| {
+                    Some((
+                        *index,
+                        agreed(&launches, |it| it.arguments.get(index).copied())?,
+                    ))
+                })
+                .collect(),
+        };
+        let mut by_size = Vec::new();
+        if !sites.is_empty() {
+            by_size = self.launches_by_size(&instance);
         }
         Launches {
             sites,
-            block: agreed(&blocks),
-            shared_bytes: agreed(&shared),
+            known,
+            by_size,
         }
     }
 
-    fn definitions_of(&self, name: &str) -> Vec<&Expression> {
+    fn launches_by_size(&self, instance: &str) -> Vec<(i64, Launch)> {
+        let in_block = RefCell::new(Vec::new());
+        let note = |variable: &Variable| {
+            let mut in_block = in_block.borrow_mut();
+            if !in_block.contains(variable) {
+                in_block.push(variable.clone());
+            }
+            Some(1)
+        };
+        self.evaluate(instance, &|_| None, &note);
+        let in_block = in_block.into_inner();
+        let with_size = |size: i64| {
+            let assumed = |variable: &Variable| {
+                let name = variable.name.to_lowercase();
+                if in_block.contains(variable) {
+                    ASSUMED_BLOCK_SIDES.get(in_block.len() - 1).copied()
+                } else if name.contains("block") || name.contains("grid") {
+                    // A count of blocks follows from the sizes in a way that was not understood.
+                    None
+                } else {
+                    Some(size)
+                }
+            };
+            let (_, launches) = self.evaluate(instance, &assumed, &assumed);
+            let blocks = |it: &Launch| {
+                it.grid
+                    .map(|grid| grid.map(u128::from).iter().product::<u128>())
+            };
+            Some((size, launches.into_iter().max_by_key(blocks)?))
+        };
+        ASSUMED_SIZES.into_iter().filter_map(with_size).collect()
+    }
+
+    /// The sites that may launch the instance, and a launch for each way to each.
+    fn evaluate(
+        &self,
+        instance: &str,
+        assumed: Assumed,
+        assumed_in_block: Assumed,
+    ) -> (Vec<(usize, Line)>, Vec<Launch>) {
+        let (name, instance_arguments) = split_instance(instance);
+        let outside = Evaluator {
+            unit: self,
+            template_arguments: &[],
+            arguments: &[],
+            assumed,
+        };
+        let mut sites = Vec::new();
+        let mut launches = Vec::new();
+        for (index, outline) in self.outlines.iter().enumerate() {
+            let may_name = |site: &&LaunchSite| site.passed_as.is_some() || names(&site.name, name);
+            for site in outline.sites.iter().filter(may_name) {
+                let template_arguments = site.bind(&instance_arguments);
+                for passed in self.ways_to(site.within.as_ref(), outside, MAX_WRAPPERS) {
+                    let evaluator = Evaluator {
+                        template_arguments: &template_arguments,
+                        arguments: &passed,
+                        ..outside
+                    };
+                    let is_passed = |index: usize| matches!(passed.get(index), Some(Some(Value::Open(it))) if names(&it.name, name));
+                    let exact = Evaluator {
+                        assumed: &|_| None,
+                        ..evaluator
+                    };
+                    if site.passed_as.is_none_or(is_passed)
+                        && site.may_launch(&instance_arguments, &exact)
+                    {
+                        let of_block = Evaluator {
+                            assumed: assumed_in_block,
+                            ..evaluator
+                        };
+                        sites.push((index, site.line));
+                        launches.push(site.launch(&evaluator, &of_block));
+                    }
+                }
+            }
+        }
+        sites.dedup();
+        (sites, launches)
+    }
+
+    /// With no call in sight, or too many, there is one way on which nothing is known.
+    fn ways_to(
+        &self,
+        function: Option<&HostFunction>,
+        outside: Evaluator,
+        depth: usize,
+    ) -> Vec<Passed> {
+        let unknown = vec![Passed::new()];
+        let are_listed = self.outlines.iter().all(|it| it.calls.len() <= MAX_CALLS);
+        let Some(function) = function.filter(|_| depth > 0 && are_listed) else {
+            return unknown;
+        };
+        let calls = self.outlines.iter().flat_map(|outline| &outline.calls);
+        let calls = calls.filter(|call| {
+            call.callee == function.name && function.arity.contains(&call.arguments.len())
+        });
+        let mut ways = Vec::new();
+        for (count, call) in calls.enumerate() {
+            for arguments in self.ways_to(call.within.as_ref(), outside, depth - 1) {
+                let caller = Evaluator {
+                    arguments: &arguments,
+                    ..outside
+                };
+                let passed = call
+                    .arguments
+                    .iter()
+                    .map(|it| caller.evaluate(it))
+                    .collect();
+                if !ways.contains(&passed) {
+                    ways.push(passed);
+                }
+            }
+            if ways.len().max(count) > MAX_WAYS {
+                return unknown;
+            }
+        }
+        if ways.is_empty() { unknown } else { ways }
+    }
+
+    /// The values of a constant, or the results of a function.
+    pub(super) fn definitions_of(&self, name: &str) -> Vec<&Expression> {
         let defined = self
             .defines
             .iter()
@@ -86,9 +239,33 @@ impl Unit {
 }
 
 impl LaunchSite {
-    fn names(&self, qualified: &str) -> bool {
-        let scope = qualified.strip_suffix(self.name.trim_start_matches("::"));
-        scope.is_some_and(|scope| scope.is_empty() || scope.ends_with("::"))
+    fn launch(&self, evaluator: &Evaluator, of_block: &Evaluator) -> Launch {
+        let values: Vec<_> = self
+            .arguments
+            .iter()
+            .map(|it| evaluator.evaluate(it))
+            .collect();
+        let argument = |index: usize| match values[index].as_ref()? {
+            Value::Integer(number) => Some(Argument::Integer(*number)),
+            Value::Float(number) => Some(Argument::Float(*number)),
+            Value::Dim3(_) => None,
+            Value::Open(variable) => {
+                let earlier = values[..index].iter().position(|it| *it == values[index]);
+                let assumed = (evaluator.assumed)(variable);
+                assumed
+                    .map(Argument::Integer)
+                    .or(earlier.map(Argument::SameAs))
+            }
+        };
+        let shared_bytes = evaluator.number(&self.shared_bytes);
+        Launch {
+            grid: evaluator.dim3(&self.grid).and_then(positive_sides),
+            block: of_block.dim3(&self.block).and_then(valid_block),
+            shared_bytes: shared_bytes.and_then(|bytes| bytes.try_into().ok()),
+            arguments: (0..values.len())
+                .filter_map(|index| Some((index, argument(index)?)))
+                .collect(),
+        }
     }
 
     /// In `template <int N> void run() { kernel<N><<<1, N>>>(); }` the kernel's instance tells what
@@ -143,17 +320,27 @@ fn split_instance(instance: &str) -> (&str, Vec<&str>) {
     (name, list.split(is_separator).map(str::trim).collect())
 }
 
-/// A block that is too large stays, so that the launch can be reported.
-fn valid_block(shape: [i64; 3]) -> Option<[u32; 3]> {
+fn names(written: &str, qualified: &str) -> bool {
+    let scope = qualified.strip_suffix(written.trim_start_matches("::"));
+    scope.is_some_and(|scope| scope.is_empty() || scope.ends_with("::"))
+}
+
+fn positive_sides(shape: [i64; 3]) -> Option<[u32; 3]> {
     let [x, y, z] = shape.map(|size| u32::try_from(size).ok().filter(|&size| size > 0));
-    x?.checked_mul(y?)?.checked_mul(z?)?;
     Some([x?, y?, z?])
 }
 
-fn agreed<T: Copy + PartialEq>(values: &[Option<T>]) -> Option<T> {
-    values
-        .first()
-        .copied()
-        .flatten()
-        .filter(|first| values.iter().all(|other| *other == Some(*first)))
+/// A block that is too large stays, so that the launch can be reported.
+fn valid_block(shape: [i64; 3]) -> Option<[u32; 3]> {
+    let [x, y, z] = positive_sides(shape)?;
+    x.checked_mul(y)?.checked_mul(z)?;
+    Some([x, y, z])
+}
+
+fn agreed<T: PartialEq>(launches: &[Launch], part: impl Fn(&Launch) -> Option<T>) -> Option<T> {
+    let first = part(launches.first()?);
+    launches
+        .iter()
+        .all(|other| part(other) == first)
+        .then_some(first)?
 }
