@@ -5,10 +5,15 @@
 pub mod code;
 pub mod counts;
 pub mod dry_run;
+mod estimate;
 #[cfg(test)]
 mod fixture;
 pub mod flow;
+pub mod gpu;
 pub mod graph;
 pub mod launch;
 pub mod occupancy;
 pub mod predict;
+pub mod time;
+
+pub use estimate::{Estimate, KnownLaunch, estimate};

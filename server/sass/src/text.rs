@@ -1,5 +1,6 @@
 //! One instruction, from nvdisasm's text and its own control bits.
 
+use crate::cubin;
 use crate::operand::{Operand, Value};
 
 #[derive(Debug, Clone, PartialEq)]
@@ -29,14 +30,13 @@ pub struct Schedule {
 }
 
 impl Schedule {
-    pub fn from_bits(instruction: u128) -> Self {
-        let field = |first: u32, count: u32| (instruction >> first) as u8 & ((1 << count) - 1);
-        let scoreboard = |first| Some(field(first, 3)).filter(|&index| index != 7);
+    pub fn of(bits: cubin::Instruction) -> Self {
+        let awaited = (0..6).filter(|&scoreboard| bits.frees(scoreboard));
         Self {
-            stall: field(105, 4),
-            result_scoreboard: scoreboard(110),
-            operand_scoreboard: scoreboard(113),
-            awaited: field(116, 6),
+            stall: bits.stall(),
+            result_scoreboard: bits.result_scoreboard(),
+            operand_scoreboard: bits.operand_scoreboard(),
+            awaited: awaited.map(|scoreboard| 1 << scoreboard).sum(),
         }
     }
 }
@@ -131,6 +131,6 @@ mod tests {
             operand_scoreboard: None,
             awaited: 0b100001,
         };
-        assert_eq!(Schedule::from_bits(bits), expected);
+        assert_eq!(Schedule::of(cubin::Instruction(bits)), expected);
     }
 }

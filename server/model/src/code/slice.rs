@@ -5,12 +5,16 @@ use std::collections::BTreeSet;
 use fixedbitset::FixedBitSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Control, Effect, Instruction, InstructionId, KernelCode, Register, Source, Space};
+use super::{
+    Control, Effect, Guard, Instruction, InstructionId, KernelCode, Register, Source, Space,
+};
 
 /// What a slice starts from, and what it follows.
 pub trait Criterion {
     /// Whether it matters where this instruction leads.
-    fn wants_control(&self, id: InstructionId) -> bool;
+    fn wants_control(&self, _: InstructionId) -> bool {
+        false
+    }
 
     /// The sources that matter even if nothing reads the effect's result.
     fn roots(&self, effect: &Effect, add: &mut dyn FnMut(Source));
@@ -20,8 +24,9 @@ pub trait Criterion {
         effect.sources().for_each(add);
     }
 
+    /// Whether it matters in which lanes an effect happens.
     fn follows_guards(&self) -> bool {
-        true
+        false
     }
 }
 
@@ -60,18 +65,21 @@ impl Slice {
         let mut pending: BTreeSet<_> = (0..blocks.len()).collect();
         while let Some(position) = pending.pop_last() {
             let block = blocks[position];
-            let mut live = empty.clone();
+            let mut live = Live {
+                bits: empty.clone(),
+                only_under: FxHashMap::default(),
+            };
             for later in successors[position]
                 .iter()
                 .filter_map(|next| slice.live.get(next))
             {
-                live.union_with(later);
+                live.bits.union_with(later);
             }
             for index in code.block(block).rev() {
                 slice.step_back(index, &code.instructions()[index], criterion, &mut live);
             }
-            if live != slice.live[&block] {
-                slice.live.insert(block, live);
+            if live.bits != slice.live[&block] {
+                slice.live.insert(block, live.bits);
                 pending.extend(readers.get(&block).into_iter().flatten());
             }
         }
@@ -107,34 +115,32 @@ impl Slice {
         index: usize,
         instruction: &Instruction,
         criterion: &dyn Criterion,
-        live: &mut FixedBitSet,
+        live: &mut Live,
     ) {
+        let guard = instruction.guard;
         let mut needs_guard = false;
         if instruction.control != Control::Next && criterion.wants_control(InstructionId(index)) {
             needs_guard = true;
             for source in instruction.conditions() {
-                self.add(source, live);
+                self.add(source, None, live);
             }
         }
         for (position, effect) in instruction.effects.iter().enumerate().rev() {
             let mut is_needed = false;
             for register in effect.results() {
-                is_needed |= live[register.0 as usize];
-                if instruction.guard.is_none() || register.is_temporary() {
-                    live.remove(register.0 as usize);
-                }
+                is_needed |= live.write(register, guard);
             }
             if let Effect::Access(access) = effect {
                 let bits = self.memory_bits(access.space);
                 if access.transfer.writes() {
-                    is_needed |= live.contains_any_in_range(bits);
+                    is_needed |= live.bits.contains_any_in_range(bits);
                 } else if is_needed {
-                    live.insert_range(bits);
+                    live.bits.insert_range(bits);
                 }
             }
             let mut add = |source| {
                 needs_guard = true;
-                self.add(source, live);
+                self.add(source, guard, live);
             };
             criterion.roots(effect, &mut add);
             if is_needed {
@@ -142,19 +148,60 @@ impl Slice {
                 self.effects.insert((index, position));
             }
         }
-        if let Some(guard) = instruction.guard
+        if let Some(guard) = guard
             && needs_guard
             && criterion.follows_guards()
         {
-            self.add(guard.predicate, live);
+            self.add(guard.predicate, None, live);
         }
     }
 
-    fn add(&mut self, source: Source, live: &mut FixedBitSet) {
+    fn add(&mut self, source: Source, guard: Option<Guard>, live: &mut Live) {
         match source {
-            Source::Register(register) => live.insert(register.0 as usize),
+            Source::Register(register) => live.read(register, guard),
             _ => _ = self.inputs.insert(source),
         }
+    }
+}
+
+/// What matters at one point of a block.
+struct Live {
+    bits: FixedBitSet,
+    /// The registers that matter only where a guard holds. ptxas reuses registers under guards, so
+    /// without this an address would seem to depend on the data that its register held before.
+    only_under: FxHashMap<Register, Guard>,
+}
+
+impl Live {
+    fn read(&mut self, register: Register, guard: Option<Guard>) {
+        let was_live = self.bits.put(register.0 as usize);
+        match guard {
+            Some(guard) if !was_live => _ = self.only_under.insert(register, guard),
+            _ if self.only_under.get(&register) != guard.as_ref() => {
+                _ = self.only_under.remove(&register)
+            }
+            _ => {}
+        }
+    }
+
+    /// Whether the written value matters.
+    fn write(&mut self, register: Register, guard: Option<Guard>) -> bool {
+        let is_live = self.bits[register.0 as usize];
+        let under = self.only_under.remove(&register);
+        match guard.filter(|&guard| !register.is_temporary() && under != Some(guard)) {
+            None => self.bits.remove(register.0 as usize),
+            Some(guard) if is_live => {
+                let otherwise = Guard {
+                    is_negated: !guard.is_negated,
+                    ..guard
+                };
+                self.only_under.insert(register, under.unwrap_or(otherwise));
+            }
+            Some(_) => {}
+        }
+        self.only_under
+            .retain(|_, guard| guard.predicate != Source::Register(register));
+        is_live
     }
 }
 

@@ -1,177 +1,20 @@
-//! Counts sampled blocks of a dry run, and scales them to the grid.
+//! The observer that counts one block.
 
 use super::reuse::{Buffer, Reuse};
-use super::{Basis, Counts, InstructionCounts, SECTOR_BYTES, cost};
-use crate::code::{BUFFER_BITS, InstructionId, KernelCode, Space, Synchronization};
-use crate::dry_run::{
-    AccessEvent, DryRun, LANES, Loops, Observer, Step, Stop, Value, Values, WORK_PER_MILLISECOND,
-    lanes_of, sample,
-};
-use crate::launch::{Assumption, Launch};
+use super::{InstructionCounts, SECTOR_BYTES, cost};
+use crate::code::{BUFFER_BITS, KernelCode, Space, Synchronization, Transfer};
+use crate::dry_run::{AccessEvent, LANES, Observer, Step, Value, lanes_of};
+use crate::launch::Launch;
 
-/// Blocks that all do the same get this much work, and unequal ones more.
-const USUAL_WORK: u64 = 15 * WORK_PER_MILLISECOND;
-const UNEQUAL_WORK: u64 = 40 * WORK_PER_MILLISECOND;
-/// A block that needs more is run again with fewer trips.
-const FINE_BLOCK_WORK: u64 = 100 * WORK_PER_MILLISECOND;
-const MOST_WORK: u64 = 500 * WORK_PER_MILLISECOND;
-const USUAL_BLOCKS: usize = 16;
-const MOST_BLOCKS: usize = 256;
-const FINE: Loops = Loops::Sampled { stretches: 4 };
-const COARSE: Loops = Loops::Sampled { stretches: 1 };
 /// For a bulk copy whose size no mbarrier is told.
 const USUAL_TILE_BYTES: f64 = 8192.0;
 
-pub struct Counted {
-    pub counts: Counts,
-    pub assumed: Vec<Assumption>,
-}
-
-pub fn count(
-    code: &KernelCode,
-    launch: &Launch,
-    is_cancelled: &dyn Fn() -> bool,
-) -> Result<Counted, Stop> {
-    let mut run = DryRun::new(code, launch, Values::Steering, FINE, is_cancelled)?;
-    let mut counter = Counter::new(code, launch);
-    match run.run_block([0; 3], FINE_BLOCK_WORK, &mut counter) {
-        Err(Stop::TooLong) => {
-            run.loops = COARSE;
-            run.run_block([0; 3], MOST_WORK - FINE_BLOCK_WORK, &mut counter)?;
-        }
-        other => other?,
-    }
-    // The size of a tile is known only once a block has run.
-    if counter.tiles > 0.0 && counter.expected_bytes > 0.0 {
-        counter.tile_bytes = counter.expected_bytes / counter.tiles;
-        try_block(&mut run, [0; 3], &mut counter)?;
-    }
-    let mut kinds = Kinds::default();
-    kinds.add([0; 3], launch, &counter.block);
-    counter.reuse.keep_as_reference();
-
-    for (index, block) in sample::blocks(launch.grid, MOST_BLOCKS)
-        .into_iter()
-        .enumerate()
-    {
-        let is_enough = match kinds.are_unequal {
-            _ if index < kinds_that_matter(launch) => false,
-            true => run.work() > UNEQUAL_WORK,
-            false => run.work() > USUAL_WORK || index >= USUAL_BLOCKS,
-        };
-        if is_enough || block != [0; 3] && !try_block(&mut run, block, &mut counter)? {
-            // The first block alone may be nothing like the others.
-            if index == 0 && block != [0; 3] {
-                return Err(Stop::TooLong);
-            }
-            break;
-        }
-        if block != [0; 3] {
-            kinds.add(block, launch, &counter.block);
-        }
-    }
-    for axis in (0..3).filter(|&axis| launch.grid[axis] > 1) {
-        counter.reuse.compare_along(Some(axis));
-        try_block(
-            &mut run,
-            std::array::from_fn(|other| u32::from(other == axis)),
-            &mut counter,
-        )?;
-    }
-
-    let counts = Counts {
-        streams: counter.reuse.streams(),
-        ..kinds.scaled(launch, code.instructions().len())
-    };
-    let mut assumed = run.assumed().to_vec();
-    assumed.extend(most_guessed(code, &counts, false).map(Assumption::Branch));
-    assumed.extend(most_guessed(code, &counts, true).map(Assumption::Address));
-    Ok(Counted { counts, assumed })
-}
-
-/// False if the work ran out.
-fn try_block(run: &mut DryRun, block: [u32; 3], counter: &mut Counter) -> Result<bool, Stop> {
-    match run.run_block(block, MOST_WORK.saturating_sub(run.work()), counter) {
-        Ok(()) => Ok(true),
-        Err(Stop::TooLong) => Ok(false),
-        Err(other) => Err(other),
-    }
-}
-
-/// Those that hold over 2% of the grid.
-fn kinds_that_matter(launch: &Launch) -> usize {
-    (0..sample::KINDS)
-        .filter(|&kind| sample::population(kind, launch.grid) > 0.02 * launch.blocks())
-        .count()
-}
-
-fn most_guessed(code: &KernelCode, counts: &Counts, is_access: bool) -> Option<InstructionId> {
-    let candidates = code.iter().filter(|(id, it)| {
-        counts[*id].guessed > 0.0 && it.accesses().next().is_some() == is_access
-    });
-    candidates
-        .map(|(id, _)| id)
-        .max_by(|&a, &b| counts[a].guessed.total_cmp(&counts[b].guessed))
-}
-
-/// The sums over the sampled blocks of each kind.
-#[derive(Default)]
-struct Kinds {
-    sums: [Vec<InstructionCounts>; sample::KINDS],
-    blocks: [f64; sample::KINDS],
-    /// The executions and the sectors of the first block.
-    first: Option<[f64; 2]>,
-    are_unequal: bool,
-}
-
-impl Kinds {
-    fn add(&mut self, block: [u32; 3], launch: &Launch, counts: &[InstructionCounts]) {
-        let kind = sample::kind(block, launch.grid);
-        self.blocks[kind] += 1.0;
-        self.sums[kind].resize(counts.len(), InstructionCounts::default());
-        let mut totals = [0.0; 2];
-        for (sum, own) in self.sums[kind]
-            .iter_mut()
-            .zip(counts)
-            .filter(|(_, own)| own.executions > 0.0)
-        {
-            sum.add(own, 1.0);
-            totals[0] += own.executions;
-            totals[1] += own.sectors;
-        }
-        let first = *self.first.get_or_insert(totals);
-        self.are_unequal |=
-            (0..2).any(|index| (totals[index] - first[index]).abs() > 0.02 * first[index]);
-    }
-
-    /// The commonest kind that was sampled stands for those that were not.
-    fn scaled(&self, launch: &Launch, instructions: usize) -> Counts {
-        let population = |kind| sample::population(kind, launch.grid);
-        let (sampled, missed): (Vec<_>, Vec<_>) =
-            (0..sample::KINDS).partition(|&kind| self.blocks[kind] > 0.0);
-        let commonest = sampled
-            .iter()
-            .copied()
-            .max_by(|&a, &b| population(a).total_cmp(&population(b)));
-        let mut counts = Counts::new(Basis::Predicted, instructions);
-        for kind in sampled {
-            let mut blocks = population(kind);
-            if Some(kind) == commonest {
-                blocks += missed.iter().map(|&kind| population(kind)).sum::<f64>();
-            }
-            for (total, sum) in counts.instructions.iter_mut().zip(&self.sums[kind]) {
-                total.add(sum, blocks / self.blocks[kind]);
-            }
-        }
-        counts
-    }
-}
-
-struct Counter {
-    block: Vec<InstructionCounts>,
+pub struct Counter {
+    /// Of the latest block.
+    pub block: Vec<InstructionCounts>,
     /// For each warp, its executions and lanes by instruction.
     warps: Vec<Vec<[f64; 2]>>,
-    reuse: Reuse,
+    pub reuse: Reuse,
     tiles: f64,
     expected_bytes: f64,
     tile_bytes: f64,
@@ -179,7 +22,7 @@ struct Counter {
 }
 
 impl Counter {
-    fn new(code: &KernelCode, launch: &Launch) -> Self {
+    pub fn new(code: &KernelCode, launch: &Launch) -> Self {
         let instructions = code.instructions().len();
         Self {
             block: vec![InstructionCounts::default(); instructions],
@@ -190,6 +33,16 @@ impl Counter {
             tile_bytes: USUAL_TILE_BYTES,
             scratch: Vec::new(),
         }
+    }
+
+    /// Takes the size of a bulk copy from the bytes that mbarriers have expected. False if there
+    /// were none.
+    pub fn learn_tile_bytes(&mut self) -> bool {
+        let has_tiles = self.tiles > 0.0 && self.expected_bytes > 0.0;
+        if has_tiles {
+            self.tile_bytes = self.expected_bytes / self.tiles;
+        }
+        has_tiles
     }
 
     fn count_tile(&mut self, step: &Step, event: &AccessEvent) {
@@ -273,7 +126,7 @@ impl Observer for Counter {
             return self.count_tile(step, event);
         }
         let counts = &mut self.block[step.id.0];
-        if access.transfer != crate::code::Transfer::AsyncStore {
+        if access.transfer != Transfer::AsyncStore {
             counts.bytes += step.weight * f64::from(event.lanes.count_ones() * access.bytes);
         }
         if event.lanes & !event.addresses.known != 0 {

@@ -65,8 +65,8 @@ impl Reuse {
         self.reference = std::mem::take(&mut self.sectors);
     }
 
-    pub fn compare_along(&mut self, axis: Option<usize>) {
-        self.axis = axis;
+    pub fn compare_along(&mut self, axis: usize) {
+        self.axis = Some(axis);
     }
 
     /// `sectors` are sorted, and each stands for `size` real ones.

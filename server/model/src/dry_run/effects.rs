@@ -1,7 +1,8 @@
 //! Carries out the effects of one instruction in one warp.
 
 use super::evaluate::{self, extender};
-use super::memory::Location;
+use super::memory::{Location, Memory};
+use super::parameters::ParameterBytes;
 use super::program::{Action, PreparedAccess, Slot};
 use super::value::{LANES, Value, lanes_of, mix, stand_in};
 use super::warp::Turn;
@@ -156,6 +157,7 @@ impl<O: Observer> Turn<'_, '_, O> {
                 let mut mover = Mover {
                     memory: self.memory,
                     parameters: self.setup.parameters,
+                    constants: &self.setup.code.constants,
                     step: &step,
                     event: &event,
                 };
@@ -173,8 +175,9 @@ impl<O: Observer> Turn<'_, '_, O> {
 
 /// Moves the data of one access.
 struct Mover<'a> {
-    memory: &'a mut super::memory::Memory,
-    parameters: &'a crate::launch::ParameterBytes,
+    memory: &'a mut Memory,
+    parameters: &'a ParameterBytes,
+    constants: &'a [u8],
     step: &'a Step,
     event: &'a AccessEvent<'a>,
 }
@@ -193,6 +196,22 @@ impl Mover<'_> {
         }
     }
 
+    fn constant(&self, location: Location) -> (u64, bool) {
+        let rest = self
+            .constants
+            .get(location.address as usize..)
+            .unwrap_or_default();
+        match rest.get(..self.element_bytes() as usize) {
+            Some(bytes) => (
+                bytes
+                    .iter()
+                    .rfold(0, |bits, &byte| bits << 8 | u64::from(byte)),
+                true,
+            ),
+            None => self.memory.load(location, self.element_bytes()),
+        }
+    }
+
     fn load(&self, results: &mut [Value]) {
         let access = self.event.access;
         let extend = extender(access.element);
@@ -204,6 +223,7 @@ impl Mover<'_> {
                     Space::Parameter => {
                         self.parameters.read(location.address, self.element_bytes())
                     }
+                    Space::Constant => self.constant(location),
                     _ => self.memory.load(location, self.element_bytes()),
                 };
                 result.bits[lane] = extend(bits);

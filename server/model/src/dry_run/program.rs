@@ -106,6 +106,10 @@ impl Criterion for Steering {
         true
     }
 
+    fn follows_guards(&self) -> bool {
+        true
+    }
+
     fn roots(&self, effect: &Effect, add: &mut dyn FnMut(Source)) {
         match effect {
             Effect::Access(access) => [access.address, access.condition].into_iter().for_each(add),
@@ -129,6 +133,10 @@ impl Criterion for Exits<'_> {
             self.code.instruction(id).control,
             Control::Exit(_) | Control::Return
         ) || graph.successors(self.code.block_of(id)).iter().any(leaves)
+    }
+
+    fn follows_guards(&self) -> bool {
+        true
     }
 
     fn roots(&self, _: &Effect, _: &mut dyn FnMut(Source)) {}

@@ -14,6 +14,10 @@ impl Attribute {
     pub const MAX_THREADS: Self = Self(0x05);
     pub const REQUIRED_THREADS: Self = Self(0x10);
     pub const BARRIERS: Self = Self(0x4C);
+    pub const PARAMETER_BANK: Self = Self(0x0A);
+    pub const PARAMETER: Self = Self(0x17);
+    /// In its place where the parameters take over 4 KB.
+    pub const LARGE_PARAMETER: Self = Self(0x45);
     /// In `.nv.compat`: 1 for a target such as `sm_90a`.
     pub const IS_A_TARGET: Self = Self(0x09);
     /// In a function's section: pairs of a kind and an offset in its code.

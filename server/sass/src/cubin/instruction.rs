@@ -94,6 +94,11 @@ impl Instruction {
         self.known().map(|(mnemonic, _)| mnemonic)
     }
 
+    /// The cycles before the warp's next instruction may issue.
+    pub fn stall(self) -> u8 {
+        self.bits(105, 4) as u8
+    }
+
     /// The scoreboard, 0 to 5, that it holds until its result is written.
     pub fn result_scoreboard(self) -> Option<u8> {
         Some(self.bits(110, 3) as u8).filter(|&scoreboard| scoreboard != NO_SCOREBOARD)

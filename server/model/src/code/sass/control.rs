@@ -3,6 +3,7 @@
 use sass::{File, Value};
 
 use super::Lowering;
+use super::integer::number;
 use super::operands::register_of;
 use crate::code::{Comparison, Control, InstructionId, Operation, Source, Type};
 
@@ -25,13 +26,44 @@ impl Lowering<'_> {
             "RET" => Control::Return,
             "EXIT" | "KILL" => Control::Exit(self.condition()),
             "BPT" if self.has("TRAP") => Control::Exit(Source::TRUE),
-            "BRX" | "BRXU" | "JMX" | "JMXU" => Control::Unknown,
+            "BRX" | "BRXU" => self.switch().unwrap_or(Control::Unknown),
+            "JMX" | "JMXU" => Control::Unknown,
             _ => return None,
         })
     }
 
     fn target(&self) -> Option<InstructionId> {
-        let offset = self.instruction.target()?;
+        self.instruction_at(self.instruction.target()?)
+    }
+
+    /// `BRX R, distance` adds both to the next offset. R comes from a table among the literals, so
+    /// each of those that leads to an instruction may be a target.
+    fn switch(&mut self) -> Option<Control> {
+        let distance = self.operand(1).and_then(number).unwrap_or(0) as u32;
+        let base = self
+            .instruction
+            .offset
+            .wrapping_add(INSTRUCTION_BYTES)
+            .wrapping_add(distance);
+        let words = self
+            .code
+            .literals
+            .as_chunks()
+            .0
+            .iter()
+            .map(|word| u32::from_le_bytes(*word));
+        let targets = words
+            .filter_map(|key| Some((key.into(), self.instruction_at(base.wrapping_add(key))?)));
+        let targets = targets
+            .filter(|&(_, target)| target != InstructionId(0))
+            .collect();
+        Some(Control::Switch {
+            key: self.word(self.operand(0)?, 0),
+            targets,
+        })
+    }
+
+    fn instruction_at(&self, offset: u32) -> Option<InstructionId> {
         let found = self
             .code
             .instructions
