@@ -19,8 +19,10 @@ impl Register {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Source {
     Register(Register),
-    /// Bits, also of a float or of a variable's address.
+    /// Bits, also of a float.
     Immediate(u64),
+    /// The address of one of the code's variables, in its space.
+    Variable(usize),
     Special(Special),
     /// Up to 8 bytes of the kernel's parameters.
     Parameter {
@@ -34,6 +36,13 @@ pub enum Source {
 impl Source {
     pub const ZERO: Self = Self::Immediate(0);
     pub const TRUE: Self = Self::Immediate(1);
+
+    pub fn immediate(self) -> Option<u64> {
+        match self {
+            Self::Immediate(bits) => Some(bits),
+            _ => None,
+        }
+    }
 
     pub fn register(self) -> Option<Register> {
         match self {
@@ -54,6 +63,17 @@ pub enum Special {
     /// The bits of the lanes whose number compares so with this lane's.
     LaneMask(Comparison),
     DynamicSharedBytes,
+    Cluster(Cluster),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Cluster {
+    /// Of the cluster in the grid.
+    Index(Axis),
+    Count(Axis),
+    /// Of the block in its cluster, in all or on one axis.
+    Rank,
+    Size,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -70,7 +90,7 @@ impl Axis {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Type {
     Predicate,
-    /// Of 8, 16, 32 or 64 bits.
+    /// Of up to 64 bits.
     Unsigned(u8),
     Signed(u8),
     F32,
@@ -89,6 +109,19 @@ impl Type {
             Self::Unsigned(bits) | Self::Signed(bits) => u32::from(bits).clamp(1, 64),
             Self::F32 => 32,
             Self::F64 => 64,
+        }
+    }
+
+    pub fn is_signed(self) -> bool {
+        matches!(self, Self::Signed(_))
+    }
+
+    /// The integer type of that width with the same sign.
+    pub fn with_bits(self, bits: u32) -> Self {
+        if self.is_signed() {
+            Self::Signed(bits as u8)
+        } else {
+            Self::Unsigned(bits as u8)
         }
     }
 
@@ -138,6 +171,9 @@ pub enum Operation {
     /// number.
     Convert(Type, Rounding),
     Function(Function),
+    /// From an address in this space to a generic one, and back.
+    ToGeneric(Space),
+    FromGeneric(Space),
     /// Not modelled. The result is unknown, but equal for equal sources and an equal tag.
     Opaque(u32),
 }
@@ -288,9 +324,21 @@ pub struct Access {
     pub values: Vec<Source>,
     /// Its sectors are not kept in L1.
     pub bypasses_l1: bool,
+    pub form: AccessForm,
     /// The index in [`super::KernelCode::variables`] of the array that it means, if the front end
     /// can tell.
     pub variable: Option<usize>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum AccessForm {
+    Plain,
+    /// PTX that is volatile or has a memory order, so that ptxas joins it with no neighbour.
+    Ordered,
+    /// One of the machine accesses that a `wmma` becomes.
+    Fragment,
+    /// It moves about the right bytes, but the lanes' addresses are not to be relied on.
+    Approximate,
 }
 
 impl Access {
@@ -306,6 +354,7 @@ impl Access {
             results: Vec::new(),
             values: Vec::new(),
             bypasses_l1: false,
+            form: AccessForm::Plain,
             variable: None,
         }
     }
@@ -329,6 +378,8 @@ pub enum Synchronization {
     MbarrierArrive,
     /// The address. The front end makes the wait succeed at once.
     MbarrierWait,
+    /// A `wgmma` starts. It reads tiles of shared memory whose addresses are not modelled.
+    StartProduct,
     Fence,
 }
 

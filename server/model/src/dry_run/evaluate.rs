@@ -13,6 +13,8 @@ pub fn compute(operation: Operation, ty: Type, sources: [&Value; 3], result: &mu
         Operation::Opaque(tag) => {
             lanes.map(|a, b, c| stand_in(mix(mix(mix(tag.into()) ^ a) ^ b) ^ c) & mask(ty))
         }
+        Operation::ToGeneric(space) => lanes.map(|a, _, _| a.wrapping_add(space.window())),
+        Operation::FromGeneric(space) => lanes.map(|a, _, _| a.wrapping_sub(space.window())),
         Operation::Convert(to, rounding) => lanes.map(|a, _, _| convert(a, ty, to, rounding)),
         _ if ty == Type::F32 => compute_floats(
             operation,

@@ -201,7 +201,10 @@ impl Criterion for AddressBases {
                     &sources[..]
                 }
                 Operation::Select => &sources[..2],
-                Operation::Move | Operation::Subtract => &sources[..1],
+                Operation::Move
+                | Operation::Subtract
+                | Operation::ToGeneric(_)
+                | Operation::FromGeneric(_) => &sources[..1],
                 // How a pair's upper word is taken.
                 Operation::ShiftRight if ty.bits() == 64 && sources[1] == Source::Immediate(32) => {
                     &sources[..1]
