@@ -158,6 +158,11 @@ fn reason_to_distrust(code: &KernelCode, counts: &Counts, timing: &Timing) -> Op
             Class::Arithmetic(Pipe::Tensor { .. }) if instruction.flops == 0 => {
                 return Some(Stop::Unmodelled(id));
             }
+            Class::ExternalCall
+            | Class::Memory {
+                space: Space::Texture,
+                ..
+            } => return Some(Stop::Unmodelled(id)),
             Class::Branch if own.guessed > 0.0 && steers_a_loop(code, id) => {
                 return Some(Stop::DataSteersLoop(id));
             }

@@ -2,6 +2,7 @@
 
 use crate::code::Transfer;
 use crate::dry_run::{LANES, lanes_of};
+use crate::predict::{self, Memory, Pattern};
 
 /// The different values of `address >> shift` among the lanes, sorted, with how many lanes have the
 /// commonest.
@@ -26,27 +27,32 @@ pub fn passes(
     transfer: Transfer,
     words: &mut Vec<u64>,
 ) -> (u32, u32) {
-    let shares_with = |distance: usize| {
-        lanes_of(lanes).all(|lane| {
-            lanes >> (lane ^ distance) & 1 == 0 || addresses[lane] == addresses[lane ^ distance]
-        })
-    };
-    let is_paired = bytes > 4 && transfer == Transfer::Load && (shares_with(1) || shares_with(2));
-    let size = ((128 / bytes.clamp(1, 128)) << u32::from(is_paired)).min(32);
-    let phases = (0..32 / size).map(|index| u32::MAX >> (32 - size) << (index * size) & lanes);
-    let mut passes = (0, 0);
-    for phase in phases.filter(|&phase| phase != 0) {
-        let collisions = distinct(addresses, phase, 2, words);
-        let mut banks = [0; 32];
-        for &word in words.iter() {
-            banks[word as usize % 32] += 1;
-        }
-        let conflicts = banks.into_iter().max().unwrap_or(1);
-        passes.0 += if transfer.is_atomic() {
-            conflicts.max(collisions as u32)
+    let pattern = Pattern {
+        memory: Memory::Shared,
+        transfer: if transfer == Transfer::Load {
+            predict::Transfer::Load
         } else {
-            conflicts
+            predict::Transfer::Store
+        },
+        bytes: bytes.clamp(1, 128),
+        lanes,
+        offsets: addresses.map(|address| i64::from(address as u32)),
+        alignment: 1,
+    };
+    let mut passes = (0, 0);
+    for phase in pattern.phases() {
+        let conflicts = pattern
+            .words_per_bank(0, phase)
+            .into_iter()
+            .max()
+            .unwrap_or(1);
+        // Atomics on one word take turns.
+        let turns = if transfer.is_atomic() {
+            distinct(addresses, phase, 2, words)
+        } else {
+            1
         };
+        passes.0 += conflicts.max(turns as u32);
         passes.1 += 1;
     }
     passes

@@ -7,6 +7,8 @@ use crate::dry_run::Step;
 
 /// The time between two uses of a sector is kept as a power of two.
 const TIMES: usize = 48;
+/// This bounds the memory. A block that touches more than 8 MB keeps little of it in any cache.
+const MOST_SECTORS: usize = 1 << 18;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Buffer {
@@ -97,6 +99,9 @@ impl Reuse {
         }
         let weight = step.weight * size;
         self.clock = self.clock.max(step.clock);
+        if self.sectors.len() > MOST_SECTORS {
+            self.sectors.clear();
+        }
         for &sector in sectors {
             let touch = self.sectors.entry(sector).or_insert(Touch {
                 clock: -1.0,

@@ -9,6 +9,10 @@ use super::warp::Turn;
 use super::{AccessEvent, Arrival, Observer, Step};
 use crate::code::{Register, Space, Synchronization, Transfer, Type};
 
+/// An access that spans more touches many sectors, each of which is work for an observer.
+const SCATTERED_BYTES: u64 = 256;
+const SCATTERED_WORK: u64 = 600;
+
 /// The lanes that an instruction writes, and those in which unknown data decided that.
 #[derive(Clone, Copy)]
 pub struct Written {
@@ -152,6 +156,10 @@ impl<O: Observer> Turn<'_, '_, O> {
                 event.addresses = &resolved;
             }
             self.observer.access(&step, &event);
+            let last = LANES - 1 - event.lanes.leading_zeros() as usize;
+            if event.addresses.bits[first].abs_diff(event.addresses.bits[last]) > SCATTERED_BYTES {
+                self.meter.work += SCATTERED_WORK;
+            }
             lanes &= !event.lanes;
             if prepared.moves_data {
                 let mut mover = Mover {

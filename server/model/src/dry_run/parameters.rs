@@ -39,6 +39,9 @@ impl ParameterBytes {
         };
         let bases = Slice::of_kernel(code, &AddressBases);
         let floats = Slice::of_kernel(code, &FLOATS);
+        // Any of them may be read through an index, as in a debug build.
+        let mut accesses = code.instructions().iter().flat_map(|it| it.accesses());
+        let is_indexed = accesses.any(|access| access.space == Space::Parameter);
         let mut missing = Vec::new();
         for (index, parameter) in parameters.iter().enumerate() {
             let argument = launch
@@ -46,14 +49,16 @@ impl ParameterBytes {
                 .get(&index)
                 .filter(|_| parameter.bytes <= 8);
             for mut field in fields(parameter, &bases) {
-                if field.kind.is_none() && reads(&floats, field.offset, field.bytes) {
+                if field.kind.is_none() && is_indexed && field.bytes == 8 {
+                    field.kind = Some(ParameterKind::Pointer);
+                } else if field.kind.is_none() && reads(&floats, field.offset, field.bytes) {
                     field.kind = Some(ParameterKind::Float);
                 }
                 if let Some(&argument) = argument {
                     own.put(&field, bits_of(argument, &field, code), true);
                 } else if field.kind == Some(ParameterKind::Pointer) {
                     own.put(&field, parameter_buffer(field.offset), true);
-                } else if reads(steering, field.offset, field.bytes) {
+                } else if is_indexed || reads(steering, field.offset, field.bytes) {
                     missing.push((index, field));
                 } else {
                     own.put(&field, bits_of(Argument::Float(1.0), &field, code), false);

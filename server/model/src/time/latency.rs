@@ -37,8 +37,10 @@ pub fn result_cycles(
             ..
         } => generation.l2_latency,
         Class::Memory { .. } if counts.sectors > 0.0 => {
-            // One missing sector holds up a warp, and the other warps that want it at that time.
-            let past_l1 = (traffic.l2 / longest_executions(counts, machine).max(1.0)).min(1.0);
+            // One missing sector holds up its warp, and perhaps all others of the block. The counts
+            // do not tell which.
+            let chances = (counts.executions * longest_executions(counts, machine)).sqrt();
+            let past_l1 = (traffic.l2 / chances.max(1.0)).min(1.0);
             let past_l2 = past_l1 * (traffic.dram / traffic.l2.max(1.0)).min(1.0);
             let hits = (1.0 - past_l1) * generation.l1_latency
                 + (past_l1 - past_l2) * generation.l2_latency;
@@ -79,6 +81,9 @@ struct Walk<'a> {
     /// How many tiles of bulk copies shared memory holds at once.
     stages: f64,
     clock: f64,
+    /// ptxas moves an instruction of PTX up to its operands, but not past a branch, a barrier or a
+    /// store.
+    earliest: f64,
     scoreboards: [Pending; SCOREBOARDS],
     registers: Vec<Pending>,
     /// The latest asynchronous copy.
@@ -119,6 +124,7 @@ pub fn block_cycles(
             .floor()
             .max(1.0),
         clock: 0.0,
+        earliest: 0.0,
         scoreboards: Default::default(),
         registers: vec![Pending::default(); code.register_count()],
         copy: Pending::default(),
@@ -182,8 +188,12 @@ impl Walk<'_> {
         // Code that seldom runs hides little of a wait from the code after it.
         self.clock +=
             wait * (self.runs[index] / self.runs[awaited.producer].max(f64::MIN_POSITIVE)).min(1.0);
+        let start = match instruction.schedule {
+            Some(_) => self.clock,
+            None => awaited.ready.max(self.earliest),
+        };
         let result = Pending {
-            ready: self.clock + self.latencies[index],
+            ready: start + self.latencies[index],
             producer: index,
         };
         if let Some(scoreboard) = instruction
@@ -206,6 +216,17 @@ impl Walk<'_> {
             self.copy = result;
         }
         self.clock += self.issue_cycles(index);
+        let writes = instruction
+            .accesses()
+            .any(|access| access.transfer.writes() && access.space != Space::Shared);
+        if writes
+            || matches!(
+                instruction.class,
+                Class::Branch | Class::Barrier | Class::Synchronization
+            )
+        {
+            self.earliest = self.clock;
+        }
         (awaited.producer, wait)
     }
 

@@ -52,6 +52,7 @@ pub fn from_cubin<'t>(
                 .map(|sides| sides.into_iter().fold(1, u32::saturating_mul)),
         },
     });
+    code.take_kinds_from(&kernel.name);
     for (index, &(place, _)) in body.iter().enumerate() {
         code.place_mut(InstructionId(index)).source = cubin.source_at(place);
     }
