@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use ide::accuracy::{CheckedFigure, Score, Silence, checked_figures};
-use ide::completing::Effort;
+use ide::facade::Effort;
 use ide::findings::Fault;
 use ide::words;
 use serde_json::json;

@@ -3,12 +3,10 @@
 mod trace;
 
 use std::io::Write;
-use std::path::PathBuf;
 
 use anyhow::Result;
-use base::Line;
 use ide::advice::{Advice, Basis, Report, Verdict};
-use ide::overview::trace::TraceAdvice;
+use ide::facade::{Advised, Pointer};
 use ide::words;
 use serde_json::json;
 
@@ -21,45 +19,36 @@ use super::output::{self, BOLD, DIM, GREEN, Output, WIDTH, YELLOW};
 const MAX_VERDICTS: usize = 6;
 const NAME_CHARACTERS: usize = 60;
 
-/// Where an item points, for a reader: in the source where that is known, else in the PTX.
-pub struct Pointer {
-    pub path: PathBuf,
-    pub line: Line,
-    pub code: Option<String>,
-}
-
-pub fn report(loaded: &Loaded) -> Report {
-    Report::of_program(&loaded.program, loaded.kernel.as_deref())
-}
-
 pub fn run(loaded: &Loaded, limit: usize, output: &mut Output) -> Result<()> {
     if output.format == Format::Html {
         return Ok(output.write_all(super::html::advice(loaded, limit).as_bytes())?);
     }
-    if let Some(advice) = TraceAdvice::new(&loaded.program, loaded.kernel.as_deref(), limit) {
-        return trace::run(loaded, &advice, output);
-    }
-    let mut report = report(loaded);
+    let advised = loaded.advise(limit);
+    let report = match &advised {
+        Advised::Kernels(report) => report,
+        Advised::Trace(advice) => return trace::run(loaded, advice, output),
+    };
     loaded.print_notes(false);
-    if output.format == Format::Text {
-        print_verdicts(&report.kernels, output)?;
-        print_items(loaded, &report, limit, output)?;
-        writeln!(output)?;
-        return report
-            .closing(limit)
+    let shown = &report.advice[..limit.min(report.advice.len())];
+    match output.format {
+        Format::Github => shown
             .iter()
-            .try_for_each(|line| output.paragraph("", line));
+            .try_for_each(|item| annotate(loaded, item, output)),
+        Format::Json => {
+            let mut fields = loaded.json_with_kernels(loaded.kernels_beside(&advised));
+            fields["advice"] = json!(shown);
+            output.json(fields)
+        }
+        Format::Text | Format::Html => {
+            print_verdicts(&report.kernels, output)?;
+            print_items(loaded, report, limit, output)?;
+            writeln!(output)?;
+            let closing = report.closing(limit);
+            closing
+                .iter()
+                .try_for_each(|line| output.paragraph("", line))
+        }
     }
-    report.advice.truncate(limit);
-    if output.format == Format::Github {
-        return report
-            .advice
-            .iter()
-            .try_for_each(|item| annotate(loaded, item, output));
-    }
-    let mut fields = loaded.json();
-    fields["advice"] = json!(report.advice);
-    output.json(fields)
 }
 
 pub fn print_items(
@@ -71,35 +60,9 @@ pub fn print_items(
     let names_kernel = report.kernels.len() > 1;
     for item in report.advice.iter().take(limit) {
         writeln!(output)?;
-        print_item(item, pointer(loaded, item), names_kernel, output)?;
+        print_item(item, loaded.pointer(item), names_kernel, output)?;
     }
     Ok(())
-}
-
-/// The PTX of a report is in no file, so its source is named even where that is not on this
-/// machine.
-pub fn pointer(loaded: &Loaded, item: &Advice) -> Option<Pointer> {
-    let text = &loaded.program.texts[item.text?];
-    let in_source = item.source.as_ref().map(|place| {
-        let (path, source) = loaded.source(&place.recorded, text);
-        Pointer {
-            path,
-            line: place.line,
-            code: source.and_then(|source| place.line.text_in(&source)),
-        }
-    });
-    let in_ptx = || {
-        let code = item.line?.text_in(text.view.document.rope());
-        Some(Pointer {
-            path: output::relative(&text.name).into(),
-            line: item.line?,
-            code,
-        })
-    };
-    match in_source {
-        Some(source) if source.code.is_some() || text.module.is_some() => Some(source),
-        other => in_ptx().or(other),
-    }
 }
 
 fn print_verdicts(kernels: &[Verdict], output: &mut Output) -> Result<()> {
@@ -181,7 +144,9 @@ fn print_item(
 }
 
 fn annotate(loaded: &Loaded, item: &Advice, output: &mut Output) -> Result<()> {
-    let pointer = pointer(loaded, item).filter(|pointer| pointer.path.is_file());
+    let pointer = loaded
+        .pointer(item)
+        .filter(|pointer| pointer.path.is_file());
     let is_doubtful = item.is_negligible() || item.basis == Basis::Predicted;
     let title = format!(
         "{} in {}: {}",

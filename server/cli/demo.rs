@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::Path;
 
 use anyhow::Result;
-use ide::completing::Effort;
+use ide::facade::Effort;
 use workspace::cleanup::TempFolder;
 use workspace::files;
 
@@ -40,12 +40,12 @@ fn print(ptx: &Path, output: &mut Output) -> Result<()> {
         annotate::print_listing(text, Some(entry), output)?;
         writeln!(output)?;
     }
-    KernelTable::new(loaded.program.each_kernel_item(None)).print(output)?;
+    KernelTable::new(loaded.kernels()).print(output)?;
     writeln!(
         output,
         "\nThat was a GPGPU-Sim run of four kernels with one fault each. `ptx-lsp advise` says:"
     )?;
-    advise::print_items(&loaded, &advise::report(&loaded), usize::MAX, output)?;
+    advise::print_items(&loaded, &loaded.report(), usize::MAX, output)?;
     writeln!(
         output,
         "\nThe tour's log is an excerpt, so no saving is estimated. `ptx-lsp demo DIR` writes it out with the"

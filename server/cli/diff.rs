@@ -1,7 +1,7 @@
 //! `diff`: the verdict on each kernel, the lines that changed most, and the gate.
 
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anstyle::Style;
@@ -9,12 +9,12 @@ use anyhow::{Context, Result, ensure};
 use base::names;
 use ide::compare::gate::Outcome;
 use ide::compare::{self, KernelDiff, LineDiff, Trend};
-use ide::completing::Effort;
+use ide::facade::{DiffOptions, Differences, Effort, Sides};
 use ide::words;
 use serde_json::{Value, json};
 use workspace::{binaries, files};
 
-use super::arguments::{Diff, Format, Options};
+use super::arguments::{Diff, Format};
 use super::changes::{describe, findings, source_lines};
 use super::gate;
 use super::loading::Loaded;
@@ -22,27 +22,6 @@ use super::machine_code::Changes;
 use super::output::{self, BOLD, DIM, GREEN, Output, RED};
 
 pub fn run(arguments: &Diff, ptxas: Effort, output: &mut Output) -> Result<ExitCode> {
-    let load = |path: &Path, other: &Path, profile: Option<&_>| {
-        let profiles = profile.into_iter().cloned().collect();
-        // Of a large binary only the chosen kernel has its code read. Elsewhere it may have another
-        // name on one side.
-        let kernel = arguments
-            .options
-            .kernel
-            .clone()
-            .filter(|_| arguments.pairs.is_empty() && binaries::is_binary(path));
-        let counterpart = Some(files::normal(other));
-        Loaded::new(
-            path,
-            &Options {
-                kernel,
-                profiles,
-                counterpart,
-                ..arguments.options.clone()
-            },
-            ptxas,
-        )
-    };
     let has_gate = !arguments.fail_on.is_empty();
     ensure!(
         output.format != Format::Github || has_gate,
@@ -53,62 +32,28 @@ pub fn run(arguments: &Diff, ptxas: Effort, output: &mut Output) -> Result<ExitC
         matches!(named.len(), 0 | 2),
         "diff takes --profile twice: for BEFORE, then for AFTER"
     );
-    let before = load(&arguments.before, &arguments.after, named.first())?;
-    let after = load(&arguments.after, &arguments.before, named.last())?;
-    for side in [&before, &after] {
-        side.print_notes(false);
-        if let Some(cause) = side
-            .program
-            .texts
-            .iter()
-            .find_map(|text| text.view.builds.breakdown())
-        {
-            output::note(&format!(
-                "{}: {cause}",
-                output::relative(&side.path).display()
-            ));
-        }
-    }
-    let versions =
-        [&before, &after].map(|side| compare::with_all_copies(side.program.versions(|_| true)));
-    let whole = match output.format {
-        Format::Text | Format::Github => 0,
-        Format::Html if arguments.options.kernel.is_none() => super::html::MAX_SECTIONS,
-        _ => usize::MAX,
-    };
-    let mut kernels = compare::diff(
-        &versions[0],
-        &versions[1],
-        &renames(&arguments.pairs, [&before, &after])?,
-        whole,
-    );
-    if !kernels.iter().any(KernelDiff::is_paired) {
-        output::note("no kernel is on both sides. Name a renamed one with --pair OLD=NEW");
-    }
-    if let Some(wanted) = &arguments.options.kernel {
-        let find = |side: &Loaded| side.program.find_kernel(wanted);
-        let name = find(&after).or_else(|problem| find(&before).map_err(|_| problem))?;
-        kernels.retain(|kernel| {
-            kernel
-                .before
-                .iter()
-                .chain(&kernel.after)
-                .any(|version| *version.item.name == name)
-        });
-    }
-    let mut gates: Vec<_> = arguments
-        .fail_on
-        .iter()
-        .map(|gate| gate.check(&kernels, arguments.tolerance / 100.0))
-        .collect();
-    if let Some(shared) = shared_profile(&before, &after) {
-        let remedy = "Give each side a folder of its own, or use --no-discovery";
-        output::note(&format!(
-            "both sides have the figures of {}. {remedy}",
-            output::relative(shared).display()
-        ));
-        gates.iter_mut().for_each(|outcome| outcome.checked = 0);
-    }
+    let before = load(
+        arguments,
+        &arguments.before,
+        &arguments.after,
+        named.first(),
+        ptxas,
+    )?;
+    let after = load(
+        arguments,
+        &arguments.after,
+        &arguments.before,
+        named.last(),
+        ptxas,
+    )?;
+    let sides = Sides::new(&before, &after);
+    output::notes(&sides.notes());
+    let Differences {
+        kernels,
+        gates,
+        notes,
+    } = sides.diff(&diff_options(arguments, output.format)?)?;
+    output::notes(&notes);
 
     let has_sass = matches!(output.format, Format::Text | Format::Json);
     ensure!(
@@ -148,28 +93,40 @@ pub fn run(arguments: &Diff, ptxas: Effort, output: &mut Output) -> Result<ExitC
     output.finish(printed, status.into())
 }
 
-fn renames(pairs: &[String], [before, after]: [&Loaded; 2]) -> Result<Vec<[String; 2]>> {
-    let rename = |pair| {
-        let (old, new) = str::split_once(pair, '=').context("--pair takes OLD=NEW")?;
-        Ok([
-            before.program.find_kernel(old)?,
-            after.program.find_kernel(new)?,
-        ])
-    };
-    pairs.iter().map(String::as_str).map(rename).collect()
+fn load(
+    arguments: &Diff,
+    path: &Path,
+    other: &Path,
+    profile: Option<&PathBuf>,
+    ptxas: Effort,
+) -> Result<Loaded> {
+    let mut options = arguments.options.clone();
+    options.profiles = profile.into_iter().cloned().collect();
+    options.counterpart = Some(files::normal(other));
+    // Of a large binary only the chosen kernel has its code read. Elsewhere it may have another
+    // name on one side.
+    if !arguments.pairs.is_empty() || !binaries::is_binary(path) {
+        options.kernel = None;
+    }
+    Loaded::new(path, &options, ptxas)
 }
 
-/// A profile that was found for both files would be held against itself.
-fn shared_profile<'a>(before: &'a Loaded, after: &'a Loaded) -> Option<&'a Path> {
-    let used = |side: &'a Loaded| {
-        side.program
-            .candidates()
-            .filter(|it| it.is_used)
-            .map(|it| &*it.recording.path)
-    };
-    used(before)
-        .find(|path| used(after).any(|other| other == *path))
-        .filter(|_| before.path != after.path)
+fn diff_options(arguments: &Diff, format: Format) -> Result<DiffOptions<'_>> {
+    let kernel = arguments.options.kernel.as_deref();
+    let pairs = arguments.pairs.iter().map(|pair| pair.split_once('='));
+    Ok(DiffOptions {
+        kernel,
+        renames: pairs
+            .collect::<Option<_>>()
+            .context("--pair takes OLD=NEW")?,
+        gates: &arguments.fail_on,
+        tolerance: arguments.tolerance / 100.0,
+        whole_kernels: match format {
+            Format::Text | Format::Github => 0,
+            Format::Html if kernel.is_none() => super::html::MAX_SECTIONS,
+            _ => usize::MAX,
+        },
+    })
 }
 
 fn print(kernels: &[KernelDiff], limit: usize, output: &mut Output) -> Result<()> {

@@ -1,11 +1,10 @@
 //! `hot`: the worst lines first, in a form that editors read as a list of places.
 
-use analysis::evidence::Candidate;
 use analysis::measurement::Metric;
 use anyhow::Result;
-use ide::items::LineItem;
-use profiles::CostUnit;
+use ide::facade::Hot;
 use serde_json::json;
+use workspace::files;
 
 use super::arguments::Format;
 use super::listing::print_line;
@@ -21,18 +20,12 @@ pub fn run(
     output: &mut Output,
 ) -> Result<()> {
     loaded.print_notes(true);
-    let lines = if is_of_source {
-        worst(super::source::lines(loaded), limit, metric)
+    let Hot { lines, notes } = if is_of_source && !files::has_source_name(&loaded.path) {
+        loaded.hot_in_source(metric, limit)
     } else {
-        hottest(loaded, limit, metric)
+        loaded.hot(metric, limit)
     };
-    let is_report =
-        |it: &Candidate| it.is_match() && it.recording.profile.cost_unit == CostUnit::Samples;
-    if metric == Metric::Dram && loaded.program.candidates().any(is_report) {
-        output::note(
-            "a report has no DRAM traffic per line, so these are ranked by the bytes that they request",
-        );
-    }
+    output::notes(&notes);
     let instructions = match is_of_source && !lines.is_empty() {
         true => Vec::new(),
         false => machine_code::hottest(loaded, Some(&lines), limit, metric)?,
@@ -95,40 +88,4 @@ pub fn instructions(
             .iter()
             .try_for_each(|item| print_instruction(item, output)),
     }
-}
-
-/// With the name of each line's file.
-pub fn hottest(loaded: &Loaded, limit: usize, metric: Metric) -> Vec<(String, LineItem)> {
-    let mut lines = Vec::new();
-    for line in loaded.program.loose_lines() {
-        lines.push((String::new(), line));
-        if lines.len() / 2 > limit {
-            lines = worst(lines, limit, metric);
-        }
-    }
-    for (text, entry) in loaded.selection() {
-        let name = text.name.display().to_string();
-        for mut item in ide::ptx_lines::hottest(&text.view, metric, entry, limit) {
-            if text.module.is_some() {
-                item.file = Some(name.clone());
-            }
-            lines.push((name.clone(), item));
-        }
-    }
-    worst(lines, limit, metric)
-}
-
-fn worst(
-    mut lines: Vec<(String, LineItem)>,
-    limit: usize,
-    metric: Metric,
-) -> Vec<(String, LineItem)> {
-    lines.retain(|(_, line)| line.value(metric) > 0.0);
-    lines.sort_by(|(_, a), (_, b)| {
-        b.value(metric)
-            .total_cmp(&a.value(metric))
-            .then(a.line.cmp(&b.line))
-    });
-    lines.truncate(limit);
-    lines
 }

@@ -18,7 +18,7 @@ use super::output::{self, BOLD, DIM, Output};
 
 pub fn run(loaded: &Loaded, output: &mut Output) -> Result<()> {
     loaded.print_notes(false);
-    let mut items = loaded.program.each_kernel_item(loaded.kernel.as_deref());
+    let mut items = loaded.kernels();
     if output.format == Format::Json {
         return output.json_with(
             json!({"profiles": loaded.program.profile_items()}),

@@ -3,14 +3,12 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::io::Write;
-use std::ops::Range;
 
 use analysis::measurement::Metric;
 use anyhow::Result;
 use base::Line;
 use ide::items::LineItem;
 use ide::words;
-use ptx::{Document, Function};
 use ropey::Rope;
 
 use super::output::{self, DIM, Output};
@@ -30,32 +28,6 @@ pub fn by_line(lines: impl IntoIterator<Item = LineItem>) -> BTreeMap<Line, Line
         }
     }
     hints
-}
-
-/// An entry, and the device functions that have hints.
-pub fn ranges<'a>(
-    document: &Document,
-    entry: &Function,
-    items: impl Iterator<Item = &'a LineItem>,
-) -> Vec<Range<Line>> {
-    let mut functions = vec![entry.clone()];
-    for item in items {
-        if !functions
-            .iter()
-            .any(|function| function.statements.contains(&item.statement))
-        {
-            functions.extend(document.function_at(item.statement));
-        }
-    }
-    let line = |statement| document.statement(statement);
-    functions
-        .iter()
-        .map(|it| {
-            line(it.statements.start)
-                .line()
-                .through(line(it.statements.end - 1).last_line())
-        })
-        .collect()
 }
 
 /// `headers` go above their lines.

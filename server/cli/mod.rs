@@ -23,17 +23,17 @@ mod source;
 mod spinner;
 
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use arguments::{Arguments, Command, Format, Input};
 use clap::{CommandFactory, Parser};
-use ide::completing::Effort;
+use ide::facade::{self, Effort};
 use loading::Loaded;
 use output::Output;
 use serde_json::json;
-use workspace::{CatalogLoader, binaries, files};
+use workspace::files;
 
 use crate::tour;
 
@@ -165,14 +165,14 @@ fn run(command: Command, no_ptxas: bool, output: &mut Output) -> Result<ExitCode
         Command::Kernels { input } => kernels::run(&load(&input, Effort::Always)?, output)?,
         Command::Occupancy(launch) => kernels::occupancy(&launch, output)?,
         Command::Check { files, assumed } => {
-            return check::run(&files, &assumed, ptxas(Effort::Always), output);
+            return check::run(&files, assumed, ptxas(Effort::Always), output);
         }
         Command::Diff(arguments) => return diff::run(&arguments, ptxas(Effort::Always), output),
         Command::Accuracy { files, options } => accuracy::run(&files, &options, output)?,
         Command::Extract {
             report,
             output: folder,
-        } => extract(&report, &folder, output)?,
+        } => print_paths(&facade::extract(&report, &folder)?, output)?,
         Command::Completions { shell } => {
             // The generator panics when it cannot write.
             let mut script = Vec::new();
@@ -186,42 +186,14 @@ fn run(command: Command, no_ptxas: bool, output: &mut Output) -> Result<ExitCode
 fn write_demo(folder: &Path, output: &mut Output) -> Result<()> {
     let ptx = tour::write(folder)?;
     output::note("open this file in an editor that runs ptx-lsp");
-    print_paths(&[ptx.display().to_string()], output)
+    print_paths(&[ptx], output)
 }
 
-fn extract(report: &Path, folder: &Path, output: &mut Output) -> Result<()> {
-    let written = if binaries::is_binary(report) {
-        binaries::extract(report, folder)?
-    } else {
-        Vec::new()
-    };
-    if !written.is_empty() {
-        return print_paths(
-            &written
-                .iter()
-                .map(|path| path.display().to_string())
-                .collect::<Vec<_>>(),
-            output,
-        );
-    }
-    let texts = CatalogLoader::default().embedded_ptx(report)?;
-    files::write_all(
-        folder,
-        &texts
-            .iter()
-            .map(|(name, text)| (&**name, &**text))
-            .collect::<Vec<_>>(),
-    )?;
-    print_paths(
-        &texts
-            .iter()
-            .map(|(name, _)| folder.join(name).display().to_string())
-            .collect::<Vec<_>>(),
-        output,
-    )
-}
-
-fn print_paths(paths: &[String], output: &mut Output) -> Result<()> {
+fn print_paths(paths: &[PathBuf], output: &mut Output) -> Result<()> {
+    let paths: Vec<_> = paths
+        .iter()
+        .map(|path| path.display().to_string())
+        .collect();
     match output.format {
         Format::Json => output.json(json!({"files": paths})),
         _ => Ok(paths

@@ -218,6 +218,12 @@ pub fn note(text: &str) {
     report("note", YELLOW, text);
 }
 
+pub fn notes(texts: &[String]) {
+    for text in texts {
+        note(text);
+    }
+}
+
 pub fn error(text: &str) {
     report("error", RED, text);
 }

@@ -1,73 +1,51 @@
-//! `ptx-lsp/advice`: what to fix first in an open file, with lines that count in that file.
+//! `ptx-lsp/advice`: what to fix first in a file, with lines that count in that file.
 
 use std::sync::Arc;
 
-use ide::advice::{Advice, Report};
-use ide::compiled;
+use ide::advice::{Advice, DEFAULT_ITEMS};
+use ide::facade::Advised;
 use ide::items::without_unknowns;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::{Value, json};
 use tower_lsp_server::jsonrpc::Result;
 use tower_lsp_server::ls_types::Uri;
 
 use super::guard::guarded;
-use super::requests::{self, PROFILE_TIMEOUT};
+use super::requests::{FileParams, Target};
 use super::session::Session;
-use super::snapshot::Snapshot;
-
-#[derive(Deserialize)]
-pub struct AdviceParams {
-    uri: Uri,
-}
 
 #[derive(Serialize)]
 struct Item<'a> {
-    uri: &'a Uri,
+    uri: Option<&'a Uri>,
     /// For people: the saving, or else what the item rests on.
     worth: String,
     #[serde(flatten)]
-    advice: Advice,
+    advice: &'a Advice,
 }
 
-pub async fn advice(session: &Arc<Session>, AdviceParams { uri }: AdviceParams) -> Result<Value> {
-    let open = requests::named(session, &uri)?
-        .after_commands(PROFILE_TIMEOUT)
-        .await;
-    guarded(Some(&uri), move || {
-        let mut report = match &open {
-            Snapshot::Ptx(snapshot) => Report::of_view(&snapshot.view),
-            Snapshot::Source(it) => it
-                .view
-                .as_ref()
-                .map(|view| Report::of_source(view, &it.text))
-                .unwrap_or_default(),
-        };
-        if let Snapshot::Source(snapshot) = &open {
-            compiled::place_advice(&mut report.advice, &snapshot.lines().instances);
+pub async fn advice(session: &Arc<Session>, params: FileParams) -> Result<Value> {
+    let target = Target::new(session, &params).await?;
+    guarded(params.uri.as_ref(), move || {
+        let analysis = target.analysis()?;
+        let advised = analysis.advise(DEFAULT_ITEMS);
+        let mut answer = json!({"kernels": analysis.kernels_beside(&advised)});
+        match &advised {
+            Advised::Kernels(report) => {
+                let items = report.advice.iter().map(|advice| Item {
+                    uri: target.uri(),
+                    worth: advice.worth_text(),
+                    advice,
+                });
+                answer["advice"] = json!(items.collect::<Vec<_>>());
+                answer["remarks"] = json!(report.closing(usize::MAX));
+            }
+            Advised::Trace(trace) => {
+                answer["advice"] = json!(trace.items().collect::<Vec<_>>());
+                answer["remarks"] = json!([trace.overview]);
+                answer["next_command"] = json!(trace.next_step.command);
+            }
         }
-        let remarks = report.closing(usize::MAX);
-        // A verdict also knows the kernel's lines, so it can name a limit where the kernel's own
-        // figures cannot.
-        let mut kernels = requests::kernels_of(&open);
-        for kernel in kernels.iter_mut().filter(|kernel| kernel.limit.is_none()) {
-            kernel.limit = report
-                .kernels
-                .iter()
-                .find(|it| it.name == kernel.name)
-                .and_then(|it| it.limit.clone());
-        }
-        let advice: Vec<_> = report
-            .advice
-            .into_iter()
-            .map(|advice| Item {
-                uri: open.uri(),
-                worth: advice.worth_text(),
-                advice,
-            })
-            .collect();
-        Ok(without_unknowns(
-            json!({"advice": advice, "kernels": kernels, "remarks": remarks}),
-        ))
+        Ok(without_unknowns(answer))
     })
     .await
 }

@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use analysis::local_build::LocalBuilds;
 use base::cancellation::{self, Guard, Stopped};
-use ide::diagnostics::diagnose;
 use ide::findings::Grade;
 use ide::{View, predictions};
 use ptx::Function;
@@ -30,10 +29,7 @@ pub fn check(open: Snapshot, version: i32) -> Guard {
     let token = guard.token();
     let client = session.client.clone();
     let work = move || {
-        let found = match &open {
-            Snapshot::Ptx(snapshot) => diagnose(&snapshot.view),
-            Snapshot::Source(snapshot) => snapshot.lines().diagnostics(),
-        };
+        let found = open.analysis().diagnostics();
         let found: Vec<_> = found
             .into_iter()
             .map(|it| to_proto::diagnostic(&open, it))

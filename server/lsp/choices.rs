@@ -9,7 +9,7 @@ use analysis::selection::{Choice, ChosenLaunch};
 use anyhow::{Context, Error, Result, ensure};
 use base::file_name;
 use ide::compare::Baseline;
-use ide::completing::Effort;
+use ide::facade::Effort;
 use ide::items::KernelItem;
 use ide::{View, modes};
 use ptx::Function;
@@ -17,7 +17,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tower_lsp_server::ls_types::{MessageType, Uri};
 
-use super::requests::program_at;
+use super::requests::analysis_at;
 use super::snapshot::Snapshot;
 use super::uris::name_of;
 
@@ -68,8 +68,7 @@ pub fn set_baseline(open: &Snapshot, path: Option<&Path>) -> Result<()> {
     } else {
         choice
     };
-    let mut program = program_at(session, path, &choice)?;
-    ide::completing::complete(&mut program, |_| true, Effort::IfQuick);
+    let program = analysis_at(session, path, choice, Effort::IfQuick)?.program;
     let baseline = Arc::new(Baseline::new(
         baseline_name(path, open),
         program.versions(|_| true),

@@ -176,7 +176,10 @@ fn go_to_source(_: &Session, call: Call) -> anyhow::Result<()> {
 }
 
 fn load_profile(session: &Session, path: &Path) -> anyhow::Result<()> {
-    session.loader().check_pattern(path)?;
+    session
+        .host()
+        .loader(&session.settings())
+        .check_pattern(path)?;
     session.change(|state| {
         state.loaded_profiles.retain(|known| known != path);
         state.loaded_profiles.insert(0, path.into());

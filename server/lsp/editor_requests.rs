@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use tower_lsp_server::jsonrpc::Result;
 use tower_lsp_server::ls_types::Uri;
 
-use super::advice::{self, AdviceParams};
+use super::advice;
 use super::choices::{self, BlockSizeParams};
 use super::counterparts::{self, LineParams};
 use super::guard::{failure, guarded};
@@ -39,7 +39,7 @@ impl Server {
         requests::hot_lines(&self.session, params).await
     }
 
-    pub async fn advice(&self, params: AdviceParams) -> Result<Value> {
+    pub async fn advice(&self, params: FileParams) -> Result<Value> {
         advice::advice(&self.session, params).await
     }
 

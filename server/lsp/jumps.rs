@@ -13,7 +13,7 @@ use tower_lsp_server::ls_types::{MessageType, Position, Range, ShowDocumentParam
 
 use super::places::{self, FileLine};
 use super::positions::{line_of, line_start};
-use super::requests::{hot_items, kernels_of, program_at};
+use super::requests::{hot_items, program_at};
 use super::session::Session;
 use super::snapshot::Snapshot;
 use super::uris::name_of;
@@ -35,7 +35,7 @@ pub fn hottest(open: &Snapshot, metric: Metric, kernel: Option<&str>, rank: usiz
         Snapshot::Ptx(snapshot) => hottest::entry_by_time(&snapshot.view, rank)
             .map(|entry| snapshot.range(entry.name_range.clone()).start),
         Snapshot::Source(_) => {
-            let mut timed = kernels_of(open);
+            let mut timed = open.analysis().kernels().collect::<Vec<_>>();
             timed.retain(|item| hottest::time(&item.kernel).is_some());
             let item = timed.get(rank.wrapping_sub(1));
             item.and_then(|item| item.line).map(line_start)

@@ -8,8 +8,9 @@ use analysis::catalog::{Catalog, Stamp};
 use analysis::evidence::Problem;
 use analysis::measurement::Metric;
 use analysis::recording::is_same_text;
-use analysis::selection::{Choice, Selection, Subject, select};
+use analysis::selection::{Choice, Selection, Subject};
 use base::cancellation::Guard;
+use ide::facade::select_logged;
 use ide::program::Program;
 use ide::source::SourceView;
 use ide::{Settings, provenance};
@@ -115,8 +116,7 @@ impl PublishedFile {
         }
         self.selected_from = Some(inputs);
         let started = Instant::now();
-        let selection = select(catalog, &interest.subject, &interest.choice);
-        provenance::log(&name_of(&self.uri), &selection);
+        let selection = select_logged(catalog, interest, &name_of(&self.uri));
         self.has_near_run = selection.has_near_run();
         self.status_is_due = true;
         self.warn_of_empty_patterns(session, &selection);

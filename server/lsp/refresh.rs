@@ -53,7 +53,7 @@ struct Task {
 
 pub fn start(session: Arc<Session>, wakes: Receiver<Wake>) {
     let mut refresher = Refresher {
-        loader: session.loader(),
+        loader: session.host().loader(&session.settings()),
         session,
         wakes,
         watch: None,
@@ -287,7 +287,7 @@ fn texts_for_reports(session: &Session, catalog: &Catalog) -> Vec<Assembly> {
             view: Some(view), ..
         } = &file.content
         {
-            texts.extend(ide::loading::texts_for_reports(&view.program));
+            texts.extend(ide::facade::texts_for_reports(&view.program));
         }
     }
     texts

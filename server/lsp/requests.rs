@@ -6,15 +6,16 @@ use std::time::Duration;
 
 use analysis::measurement::Metric;
 use analysis::selection::Choice;
-use anyhow::{Error, anyhow, bail};
+use anyhow::anyhow;
+use ide::facade::{Analysis, Effort, Request};
 use ide::hints::Part;
-use ide::items::{self, KernelItem, LineItem, without_unknowns};
+use ide::items::{LineItem, without_unknowns};
 use ide::program::Program;
-use ide::{hottest, ptx_lines, source};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tower_lsp_server::jsonrpc::Result;
 use tower_lsp_server::ls_types::Uri;
+use workspace::files;
 
 use super::guard::{failure, guarded};
 use super::session::Session;
@@ -27,8 +28,9 @@ const DEFAULT_LIMIT: usize = 100;
 
 #[derive(Deserialize)]
 pub struct HotLinesParams {
-    /// Without it, all open PTX files.
-    uri: Option<Uri>,
+    /// Without a file, all open PTX files.
+    #[serde(flatten)]
+    file: FileParams,
     kernel: Option<String>,
     by: Option<Metric>,
     limit: Option<usize>,
@@ -36,55 +38,90 @@ pub struct HotLinesParams {
 
 #[derive(Deserialize)]
 pub struct FileParams {
-    uri: Option<Uri>,
+    pub uri: Option<Uri>,
     /// Of a file that need not be open.
     path: Option<PathBuf>,
 }
 
 #[derive(Serialize)]
 struct HotLine {
-    uri: Uri,
+    uri: Option<Uri>,
     heat: usize,
     parts: Vec<Part>,
     #[serde(flatten)]
     item: LineItem,
 }
 
-pub async fn hot_lines(
-    session: &Arc<Session>,
-    HotLinesParams {
-        uri,
-        kernel,
-        by,
-        limit,
-    }: HotLinesParams,
-) -> Result<Value> {
-    let metric = by.unwrap_or_default();
-    let limit = limit.unwrap_or(DEFAULT_LIMIT);
-    let mut files = Vec::new();
-    let wanted = match &uri {
-        Some(uri) => vec![named(session, uri)?],
-        None => PtxSnapshot::take_all(session)
-            .into_iter()
-            .map(Snapshot::Ptx)
-            .collect(),
-    };
-    for file in wanted {
-        files.push(file.after_commands(PROFILE_TIMEOUT).await);
+/// The file that a request is about.
+pub enum Target {
+    Open(Snapshot),
+    OnDisk(Arc<Session>, PathBuf),
+}
+
+impl Target {
+    pub async fn new(session: &Arc<Session>, params: &FileParams) -> Result<Self> {
+        match (&params.uri, &params.path) {
+            (Some(uri), _) => Ok(Self::Open(
+                named(session, uri)?.after_commands(PROFILE_TIMEOUT).await,
+            )),
+            (None, Some(path)) => Ok(Self::OnDisk(session.clone(), path.clone())),
+            (None, None) => Err(failure(anyhow!("the request needs a uri or a path"))),
+        }
     }
-    guarded(uri.as_ref(), move || {
+
+    pub fn uri(&self) -> Option<&Uri> {
+        match self {
+            Self::Open(open) => Some(open.uri()),
+            Self::OnDisk(..) => None,
+        }
+    }
+
+    pub fn analysis(&self) -> anyhow::Result<Analysis> {
+        let (session, path) = match self {
+            Self::Open(open) => return Ok(open.analysis()),
+            Self::OnDisk(session, path) => (session, path),
+        };
+        let path = files::normal(&session.state.lock().absolute(path, None));
+        // A profile or a binary speaks for itself, whatever profiles the settings name.
+        let choice = if files::has_ptx_name(&path) || files::has_source_name(&path) {
+            session.choice(Some(&path))
+        } else {
+            Choice::default()
+        };
+        analysis_at(session, &path, choice, Effort::Always)
+    }
+}
+
+pub async fn hot_lines(session: &Arc<Session>, params: HotLinesParams) -> Result<Value> {
+    let metric = params.by.unwrap_or_default();
+    let limit = params.limit.unwrap_or(DEFAULT_LIMIT);
+    let mut targets = Vec::new();
+    if params.file.uri.is_some() || params.file.path.is_some() {
+        targets.push(Target::new(session, &params.file).await?);
+    } else {
+        for snapshot in PtxSnapshot::take_all(session) {
+            targets.push(Target::Open(
+                Snapshot::Ptx(snapshot)
+                    .after_commands(PROFILE_TIMEOUT)
+                    .await,
+            ));
+        }
+    }
+    guarded(params.file.uri.as_ref(), move || {
         let mut lines = Vec::new();
-        for open in &files {
-            let items = match hot_items(open, metric, kernel.as_deref(), limit) {
-                Err(_) if files.len() > 1 => continue,
-                items => items?,
+        for target in &targets {
+            let analysis = match target.analysis()?.for_kernel(params.kernel.as_deref()) {
+                Err(_) if targets.len() > 1 => continue,
+                analysis => analysis?,
             };
-            lines.extend(items.into_iter().map(|item| HotLine {
-                uri: open.uri().clone(),
-                heat: item.heat(),
-                parts: item.parts.clone(),
-                item,
-            }));
+            for (_, item) in analysis.hot(metric, limit).lines {
+                lines.push(HotLine {
+                    uri: target.uri().cloned(),
+                    heat: item.heat(),
+                    parts: item.parts.clone(),
+                    item,
+                });
+            }
         }
         lines.sort_by(|a, b| b.item.value(metric).total_cmp(&a.item.value(metric)));
         lines.truncate(limit);
@@ -93,37 +130,13 @@ pub async fn hot_lines(
     .await
 }
 
-pub async fn kernels(
-    session: &Arc<Session>,
-    FileParams { uri, path }: FileParams,
-) -> Result<Value> {
-    let open = match &uri {
-        Some(uri) => Some(named(session, uri)?.after_commands(PROFILE_TIMEOUT).await),
-        None => None,
-    };
-    let session = session.clone();
-    guarded(uri.as_ref(), move || {
-        let kernels = match (open, path) {
-            (Some(open), _) => kernels_of(&open),
-            (None, Some(path)) => {
-                program_at(&session, &path, &Choice::default())?.kernel_items(None)
-            }
-            (None, None) => bail!("ptx-lsp/kernels needs a uri or a path"),
-        };
+pub async fn kernels(session: &Arc<Session>, params: FileParams) -> Result<Value> {
+    let target = Target::new(session, &params).await?;
+    guarded(params.uri.as_ref(), move || {
+        let kernels: Vec<_> = target.analysis()?.kernels().collect();
         Ok(without_unknowns(json!({"kernels": kernels})))
     })
     .await
-}
-
-pub fn kernels_of(open: &Snapshot) -> Vec<KernelItem> {
-    match open {
-        Snapshot::Ptx(snapshot) => items::kernels(&snapshot.view, |_| true),
-        Snapshot::Source(it) => it
-            .view
-            .iter()
-            .flat_map(|view| source::kernels::items(&view.program, &it.lines()))
-            .collect(),
-    }
 }
 
 pub async fn launches(session: &Arc<Session>, params: FileParams) -> Result<Value> {
@@ -143,10 +156,25 @@ pub fn named(session: &Arc<Session>, uri: &Uri) -> Result<Snapshot> {
 }
 
 /// For a file that need not be open.
-pub fn program_at(session: &Session, path: &Path, choice: &Choice) -> anyhow::Result<Program> {
+pub fn analysis_at(
+    session: &Session,
+    path: &Path,
+    choice: Choice,
+    ptxas: Effort,
+) -> anyhow::Result<Analysis> {
     let path = session.state.lock().absolute(path, None);
-    let selection = ide::loading::load(&mut session.loader(), &path, choice)?;
-    Ok(Program::new(selection, &session.settings()))
+    let request = Request {
+        settings: session.settings(),
+        choice,
+        kernel: None,
+        ptxas,
+    };
+    Analysis::load(&session.host(), &path, &request)
+}
+
+/// The same from its profiles alone.
+pub fn program_at(session: &Session, path: &Path, choice: &Choice) -> anyhow::Result<Program> {
+    Ok(analysis_at(session, path, choice.clone(), Effort::Never)?.program)
 }
 
 /// Worst first.
@@ -156,24 +184,6 @@ pub fn hot_items(
     kernel: Option<&str>,
     limit: usize,
 ) -> anyhow::Result<Vec<LineItem>> {
-    Ok(match open {
-        Snapshot::Ptx(snapshot) => {
-            let view = &snapshot.view;
-            let entry = kernel
-                .map(|name| hottest::find_entry(view, name))
-                .transpose()
-                .map_err(Error::msg)?;
-            ptx_lines::hottest(view, metric, entry, limit)
-        }
-        Snapshot::Source(snapshot) => {
-            let lines = snapshot.lines();
-            let rows = lines.all().rows().iter();
-            let names = rows.filter_map(|row| row.kernel.as_deref());
-            let kernel = kernel
-                .map(|name| analysis::names::find_kernel(names, name))
-                .transpose()
-                .map_err(Error::msg)?;
-            lines.hottest(metric, kernel, limit)
-        }
-    })
+    let hot = open.analysis().for_kernel(kernel)?.hot(metric, limit);
+    Ok(hot.lines.into_iter().map(|(_, item)| item).collect())
 }

@@ -7,14 +7,15 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Weak};
 
 use analysis::selection::Choice;
+use ide::facade::Host;
 use ide::line_map::LineMap;
 use ide::{Settings, View};
 use parking_lot::Mutex;
 use tower_lsp_server::ls_types::Uri;
+use workspace::cleanup;
 use workspace::cuda::Assembler;
 use workspace::jobs::{Activity, Queue};
 use workspace::scratch::Scratch;
-use workspace::{CatalogLoader, cleanup};
 
 use super::client::{Client, Progress};
 use super::positions::Encoding;
@@ -133,12 +134,13 @@ impl Session {
     }
 
     /// For a request that reads files which are not open. It shares no lock with the refresh loop.
-    pub fn loader(&self) -> CatalogLoader {
+    pub fn host(&self) -> Host {
         let known = self.state.lock().catalog.clone();
-        let mut loader = CatalogLoader::new(self.jobs.clone(), known);
-        loader.set_roots(&self.roots());
-        loader.allow_nsys(self.settings().ptxas.enabled);
-        loader
+        Host {
+            roots: self.roots(),
+            jobs: self.jobs.clone(),
+            known,
+        }
     }
 
     /// Which profiles are wanted for a file.

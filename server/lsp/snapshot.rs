@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use analysis::evidence::Candidate;
 use ide::View;
+use ide::facade::Analysis;
 use ide::launches::{self, LaunchItem};
 use ide::source::SourceView;
 use ide::source::lines::SourceLines;
@@ -96,6 +97,15 @@ impl Snapshot {
                 ..latest
             }),
             (_, own) => own,
+        }
+    }
+
+    pub fn analysis(&self) -> Analysis {
+        match self {
+            Self::Ptx(snapshot) => Analysis::of_view(snapshot.view.clone()),
+            Self::Source(it) => {
+                Analysis::of_source(it.view.clone(), it.text.clone(), it.session.settings())
+            }
         }
     }
 

@@ -1,6 +1,7 @@
 //! The real binary, over standard input and output and from the command line.
 
 mod advice;
+mod agreement;
 #[cfg(unix)]
 mod building;
 mod client;

@@ -12,7 +12,7 @@ use crate::folder::{Folder, assert_has};
 const SMOOTH: &str = "smooth(float*, float const*)";
 
 /// From each launch's name and microseconds, with `gap` microseconds between them.
-fn trace(launches: &[(&str, u64)], gap: u64) -> String {
+pub fn trace(launches: &[(&str, u64)], gap: u64) -> String {
     let mut start = 1000;
     let event = |&(name, duration): &(&str, u64)| {
         start += duration + gap;

@@ -11,13 +11,13 @@ const MODULE: &str = "import triton\nimport triton.language as tl\n\n@triton.jit
                       i = tl.arange(0, 128)\n    tl.store(X + i * 8, n + 1)\n\nprint(1)\n";
 const STORE: usize = 7;
 
-struct Project {
-    code: Folder,
+pub struct Project {
+    pub code: Folder,
     cache: Folder,
 }
 
 impl Project {
-    fn new() -> Self {
+    pub fn new() -> Self {
         let project = Self {
             code: Folder::new(),
             cache: Folder::new(),
@@ -26,7 +26,7 @@ impl Project {
         project
     }
 
-    fn compile(&self, entry: &str, warps: u32, age: u64) {
+    pub fn compile(&self, entry: &str, warps: u32, age: u64) {
         let ptx = format!(
             ".version 8.0\n.target sm_80\n.address_size 64\n.visible .entry fill(.param .u64 p0, .param .u32 p1)\n\
              .reqntid {} {{\n.reg .b32 %r<3>;\n.reg .b64 %rd<4>;\n.loc 1 5 0\nld.param.u64 %rd1, [p0];\n\
@@ -43,7 +43,7 @@ impl Project {
             .write(&format!("{entry}/fill.json"), metadata.to_string());
     }
 
-    fn command(&self) -> Command {
+    pub fn command(&self) -> Command {
         let mut command = Command::new(BINARY);
         command
             .arg("--no-ptxas")

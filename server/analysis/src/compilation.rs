@@ -140,7 +140,7 @@ pub struct Declared {
 }
 
 /// What the selection says of a source file beside its PTX.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct CodeReport {
     /// `None` for a file that can have no kernels, or where none are looked for.
     pub saved: Option<Arc<SavedSource>>,

@@ -70,7 +70,7 @@ fn advice_item(item: &Advice, names_kernel: bool, listings: &Listings) -> Markup
                 span class=(class) { (item.worth_text()) }
                 @if names_kernel { span { (words::kernel_name(&item.kernel, 40)) } }
                 @if let Some(source) = &item.source { span { (file_name(&source.file)) ":" (source.line) } }
-                @if let Some(line) = item.line { span { (link(anchor(line), &format!("PTX line {line}"))) } }
+                @if let Some(line) = item.finding.line { span { (link(anchor(line), &format!("PTX line {line}"))) } }
                 @else if let Some(offset) = item.offset { span { (format!("instruction {offset:#06x}")) } }
             }
             p { (prose(&item.cure)) }

@@ -9,9 +9,10 @@ use ide::words;
 use maud::{Markup, html};
 use profiles::CostUnit;
 
+use super::charts;
 use super::lines::{self, Row, Tint, link};
 use super::listing::Listings;
-use super::{HOT_LINES, MAX_SECTIONS, charts, omitted, page, profiles, signature};
+use super::page::{HOT_LINES, MAX_SECTIONS, omitted, page, profiles, signature};
 use crate::cli::changes::{describe, findings};
 use crate::cli::loading::Loaded;
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use analysis::measurement::Metric;
 use base::{Line, SourceFile, file_name};
+use ide::facade::ranges;
 use ide::hints::{self, Part, PartKind};
 use ide::items::LineItem;
 use ide::program::Text;
@@ -15,7 +16,7 @@ use ropey::Rope;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::lines;
-use crate::cli::listing::{by_line, ranges};
+use crate::cli::listing::by_line;
 use crate::cli::loading::Loaded;
 
 /// Of a longer kernel, or once the page has its rows, only the surroundings of the hottest lines
@@ -165,10 +166,10 @@ impl<'a> Listings<'a> {
     }
 
     fn source(&mut self, text: &Text, file: &Arc<SourceFile>, line: Line) -> Markup {
-        let source = self
-            .sources
-            .entry(file.clone())
-            .or_insert_with(|| self.loaded.source_to_embed(file, text));
+        let source = self.sources.entry(file.clone()).or_insert_with(|| {
+            self.loaded
+                .source_to_embed(file, text, self.loaded.embeds_any_source)
+        });
         let code = source.as_ref().and_then(|source| line.text_in(source));
         html! {
             span { (file_name(&file.path)) ":" (line) } " "

@@ -24,6 +24,7 @@ use super::compare::Version;
 use super::items::{self, KernelItem, LineItem, ProfileItem};
 use super::{Settings, View};
 
+#[derive(Clone)]
 pub struct Program {
     /// The file itself, or the PTX that was measured.
     pub texts: Vec<Text>,
@@ -38,6 +39,7 @@ pub struct Program {
     pub problems: Vec<Problem>,
 }
 
+#[derive(Clone)]
 pub struct Text {
     /// As the user gave it, or as `extract` names it.
     pub name: PathBuf,

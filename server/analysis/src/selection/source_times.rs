@@ -14,6 +14,7 @@ use crate::catalog::Catalog;
 use crate::compilation::SavedSource;
 use crate::evidence::{Attribution, Candidate, Doubt, Evidence, Place};
 
+#[derive(Clone)]
 pub struct KernelTime {
     pub definition: Definition,
     /// How many instances, configurations or blocks are summed.

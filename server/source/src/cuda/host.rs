@@ -7,7 +7,7 @@ use tree_sitter::Node;
 
 use super::constant::Expression;
 use super::lower::Lowering;
-use super::{declared_name, last_name, parameters_of, text_of};
+use super::syntax::{declared_name, last_name, parameters_of, text_of};
 use crate::tree::{descendants, first_line, parts};
 
 /// Of one file. With more, no function's callers are known.

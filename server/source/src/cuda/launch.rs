@@ -8,7 +8,7 @@ use base::{Line, names};
 
 use super::constant::{Evaluator, Expression, Value, Variable, size_of_type, template_number};
 use super::host::{HostFunction, LaunchSite, MAX_CALLS};
-use super::{Condition, Outline, macro_value};
+use super::outline::{Condition, Outline, macro_value};
 
 /// How many host functions a constant is followed through, and on how many ways.
 const MAX_WRAPPERS: usize = 4;

@@ -9,7 +9,7 @@ use tree_sitter::Node;
 use super::constant::{
     Conversion, Expression, OPERATORS, Variable, float_literal, integer_literal, size_of_type,
 };
-use super::{declared_name, last_name, parameters_of, text_of};
+use super::syntax::{declared_name, last_name, parameters_of, text_of};
 use crate::tree::{descendants, parts};
 
 /// For one expression, with the variables that it is made of.

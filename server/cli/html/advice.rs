@@ -1,0 +1,132 @@
+//! The page of `advise` and `annotate`.
+
+use analysis::measurement::Metric;
+use ide::advice::DEFAULT_ITEMS;
+use ide::compare::Version;
+use ide::items::LineItem;
+use ide::kernel_hover;
+use ide::status::{State, Status};
+use maud::{Markup, html};
+
+use super::lines::{self, Row, Tint, link};
+use super::listing::Listings;
+use super::page::{HOT_LINES, MAX_SECTIONS, omitted, page, profiles, signature};
+use super::{answer, charts};
+use crate::cli::kernel_table::KernelTable;
+use crate::cli::loading::Loaded;
+use crate::cli::output;
+
+pub fn annotation(loaded: &Loaded) -> String {
+    advice(loaded, DEFAULT_ITEMS)
+}
+
+/// The same page, with the advice folded away after this many items.
+pub fn advice(loaded: &Loaded, items: usize) -> String {
+    let mut versions = loaded
+        .program
+        .versions(|name| loaded.kernel.as_ref().is_none_or(|kernel| kernel == name));
+    versions.sort_by_cached_key(|version| version.item.rank());
+    let mut listings = Listings::new(loaded);
+    let listed = versions.iter().enumerate().take(MAX_SECTIONS);
+    let sections: Vec<_> = listed
+        .map(|(index, version)| section(index, version, &mut listings))
+        .collect();
+    let hottest = loaded.hottest_ptx(Metric::Cost, HOT_LINES);
+    let hot_rows = hottest.iter().map(|(_, item)| Row {
+        item,
+        class: heat_class(item),
+        place: link(listings.anchor(item), &item.line.to_string()),
+        hint: lines::hint(&item.parts, |_| None),
+    });
+    let body = html! {
+        (doubts(loaded))
+        (answer::answer(&versions, &loaded.report(), items, &listings))
+        h2 { "Kernels" }
+        (kernel_table(&versions))
+        @if !hottest.is_empty() { h2 { "Hottest lines" } (lines::table("Cost and findings", hot_rows)) }
+        (lines::legend(Tint::Heat))
+        h2 { "Profiles" }
+        (profiles(loaded))
+        @for section in sections { (section) }
+        (omitted(versions.len()))
+    };
+    page(&file_name(loaded), body)
+}
+
+fn kernel_table(versions: &[Version]) -> Markup {
+    let items: Vec<_> = versions
+        .iter()
+        .map(|version| version.item.clone())
+        .collect();
+    let table = KernelTable::new(items.iter());
+    let titles = table.titles();
+    let rows = table.rows().collect::<Vec<_>>();
+    let numeric = output::numeric_columns(titles.len(), rows.iter());
+    html! {
+        .scroll { table.kernels {
+            thead { tr { @for (title, is_numeric) in titles.iter().zip(&numeric) { th.number[*is_numeric] { (title) } } } }
+            @for (index, row) in rows.iter().enumerate() {
+                tr {
+                    td { (link((index < MAX_SECTIONS).then(|| format!("k{index}")), row[0])) }
+                    @for (column, cell) in row.iter().enumerate().skip(1) {
+                        td.number[numeric[column]].empty[matches!(&**cell, "" | "-")] data-title=(titles[column]) { (cell) }
+                    }
+                }
+            }
+        } }
+    }
+}
+
+fn section(index: usize, version: &Version, listings: &mut Listings) -> Markup {
+    let code = version
+        .code
+        .as_ref()
+        .and_then(|(view, entry)| Some((listings.text_of(view)?, entry)));
+    let lines = code
+        .map(|(text, entry)| ide::ptx_lines::comparable_items(&text.view, entry))
+        .unwrap_or_default();
+    let kernel = &version.item.kernel;
+    let second_opinions = kernel_hover::second_opinions(kernel);
+    html! {
+        section id={ "k" (index) } {
+            h2 { (signature(&kernel.name)) }
+            ul.facts {
+                @for fact in kernel_hover::facts(kernel) { li { (fact) } }
+                @for note in &version.item.notes { li.note { (note) } }
+                @for (source, facts) in &kernel.provenance { li.note { "From " (source) ": " (facts.join(", ")) } }
+            }
+            @if !second_opinions.is_empty() {
+                details {
+                    summary { "Nsight Compute's findings" }
+                    ul { @for finding in &second_opinions { li { (finding) } } }
+                }
+            }
+            .charts { (charts::stalls(&lines)) (charts::occupancy(kernel, None)) }
+            @if let Some((text, entry)) = code { (listings.kernel(text, entry, lines, heat_class)) }
+        }
+    }
+}
+
+fn heat_class(item: &LineItem) -> String {
+    format!("h{}", item.heat())
+}
+
+/// A profile that fits badly must be known before its figures are read.
+fn doubts(loaded: &Loaded) -> Markup {
+    let own = loaded
+        .program
+        .texts
+        .iter()
+        .filter(|text| text.module.is_none());
+    let statuses = own.map(|text| Status::new(&text.view.evidence));
+    html! { @for status in statuses.filter(|it| matches!(it.state, State::Aligned | State::Refused)) { p.worse { (status.summary) } } }
+}
+
+fn file_name(loaded: &Loaded) -> String {
+    loaded
+        .path
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into()
+}

@@ -1,0 +1,82 @@
+//! `advise`: what limits each kernel, and what to fix first.
+
+use std::path::PathBuf;
+
+use base::Line;
+
+use super::analysis::Analysis;
+use crate::advice::{Advice, Report};
+use crate::compiled;
+use crate::items::KernelItem;
+use crate::overview::trace::TraceAdvice;
+
+pub enum Advised {
+    /// Each item's `line` counts in the analysed file, or else in the `file` that it names.
+    Kernels(Report),
+    /// A trace tells which kernel to tune, and not how.
+    Trace(TraceAdvice),
+}
+
+/// Where an item points, for a reader: in the source where that is known, else in the PTX.
+pub struct Pointer {
+    pub path: PathBuf,
+    pub line: Line,
+    pub code: Option<String>,
+}
+
+impl Analysis {
+    /// `trace_kernels` is how many kernels of a trace get an item.
+    pub fn advise(&self, trace_kernels: usize) -> Advised {
+        match TraceAdvice::new(&self.program, self.kernel.as_deref(), trace_kernels) {
+            Some(advice) if self.source_text.is_none() => Advised::Trace(advice),
+            _ => Advised::Kernels(self.report()),
+        }
+    }
+
+    /// The advice on the kernels' code.
+    pub fn report(&self) -> Report {
+        let Some(lines) = self.source_lines() else {
+            return Report::of_program(&self.program, self.kernel.as_deref());
+        };
+        let mut report = Report::of_source(&self.program, lines, self.kernel.as_deref());
+        compiled::place_advice(&mut report.advice, &lines.instances);
+        report
+    }
+
+    /// The kernels to show beside the advice. A verdict also knows a kernel's lines, so it can name
+    /// a limit where the kernel's own figures cannot.
+    pub fn kernels_beside(&self, advised: &Advised) -> Vec<KernelItem> {
+        let mut kernels: Vec<_> = self.kernels().collect();
+        if let Advised::Kernels(report) = advised {
+            let limits = report.kernels.iter().rev().map(|it| (&it.name, &it.limit));
+            let limits: rustc_hash::FxHashMap<_, _> = limits.collect();
+            for kernel in kernels.iter_mut().filter(|kernel| kernel.limit.is_none()) {
+                kernel.limit = limits.get(&kernel.name).and_then(|&limit| limit.clone());
+            }
+        }
+        kernels
+    }
+
+    /// The PTX of a report is in no file, so its source is named even where that is not on this
+    /// machine.
+    pub fn pointer(&self, item: &Advice) -> Option<Pointer> {
+        let text = &self.program.texts[item.text?];
+        let in_source = item.source.as_ref().map(|place| {
+            let (path, source) = self.source(&place.recorded, text);
+            Pointer {
+                path,
+                line: place.line,
+                code: source.and_then(|source| place.line.text_in(&source)),
+            }
+        });
+        let in_ptx = item.finding.line.map(|line| Pointer {
+            path: self.relative(&text.name).into(),
+            line,
+            code: line.text_in(text.view.document.rope()),
+        });
+        match in_source {
+            Some(source) if source.code.is_some() || text.module.is_some() => Some(source),
+            other => in_ptx.or(other),
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! `check`: errors in PTX, and what ptxas says of PTX or of a source file.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Result, bail, ensure};
+use base::Line;
+use ropey::Rope;
+use serde::Serialize;
+use workspace::cuda::{self, Depth};
+use workspace::files;
+
+use super::analysis::Analysis;
+use super::completing::Effort;
+use super::load::{Host, Request};
+use crate::diagnostics::{Diagnostic, Severity, diagnose};
+use crate::{View, compare};
+
+#[derive(Default)]
+pub struct Checked {
+    pub diagnostics: Vec<DiagnosticItem>,
+    pub notes: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct DiagnosticItem {
+    pub file: String,
+    pub line: Line,
+    /// In characters, from 1.
+    pub column: usize,
+    pub severity: Severity,
+    pub code: &'static str,
+    pub message: String,
+}
+
+impl Analysis {
+    /// For a source file these are ptxas's. The language's own errors are its compiler's to tell.
+    pub fn diagnostics(&self) -> Vec<Diagnostic> {
+        match self.source_lines() {
+            Some(lines) => lines.diagnostics(),
+            None => self
+                .program
+                .views()
+                .into_iter()
+                .flat_map(diagnose)
+                .collect(),
+        }
+    }
+}
+
+/// No error is a pass only if ptxas accepted the code, or if a note says why it was not asked.
+pub fn check(host: &Host, file: &Path, request: &Request) -> Result<Checked> {
+    let mut checked = Checked::default();
+    let analysis = if files::has_source_name(file) {
+        let analysis = Analysis::load(host, file, request)?;
+        checked.notes = analysis.notes();
+        analysis
+    } else {
+        Analysis::of_view(Arc::new(built_view(host, file, request)?))
+    };
+    let texts = &analysis.program.texts;
+    let rope = match &analysis.source_text {
+        Some(text) => text,
+        None => texts[0].view.document.rope(),
+    };
+    for found in analysis.diagnostics() {
+        checked
+            .diagnostics
+            .push(DiagnosticItem::new(file, rope, found));
+    }
+    for text in texts {
+        if analysis.source_text.is_none() || text.compiled.is_some() {
+            checked.account_for_ptxas(file, &text.view)?;
+        }
+    }
+    Ok(checked)
+}
+
+/// ptxas judges all of the text, also where profiles tell its registers.
+fn built_view(host: &Host, file: &Path, request: &Request) -> Result<View> {
+    let settings = &request.settings;
+    let mut view = View::of_text(&files::read_text(file)?, settings.clone());
+    ensure!(view.document.is_ptx(), "{} is not PTX", file.display());
+    view.document.check_on_two_cores();
+    if !settings.ptxas.enabled || request.ptxas == Effort::Never {
+        return Ok(view);
+    }
+    let Some(depth) = cuda::depth_for(&view.document, Depth::Resources) else {
+        view.builds.is_too_large = true;
+        return Ok(view);
+    };
+    // What the launch is, such as Triton's metadata tells, decides what can be advised.
+    let selection = host.loader(settings).load(file, &request.choice)?;
+    if let Some(text) = selection.texts.into_iter().next() {
+        view = View::new(text.document, text.evidence, settings.clone());
+    }
+    view.builds = cuda::build(&view.document, None, depth, &settings.ptxas_options());
+    Ok(view)
+}
+
+impl Checked {
+    pub fn has_errors(&self) -> bool {
+        self.diagnostics
+            .iter()
+            .any(|item| item.severity == Severity::Error)
+    }
+
+    fn account_for_ptxas(&mut self, file: &Path, view: &View) -> Result<()> {
+        if self.has_errors() {
+            return Ok(());
+        }
+        let file = file.display();
+        let builds = &view.builds;
+        if let Some(cause) = builds.breakdown() {
+            bail!("cannot check {file}: {cause}");
+        }
+        // Some of its errors have no line, or none in a source file.
+        if let Some(cause) = builds
+            .builds
+            .iter()
+            .find_map(|build| compare::rejection(view, build))
+        {
+            self.diagnostics.push(DiagnosticItem {
+                file: file.to_string(),
+                line: Line::FIRST,
+                column: 1,
+                severity: Severity::Error,
+                code: "ptxas",
+                message: cause.into(),
+            });
+            return Ok(());
+        }
+        let failure = builds
+            .builds
+            .iter()
+            .find_map(|build| build.failure.as_deref());
+        let size = builds.is_too_large.then_some("it is too large");
+        if let Some(cause) = failure.or(builds.unavailable.as_deref()).or(size) {
+            self.notes
+                .push(format!("ptxas has not checked {file}: {cause}"));
+        }
+        Ok(())
+    }
+}
+
+impl DiagnosticItem {
+    fn new(file: &Path, text: &Rope, found: Diagnostic) -> Self {
+        let line = Line::of_byte(text, found.range.start);
+        let column = text.byte_to_char(found.range.start) - text.line_to_char(line.index());
+        Self {
+            file: file.display().to_string(),
+            line,
+            column: column + 1,
+            severity: found.severity,
+            code: found.code,
+            message: found.message,
+        }
+    }
+}
