@@ -52,6 +52,7 @@ fn print(ptx: &Path, output: &mut Output) -> Result<()> {
     )?;
     Ok(writeln!(
         output,
-        "mended version, to open in an editor, and `ptx-lsp diff` shows what each cure really saved."
+        "mended version, to open in an editor, and `ptx-lsp diff` shows what each cure really \
+         saved."
     )?)
 }

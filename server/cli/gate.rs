@@ -22,10 +22,9 @@ pub fn report(outcome: &Outcome, is_strict: bool) -> u8 {
         output::error(&no_data(outcome));
         return 2;
     }
-    outcome
-        .regressions
-        .iter()
-        .for_each(|regression| output::error(&format!("regression in {regression}")));
+    for regression in &outcome.regressions {
+        output::error(&format!("regression in {regression}"));
+    }
     let fails_on_gaps = is_strict && outcome.has_gaps;
     let fails = fails_on_gaps || !outcome.regressions.is_empty();
     if !fails {

@@ -1,4 +1,5 @@
-//! `--format github`: workflow commands, which GitHub Actions shows as annotations on a pull request.
+//! `--format github`: workflow commands, which GitHub Actions shows as annotations on a pull
+//! request.
 
 use std::io::Write;
 use std::path::Path;

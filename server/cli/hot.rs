@@ -26,9 +26,10 @@ pub fn run(
         loaded.hot(metric, limit)
     };
     output::notes(&notes);
-    let instructions = match is_of_source && !lines.is_empty() {
-        true => Vec::new(),
-        false => machine_code::hottest(loaded, Some(&lines), limit, metric)?,
+    let instructions = if is_of_source && !lines.is_empty() {
+        Vec::new()
+    } else {
+        machine_code::hottest(loaded, Some(&lines), limit, metric)?
     };
     if lines.is_empty()
         && loaded
@@ -79,7 +80,8 @@ pub fn instructions(
         .all(|candidate| !candidate.recording.has_launches())
     {
         output::note(
-            "only an Nsight Compute report measures machine instructions; `annotate --sass` lists them",
+            "only an Nsight Compute report measures machine instructions; `annotate --sass` lists \
+             them",
         );
     }
     match output.format {

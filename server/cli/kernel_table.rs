@@ -93,7 +93,9 @@ pub struct KernelTable {
 impl KernelTable {
     pub fn new(items: impl Iterator<Item: Borrow<KernelItem>>) -> Self {
         let mut table = Self::default();
-        items.for_each(|item| table.add(item.borrow()));
+        for item in items {
+            table.add(item.borrow());
+        }
         table
     }
 
@@ -143,10 +145,9 @@ impl KernelTable {
                 .map(|text| words::printable(&text))
                 .unwrap_or_default()
         });
-        self.is_used
-            .iter_mut()
-            .zip(&cells)
-            .for_each(|(is_used, cell)| *is_used |= !cell.is_empty());
+        for (is_used, cell) in self.is_used.iter_mut().zip(&cells) {
+            *is_used |= !cell.is_empty();
+        }
         self.rows.push(cells.join("\t"));
         for source in &item.sources {
             self.sources
@@ -159,7 +160,9 @@ impl KernelTable {
         for note in &item.notes {
             let (count, names) = self.notes.entry(note.clone()).or_default();
             *count += 1;
-            names.extend((*count <= MAX_NAMED).then(|| item.short_name.clone()));
+            if *count <= MAX_NAMED {
+                names.push(item.short_name.clone());
+            }
         }
     }
 
@@ -182,7 +185,9 @@ fn source_lines(sources: &Sources) -> Vec<String> {
     }
     let line = |(figures, mut names): (&BTreeSet<&str>, Vec<String>)| {
         let others = names.split_off(names.len().min(MAX_NAMED)).len() as u64;
-        names.extend((others > 0).then(|| words::counted(others, "other")));
+        if others > 0 {
+            names.push(words::counted(others, "other"));
+        }
         match sources.len() {
             1 => format!("All from {}", names[0]),
             _ => format!(
@@ -200,11 +205,10 @@ fn source_lines(sources: &Sources) -> Vec<String> {
 fn spread(item: &KernelItem) -> Option<String> {
     let facts = &item.kernel.facts;
     let is_telling = facts.timing.calls > Some(1) && facts.timing.time_share_percent.is_some();
-    let (least, most) = facts
-        .timing
-        .min_time_ns
-        .zip(facts.timing.max_time_ns)
-        .filter(|_| is_telling)?;
+    if !is_telling {
+        return None;
+    }
+    let (least, most) = facts.timing.min_time_ns.zip(facts.timing.max_time_ns)?;
     let least = words::duration(least);
     let most = words::duration(most);
     Some(if least == most {

@@ -200,10 +200,9 @@ pub fn numeric_columns<Cell: AsRef<str>>(
     };
     let mut numeric: Vec<_> = (0..count).map(|column| column > 0).collect();
     for row in rows {
-        numeric
-            .iter_mut()
-            .zip(row.as_ref())
-            .for_each(|(so_far, cell)| *so_far &= is_number(cell.as_ref()));
+        for (so_far, cell) in numeric.iter_mut().zip(row.as_ref()) {
+            *so_far &= is_number(cell.as_ref());
+        }
     }
     numeric
 }

@@ -293,7 +293,7 @@ impl Compiled {
     }
 }
 
-/// The keeper makes a new one for each change, so these compare by identity.
+/// The loader makes a new one for each change, so these compare by identity.
 impl PartialEq for Compilation {
     fn eq(&self, other: &Self) -> bool {
         std::ptr::eq(self, other)

@@ -127,10 +127,9 @@ impl<'a> Listings<'a> {
             let hint = hints.get(&line);
             let is_first = self.listed.insert((module, line));
             let parts = hint.map(quiet_parts).unwrap_or_default();
-            let load = |part: &Part| {
-                part.link
-                    .filter(|_| is_whole)
-                    .map(|line| anchor(module, line))
+            let load = |part: &Part| match part.link {
+                Some(line) if is_whole => Some(anchor(module, line)),
+                _ => None,
             };
             html! {
                 tr.(hint.map(&tint).unwrap_or_default()).gap[gaps.contains(&line)] id=[is_first.then(|| anchor(module, line))] {

@@ -1,4 +1,5 @@
-//! `--format html`: one file that needs no network and no script. maud escapes every value put into it.
+//! `--format html`: one file that needs no network and no script. maud escapes every value put into
+//! it.
 
 mod advice;
 mod answer;

@@ -195,7 +195,11 @@ fn fingerprint(text: &str, function: Node, globals: &FxHashMap<&str, Node>) -> u
         for token in descendants(node).filter(|it| it.child_count() == 0 && !it.is_extra()) {
             let word = text_of(text, token);
             (word, token.start_position().column).hash(&mut hasher);
-            unread.extend(globals.get(word).filter(|_| seen.insert(word)));
+            if let Some(&global) = globals.get(word)
+                && seen.insert(word)
+            {
+                unread.push(global);
+            }
         }
     }
     hasher.finish()

@@ -146,9 +146,9 @@ impl Discovery {
 
     pub fn forget_walks(&mut self) {
         self.walks.clear();
-        self.folders
-            .values_mut()
-            .for_each(|listing| Arc::make_mut(&mut listing.contents).is_in_workspace = false);
+        for listing in self.folders.values_mut() {
+            Arc::make_mut(&mut listing.contents).is_in_workspace = false;
+        }
         self.has_changed = true;
     }
 
@@ -204,11 +204,13 @@ impl Discovery {
         let before = self.folders.remove(folder).unwrap_or_default();
         Arc::make_mut(&mut listing.contents).is_in_workspace = before.contents.is_in_workspace;
         self.has_changed |= listing.contents != before.contents;
-        before
+        for gone in before
             .files
             .iter()
             .filter(|it| listing.files.binary_search(it).is_err())
-            .for_each(|gone| store.remove(gone));
+        {
+            store.remove(gone);
+        }
         for gone in before
             .subfolders
             .iter()
@@ -225,11 +227,9 @@ impl Discovery {
             .range(folder.to_path_buf()..)
             .take_while(|(path, _)| path.starts_with(folder));
         for path in inside.map(|(path, _)| path.clone()).collect::<Vec<_>>() {
-            self.folders
-                .remove(&path)
-                .iter()
-                .flat_map(|listing| &listing.files)
-                .for_each(|file| store.remove(file));
+            for file in self.folders.remove(&path).unwrap_or_default().files {
+                store.remove(&file);
+            }
             self.has_changed = true;
         }
     }
@@ -256,9 +256,9 @@ impl Listing {
                 } else {
                     dunce::canonicalize(path).ok()
                 };
-                listing.subfolders.extend(
-                    real.filter(|_| SKIPPED_FOLDERS.iter().all(|skipped| name != *skipped)),
-                );
+                if SKIPPED_FOLDERS.iter().all(|skipped| name != *skipped) {
+                    listing.subfolders.extend(real);
+                }
             } else if files::has_source_name(&path) || files::has_ptx_name(&path) {
                 code.push(name);
             } else if !is_ignored(&path) {

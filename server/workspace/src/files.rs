@@ -34,17 +34,13 @@ pub fn normal(path: &Path) -> PathBuf {
         )
     };
     // Where letter case does not count, only the disk knows the file's own spelling.
-    let as_stored = || {
-        dunce::canonicalize(&path)
-            .ok()
-            .filter(|_| !path.is_symlink())
-    };
-    let stored = if cfg!(target_os = "linux") {
-        None
-    } else {
-        as_stored()
-    };
-    stored.or_else(in_real_folder).unwrap_or(path)
+    if !cfg!(target_os = "linux")
+        && !path.is_symlink()
+        && let Ok(stored) = dunce::canonicalize(&path)
+    {
+        return stored;
+    }
+    in_real_folder().unwrap_or(path)
 }
 
 pub fn has_ptx_name(path: &Path) -> bool {

@@ -81,8 +81,8 @@ impl Queue {
         }))
     }
 
-    /// `key` is all that the result depends on. If a job with that key has not ended yet, this gives
-    /// that job, and `work` is dropped.
+    /// `key` is all that the result depends on. If a job with that key has not ended yet, this
+    /// gives that job, and `work` is dropped.
     pub fn submit<T: Send + Sync + 'static>(
         &self,
         activity: Activity,

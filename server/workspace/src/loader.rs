@@ -348,8 +348,12 @@ impl CatalogLoader {
         });
         profiles.truncate(MAX_POLLED_FILES);
         profiles.retain(|path| self.store.has_changed_on_disk(path));
-        profiles.iter().for_each(|path| self.touch(path));
-        near.iter().for_each(|folder| self.discovery.poll(folder));
+        for path in profiles.iter() {
+            self.touch(path);
+        }
+        for folder in near.iter() {
+            self.discovery.poll(folder);
+        }
     }
 
     /// Frees what none of these needs.

@@ -14,10 +14,9 @@ use super::{files, reading, sources, traces};
 impl CatalogLoader {
     /// `given` is a PTX file, a source file or a profile.
     pub fn load(&mut self, given: &Path, choice: &Choice) -> Result<Selection> {
-        choice
-            .named
-            .iter()
-            .try_for_each(|pattern| self.check_pattern(pattern))?;
+        for pattern in &choice.named {
+            self.check_pattern(pattern)?;
+        }
         let subject = self.subject(given)?;
         let discovers = choice.discovers && !matches!(subject, Subject::Profile(_));
         let interest = Interest {
@@ -140,7 +139,9 @@ impl CatalogLoader {
     fn subject(&mut self, given: &Path) -> Result<Subject> {
         let path = files::normal(given);
         let stamp = files::stamp(&path);
-        if let Some(stamp) = stamp.filter(|_| files::has_source_name(&path)) {
+        if let Some(stamp) = stamp
+            && files::has_source_name(&path)
+        {
             ensure!(
                 stamp.bytes <= sources::MAX_SOURCE_BYTES,
                 "{} is larger than the limit of 16 MiB",

@@ -86,7 +86,11 @@ impl Scratch {
 
     /// The file that a read-only text is from.
     pub fn origin_of(&self, file: &Path) -> Option<PathBuf> {
-        self.holds(file).then(|| origin_in(folder_of(file)))?
+        if self.holds(file) {
+            origin_in(folder_of(file))
+        } else {
+            None
+        }
     }
 
     fn root(&self) -> Result<&Path> {

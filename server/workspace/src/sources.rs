@@ -37,13 +37,13 @@ pub fn may_have_gpu_code(path: &Path, text: &Rope) -> bool {
 pub fn link(run: &Recording, names: &[String], catalog: &Catalog) -> Option<Recording> {
     let mut linked = None;
     for recorded in names.iter().flat_map(|name| run.sources_named(name)) {
-        let (Some(path), known) = (
-            find(&recorded.path, run.folder(), catalog),
-            run.sources.get(&recorded.path),
-        ) else {
+        let Some(path) = find(&recorded.path, run.folder(), catalog) else {
             continue;
         };
-        let known = known.filter(|known| known.path == path);
+        let known = run
+            .sources
+            .get(&recorded.path)
+            .filter(|known| known.path == path);
         // The text that was compiled stays the same, whatever is saved since.
         if known.is_some_and(|known| known.text.is_some()) {
             continue;
@@ -124,9 +124,10 @@ fn unchanged_text(recorded: &SourceFile, path: &Path, run: Option<Stamp>) -> Opt
         return None;
     }
     let stamp = files::stamp(path).filter(|stamp| stamp.bytes <= MAX_SOURCE_BYTES)?;
-    is_unchanged(recorded, stamp, run)
-        .then(|| files::read_text(path).ok())?
-        .map(Rope::from)
+    if !is_unchanged(recorded, stamp, run) {
+        return None;
+    }
+    files::read_text(path).ok().map(Rope::from)
 }
 
 /// By what the compiler recorded, else by whether the file is older than the run.

@@ -71,8 +71,10 @@ impl Store {
             // A run or a trace stays one while it is rewritten.
             let glance = reading::glance(path);
             entry.is_run = entry.is_run && entry.is_profile || reading::is_run(&glance);
-            entry.trace =
-                traces::discover(path, &glance).or(entry.trace.filter(|_| entry.is_profile));
+            let trace = traces::discover(path, &glance);
+            if trace.is_some() || !entry.is_profile {
+                entry.trace = trace;
+            }
         }
         let is_known =
             entry.depth >= Some(depth) || entry.is_read || entry.is_run || entry.trace.is_some();
@@ -189,12 +191,14 @@ impl Store {
 
     /// The bytes that a search of the whole file would still take.
     pub fn unsearched_bytes(&self, path: &Path) -> u64 {
+        if !has_log_name(path) {
+            return 0;
+        }
         let entry = self
             .entries
             .get(path)
             .filter(|entry| !entry.is_read && !entry.is_run && entry.log.is_none());
         let bytes = entry
-            .filter(|_| has_log_name(path))
             .and_then(|entry| entry.stamp)
             .map_or(0, |stamp| stamp.bytes);
         // Programs and objects are named as logs are.
@@ -414,7 +418,8 @@ mod tests {
     /// A made-up log.
     fn build_log(registers: u32) -> String {
         format!(
-            "ptxas info : Compiling entry function 'k' for 'sm_80'\nptxas info : Used {registers} registers\n"
+            "ptxas info : Compiling entry function 'k' for 'sm_80'\nptxas info : Used {registers} \
+             registers\n"
         )
     }
 
@@ -462,9 +467,9 @@ mod tests {
             store.examine(&folder.path().join(name), Depth::Glance);
         }
         assert_eq!((store.runs().count(), store.profiles().count()), (1, 0));
-        ["stats", "build.log", "notes.txt"]
-            .iter()
-            .for_each(|it| store.examine(&folder.path().join(it), Depth::Whole));
+        for it in ["stats", "build.log", "notes.txt"].iter() {
+            store.examine(&folder.path().join(it), Depth::Whole);
+        }
         assert_eq!(
             store
                 .profiles()

@@ -50,13 +50,14 @@ impl TraceRead {
 /// What a search takes for a trace. `glance` is the file's first bytes, which spare most files a
 /// closer look.
 pub fn discover(path: &Path, glance: &[u8]) -> Option<Container> {
-    Container::may_start_with(glance)
-        .then(|| container(path, DISCOVERY_BYTES))?
-        .filter(|container| match container {
-            Container::OtherJson { .. } => false,
-            Container::Database => traces::is_nsys_database(path),
-            Container::Json { .. } | Container::NsysReport => true,
-        })
+    if !Container::may_start_with(glance) {
+        return None;
+    }
+    container(path, DISCOVERY_BYTES).filter(|container| match container {
+        Container::OtherJson { .. } => false,
+        Container::Database => traces::is_nsys_database(path),
+        Container::Json { .. } | Container::NsysReport => true,
+    })
 }
 
 /// What a file that the user named is read as.
@@ -103,7 +104,8 @@ fn container(path: &Path, bytes: u64) -> Option<Container> {
 fn read_report(path: &Path, runs_nsys: bool, progress: &Progress) -> Result<Profile> {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let by_hand = format!(
-        "Run `nsys export --type sqlite {}` where nsys is installed, which needs no GPU, and use the .sqlite file",
+        "Run `nsys export --type sqlite {}` where nsys is installed, which needs no GPU, and use \
+         the .sqlite file",
         shlex::try_quote(&name).unwrap_or_default()
     );
     if !runs_nsys {
@@ -132,7 +134,8 @@ fn read_report(path: &Path, runs_nsys: bool, progress: &Progress) -> Result<Prof
             .next()
             .unwrap_or_default();
         bail!(
-            "nsys cannot export it, so it is cut off, damaged or from a newer nsys. nsys says: {last}"
+            "nsys cannot export it, so it is cut off, damaged or from a newer nsys. nsys says: \
+             {last}"
         );
     }
     traces::read_database(&export, progress)

@@ -50,7 +50,10 @@ impl Watch {
     /// look at once more.
     pub fn follow(&mut self, near: &[PathBuf], catalog: &Catalog) -> Vec<PathBuf> {
         let now = Some((catalog.revision, near.to_vec()));
-        let Some(watcher) = self.watcher.as_mut().filter(|_| self.chosen_for != now) else {
+        if self.chosen_for == now {
+            return Vec::new();
+        }
+        let Some(watcher) = &mut self.watcher else {
             return Vec::new();
         };
         self.chosen_for = now;
@@ -70,11 +73,15 @@ impl Watch {
             .cloned()
             .collect();
 
-        self.watched
-            .difference(&wanted)
-            .for_each(|folder| drop(watcher.unwatch(folder)));
-        let mut added: Vec<_> = wanted.difference(&self.watched).cloned().collect();
-        added.retain(|folder| watcher.watch(folder, RecursiveMode::NonRecursive).is_ok());
+        for folder in self.watched.difference(&wanted) {
+            let _ = watcher.unwatch(folder);
+        }
+        let mut added = Vec::new();
+        for folder in wanted.difference(&self.watched) {
+            if watcher.watch(folder, RecursiveMode::NonRecursive).is_ok() {
+                added.push(folder.clone());
+            }
+        }
         self.watched.retain(|folder| wanted.contains(folder));
         self.watched.extend(added.iter().cloned());
         added.retain(|folder| {

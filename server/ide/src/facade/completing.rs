@@ -25,11 +25,14 @@ pub enum Effort {
 }
 
 pub fn complete(program: &mut Program, is_wanted: impl Fn(&str) -> bool, effort: Effort) {
+    if effort == Effort::Never {
+        return;
+    }
     let files = program
         .texts
         .iter_mut()
         .filter(|text| text.module.is_none() && text.view.settings.ptxas.enabled);
-    for text in files.filter(|_| effort != Effort::Never) {
+    for text in files {
         let view = &text.view;
         let is_thorough = effort == Effort::Always;
         if text.compiled.is_some() {

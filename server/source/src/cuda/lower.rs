@@ -140,9 +140,11 @@ impl<'a> Lowering<'a> {
             .or_else(|| declarator.child_by_field_name("default_value"));
         // `dim3 block(X, Y);` reads as the declaration of a function.
         let value = value.or_else(|| {
-            declarator
-                .child_by_field_name("parameters")
-                .filter(|_| kind == "dim3")
+            if kind == "dim3" {
+                declarator.child_by_field_name("parameters")
+            } else {
+                None
+            }
         });
         let value = value.or_else(|| declaration.child_by_field_name("default_value"))?;
         let value = match value.kind() {

@@ -130,10 +130,12 @@ fn without_attributes(text: &str) -> String {
                 depth == 0
             });
         let Some(length) = length else { continue };
-        bytes[found.start()..=found.end() + length]
+        for it in bytes[found.start()..=found.end() + length]
             .iter_mut()
             .filter(|byte| **byte != b'\n')
-            .for_each(|it| *it = b' ');
+        {
+            *it = b' ';
+        }
     }
     String::from_utf8_lossy(&bytes).into_owned()
 }

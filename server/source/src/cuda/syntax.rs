@@ -13,9 +13,11 @@ pub fn declared_name(declarator: Node<'_>) -> Option<Node<'_>> {
             .child_by_field_name("declarator")
             .or_else(|| node.child_by_field_name("name"));
         node = named.or_else(|| {
-            parts(node)
-                .pop()
-                .filter(|_| node.kind().ends_with("declarator"))
+            if node.kind().ends_with("declarator") {
+                parts(node).pop()
+            } else {
+                None
+            }
         })?;
     }
     Some(node)

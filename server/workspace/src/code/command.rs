@@ -370,7 +370,7 @@ impl PtxCommand {
             // ptxas is not told of it, since it would then leave a template's shared memory for the
             // linker to count.
             "-dc" | "--device-c" => self.options.push("-rdc=true".into()),
-            _ if NVCC_DROPPED_WITH_VALUE.contains(&option) => drop(value()),
+            _ if NVCC_DROPPED_WITH_VALUE.contains(&option) => _ = value(),
             _ if NVCC_DROPPED.contains(&option) => {}
             // nvcc may forward what it does not know.
             _ if writes_file(argument, rest) => {}
@@ -406,7 +406,7 @@ impl PtxCommand {
         match option {
             "--cuda-gpu-arch" | "--offload-arch" => self.targets.add(value(), ""),
             "-Xcuda-ptxas" => self.add_ptxas_options(value()),
-            "-x" => drop(value()),
+            "-x" => _ = value(),
             _ if CLANG_DROPPED.contains(&option) || is_debug_level => {}
             _ if CLANG_DROPPED_STARTS
                 .iter()
@@ -465,10 +465,14 @@ fn split_option(argument: &str) -> (&str, Option<&str>) {
 fn find_compiler(arguments: &[String]) -> Option<(usize, Compiler)> {
     let named = |argument: &String| {
         let name = base::file_name(argument).to_lowercase();
-        match () {
-            () if argument.starts_with('-') || argument.contains('=') => None,
-            () if name.contains("nvcc") => Some(Compiler::Nvcc),
-            () => name.contains("clang").then_some(Compiler::Clang),
+        if argument.starts_with('-') || argument.contains('=') {
+            None
+        } else if name.contains("nvcc") {
+            Some(Compiler::Nvcc)
+        } else if name.contains("clang") {
+            Some(Compiler::Clang)
+        } else {
+            None
         }
     };
     let before_source = arguments
@@ -485,14 +489,17 @@ fn find_compiler(arguments: &[String]) -> Option<(usize, Compiler)> {
 /// Each kept option, with the value that follows it.
 pub fn kept_ptxas_options(options: &[String]) -> Vec<String> {
     let mut is_kept = false;
-    let keeps = |word: &&String| {
+    let mut kept = Vec::new();
+    for word in options {
         if word.starts_with('-') {
             is_kept = PTXAS_KEPT.iter().any(|kept| word.starts_with(kept))
-                && *word != "--warning-as-error";
+                && word != "--warning-as-error";
         }
-        is_kept
-    };
-    options.iter().filter(keeps).cloned().collect()
+        if is_kept {
+            kept.push(word.clone());
+        }
+    }
+    kept
 }
 
 #[cfg(test)]

@@ -122,9 +122,9 @@ impl CompileJob {
             limit,
         )?;
         let mut targets = self.command.targets.clone();
-        BUILT
-            .captures_iter(&steps)
-            .for_each(|found| targets.add(&found[1], ""));
+        for found in BUILT.captures_iter(&steps) {
+            targets.add(&found[1], "");
+        }
         let unknown = || {
             format!(
                 "the compiler does not tell which architecture `{group}` is. Name it with {}",

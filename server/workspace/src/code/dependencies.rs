@@ -53,9 +53,9 @@ impl Dependencies {
 
     /// The same files, as they are now.
     pub fn renewed(mut self) -> Self {
-        self.0
-            .iter_mut()
-            .for_each(|(path, stamp)| *stamp = files::stamp(path));
+        for (path, stamp) in &mut self.0 {
+            *stamp = files::stamp(path);
+        }
         self
     }
 

@@ -91,6 +91,13 @@ impl Reader<'_> {
         let stamp = files::stamp(ptx).filter(|stamp| stamp.bytes <= MAX_PTX_BYTES)?;
         let text = files::read_text(ptx).ok()?;
         let document = Arc::new(Document::new(&text));
+        if !document
+            .functions()
+            .iter()
+            .all(|function| function.is_closed)
+        {
+            return None;
+        }
         let metadata = has_extension(&source.path, "py")
             .then(|| triton_metadata(ptx))
             .flatten();
@@ -112,11 +119,7 @@ impl Reader<'_> {
             builds: None,
             assembled_with: None,
             predictions: Arc::default(),
-            document: document
-                .functions()
-                .iter()
-                .all(|function| function.is_closed)
-                .then(|| document.clone())?,
+            document,
         })
     }
 
@@ -327,9 +330,11 @@ fn positions(ptx: &str) -> Vec<Position> {
             .strip_prefix(".loc")?
             .split([' ', '\t', ','])
             .filter(|it| !it.is_empty());
-        let [file, line, column] =
-            [(); 3].map(|()| numbers.next().and_then(|number| number.parse::<u32>().ok()));
-        Some((base::Line::from_number(line?)?, column?)).filter(|_| file == Some(1))
+        let mut next = || numbers.next()?.parse::<u32>().ok();
+        if next()? != 1 {
+            return None;
+        }
+        Some((base::Line::from_number(next()?)?, next()?))
     };
     ptx.lines().filter_map(position).collect()
 }

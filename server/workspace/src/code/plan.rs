@@ -207,7 +207,9 @@ impl Planner<'_> {
     fn listed(&mut self, file: &Path, entry: &Entry) -> Result<Arc<CompileJob>> {
         let mut command = command_of(entry, &mut self.read)
             .context("its entry in compile_commands.json cannot be used")?;
-        if let Some(checkouts) = self.checkouts.as_ref().filter(|_| entry.file != file) {
+        if let Some(checkouts) = &self.checkouts
+            && entry.file != file
+        {
             command
                 .inputs
                 .move_to(&entry.directory, |path| checkouts.own(path));

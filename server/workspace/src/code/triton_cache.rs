@@ -93,12 +93,10 @@ fn folders_beside(file: &Path) -> Vec<PathBuf> {
     let is_generated = folder_of(file)
         .file_name()
         .is_some_and(|name| name.len() == 2);
-    file.ancestors()
-        .nth(2)
-        .filter(|_| is_generated)
-        .into_iter()
-        .flat_map(device_folders)
-        .collect()
+    match file.ancestors().nth(2) {
+        Some(cache) if is_generated => device_folders(cache).collect(),
+        _ => Vec::new(),
+    }
 }
 
 fn device_folders(inductor: &Path) -> impl Iterator<Item = PathBuf> + use<> {

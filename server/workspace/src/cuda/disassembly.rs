@@ -78,12 +78,12 @@ fn read_sections(listing: &str, functions: &[&Function]) -> Disassembly {
     // Linking can leave several local functions of one name. They are listed in the order of their
     // sections.
     let mut starts = FxHashMap::<&str, Vec<Place>>::default();
-    functions.iter().rev().for_each(|function| {
+    for function in functions.iter().rev() {
         starts
             .entry(&function.name)
             .or_default()
-            .push(function.place)
-    });
+            .push(function.place);
+    }
     let mut disassembly = Disassembly::new();
     for section in SECTION.split(listing).skip(1) {
         let name = section.split(',').next().unwrap_or_default();

@@ -27,9 +27,9 @@ impl Input {
         let items = items(document, module);
         let mut by_name = FxHashMap::<_, Vec<_>>::default();
         for (index, item) in items.iter().enumerate() {
-            item.names
-                .iter()
-                .for_each(|name| by_name.entry(name.as_str()).or_default().push(index));
+            for name in &item.names {
+                by_name.entry(name.as_str()).or_default().push(index);
+            }
         }
         let mut needed: Vec<_> = items.iter().map(|item| item.names.is_empty()).collect();
         let mut unread = by_name.remove(&*function.name).unwrap_or_default();

@@ -168,7 +168,8 @@ impl PtxasRun {
         }
         if finished.output.contains("Unresolved extern") {
             notes.push(
-                "It was built without the external functions of its file, so linking may add registers and stack."
+                "It was built without the external functions of its file, so linking may add \
+                 registers and stack."
                     .into(),
             );
             arguments.push("--compile-only");
@@ -216,9 +217,9 @@ impl PtxasRun {
             profiles::read(finished.output.as_bytes())?
         };
         let mut kernels: Vec<_> = logs.into_iter().flat_map(|log| log.kernels).collect();
-        kernels
-            .iter_mut()
-            .for_each(|kernel| kernel.notes.extend_from_slice(&notes));
+        for kernel in &mut kernels {
+            kernel.notes.extend_from_slice(&notes);
+        }
         build.profile = Arc::new(Profile {
             kernels,
             ..Profile::new(FORMAT)
@@ -247,10 +248,10 @@ impl PtxasRun {
             .kernels
             .iter()
             .find_map(|kernel| Some(&kernel.code.as_ref()?.cubin));
-        let nvdisasm = tools
-            .nvdisasm
-            .as_ref()
-            .filter(|_| self.depth == Depth::MachineCode);
+        let nvdisasm = match self.depth {
+            Depth::MachineCode => tools.nvdisasm.as_ref(),
+            Depth::Errors | Depth::Resources => None,
+        };
         let disassembly = nvdisasm.zip(cubin).and_then(|(nvdisasm, cubin)| {
             disassemble(
                 nvdisasm,

@@ -194,8 +194,8 @@ fn find_ptxas(folders: &[PathBuf]) -> Option<PathBuf> {
     find_in(folders, "ptxas").or_else(|| ptxas_beside(&find_in(folders, "nvcc")?))
 }
 
-/// A relative folder would be one of the workspace. The suffix keeps out Windows' batch files, which
-/// pass their arguments through a shell.
+/// A relative folder would be one of the workspace. The suffix keeps out Windows' batch files,
+/// which pass their arguments through a shell.
 fn find_in(folders: &[PathBuf], name: &str) -> Option<PathBuf> {
     let absolute = folders.iter().filter(|folder| folder.is_absolute());
     absolute

@@ -77,47 +77,52 @@ impl Display for Failure {
         match self {
             Self::NoNcu => write!(
                 out,
-                "no ncu was found. Install NVIDIA's Nsight Compute, which comes with the CUDA toolkit, and put it on \
-                 PATH or pass --ncu PATH. {ELSEWHERE}"
+                "no ncu was found. Install NVIDIA's Nsight Compute, which comes with the CUDA \
+                 toolkit, and put it on PATH or pass --ncu PATH. {ELSEWHERE}"
             ),
             Self::NoProgram(program) => write!(
                 out,
-                "the program {program} does not exist. Give its path, and each argument as a word of its own: no \
-                 shell reads the command"
+                "the program {program} does not exist. Give its path, and each argument as a word \
+                 of its own: no shell reads the command"
             ),
             Self::NoDriver => write!(
                 out,
-                "ncu found no CUDA driver, so this machine has no NVIDIA GPU that it can use. Check that nvidia-smi \
-                 works, that a container has --gpus all, and that LD_LIBRARY_PATH has no stubs folder. {ELSEWHERE}"
+                "ncu found no CUDA driver, so this machine has no NVIDIA GPU that it can use. \
+                 Check that nvidia-smi works, that a container has --gpus all, and that \
+                 LD_LIBRARY_PATH has no stubs folder. {ELSEWHERE}"
             ),
             Self::DriverTooOld => write!(
                 out,
-                "the CUDA driver is older than this ncu needs. Update the driver, or pass an older ncu with --ncu PATH"
+                "the CUDA driver is older than this ncu needs. Update the driver, or pass an \
+                 older ncu with --ncu PATH"
             ),
             Self::NoPermission => write!(
                 out,
-                "you have no permission to read the GPU's performance counters. Run this with sudo, or have an \
-                 administrator load the driver with NVreg_RestrictProfilingToAdminUsers=0. A container needs \
-                 --cap-add=SYS_ADMIN from its host. On Windows, allow the counters in the NVIDIA Control Panel"
+                "you have no permission to read the GPU's performance counters. Run this with \
+                 sudo, or have an administrator load the driver with \
+                 NVreg_RestrictProfilingToAdminUsers=0. A container needs --cap-add=SYS_ADMIN \
+                 from its host. On Windows, allow the counters in the NVIDIA Control Panel"
             ),
             Self::CountersInUse => write!(
                 out,
-                "another tool holds the GPU's counters. Turn off PyTorch's profiler or Proton in the program, and \
-                 pause DCGM with `dcgmi profile --pause`"
+                "another tool holds the GPU's counters. Turn off PyTorch's profiler or Proton in \
+                 the program, and pause DCGM with `dcgmi profile --pause`"
             ),
             Self::UnsupportedGpu => write!(
                 out,
-                "this ncu does not support the GPU. Pass a version of Nsight Compute that does with --ncu PATH"
+                "this ncu does not support the GPU. Pass a version of Nsight Compute that does \
+                 with --ncu PATH"
             ),
             Self::NoKernel => write!(
                 out,
-                "no kernel matched, so no report was written. Check --kernel and --launch-skip against the names and \
-                 calls that `ptx-lsp kernels TRACE` lists, and that the program reaches its kernels"
+                "no kernel matched, so no report was written. Check --kernel and --launch-skip \
+                 against the names and calls that `ptx-lsp kernels TRACE` lists, and that the \
+                 program reaches its kernels"
             ),
             Self::ProgramFailed(status) => write!(
                 out,
-                "the program failed with exit status {status}. Run it without the profiler, and if a kernel is at \
-                 fault, under compute-sanitizer"
+                "the program failed with exit status {status}. Run it without the profiler, and \
+                 if a kernel is at fault, under compute-sanitizer"
             ),
             Self::Other(cause) => write!(out, "ncu failed: {cause}"),
         }

@@ -16,7 +16,8 @@ pub struct Report {
 }
 
 impl Report {
-    /// `wanted` itself if it is the first, and else as in `gemm-2.ncu-rep`, with a number above all that are there.
+    /// `wanted` itself if it is the first, and else as in `gemm-2.ncu-rep`, with a number above all
+    /// that are there.
     pub fn next(wanted: &Path) -> Self {
         let name = wanted.file_name().unwrap_or_default().to_string_lossy();
         let extension = if name.ends_with(COMPRESSED_EXTENSION) {
