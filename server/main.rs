@@ -9,6 +9,6 @@ mod tour;
 
 fn main() -> std::process::ExitCode {
     logging::start();
-    workspace::cleanup::on_signals();
+    ide::system::cleanup::on_signals();
     cli::main()
 }

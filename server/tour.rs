@@ -4,7 +4,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use workspace::files;
+use ide::system::files;
 
 macro_rules! embedded {
     ($($path:literal),*) => { [$(($path, include_str!(concat!("../examples/tour/", $path)))),*] };

@@ -3,11 +3,10 @@
 use std::io::Write;
 
 use anyhow::Result;
-use base::{Line, names};
 use ide::facade::Annotated;
 use ide::program::Text;
+use ide::types::{Function, Line, names};
 use ide::{kernel_hover, words};
-use ptx::Function;
 
 use super::arguments::Format;
 use super::kernel_table::KernelTable;

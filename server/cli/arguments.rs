@@ -4,17 +4,15 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use analysis::kernel::{Argument, BlockShape};
-use analysis::measurement::Metric;
-use analysis::occupancy::MAX_REGISTERS;
-use analysis::selection::{Choice, ChosenLaunch, CodeChoice};
-use base::Arch;
 use clap::builder::NonEmptyStringValueParser;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use ide::compare::gate::Gate;
 use ide::settings::{Build, Ptxas};
+use ide::system::files;
+use ide::types::{
+    Arch, Argument, BlockShape, Choice, ChosenLaunch, CodeChoice, MAX_REGISTERS, Metric,
+};
 use ide::{Settings, advice};
-use workspace::files;
 
 /// Says what to change in a CUDA, Triton or PTX kernel, on which line, and what that will save.
 ///

@@ -1,10 +1,10 @@
 //! What changed between two versions, in the words that the terminal and the page share.
 
-use base::{Line, file_name};
 use ide::compare::{FaultChange, KernelDiff, LineDiff, Place, Trend, Version};
 use ide::findings::Grade;
 use ide::findings::GradeWords;
 use ide::items::SourcePlace;
+use ide::types::{Line, file_name};
 use ide::words;
 
 /// What changed in a kernel, and whether for the better.

@@ -5,8 +5,8 @@ use std::path::Path;
 
 use anyhow::Result;
 use ide::facade::Effort;
-use workspace::cleanup::TempFolder;
-use workspace::files;
+use ide::system::cleanup::TempFolder;
+use ide::system::files;
 
 use super::arguments::{Format, Options};
 use super::kernel_table::KernelTable;

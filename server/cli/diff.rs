@@ -6,13 +6,13 @@ use std::process::ExitCode;
 
 use anstyle::Style;
 use anyhow::{Context, Result, ensure};
-use base::names;
 use ide::compare::gate::Outcome;
 use ide::compare::{self, KernelDiff, LineDiff, Trend};
 use ide::facade::{DiffOptions, Differences, Effort, Sides};
+use ide::system::{binaries, files};
+use ide::types::names;
 use ide::words;
 use serde_json::{Value, json};
-use workspace::{binaries, files};
 
 use super::arguments::{Diff, Format};
 use super::changes::{describe, findings, source_lines};

@@ -4,9 +4,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
-use base::Line;
 use ide::compare::Place;
 use ide::compare::gate::Outcome;
+use ide::types::Line;
 use ide::words;
 use rustc_hash::FxHashSet;
 

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::Path;
 
 use anyhow::Result;
-use base::Line;
+use ide::types::Line;
 
 use super::output::{self, Output};
 

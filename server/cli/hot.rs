@@ -1,10 +1,10 @@
 //! `hot`: the worst lines first, in a form that editors read as a list of places.
 
-use analysis::measurement::Metric;
 use anyhow::Result;
 use ide::facade::Hot;
+use ide::system::files;
+use ide::types::Metric;
 use serde_json::json;
-use workspace::files;
 
 use super::arguments::Format;
 use super::listing::print_line;

@@ -2,13 +2,10 @@
 
 use std::io::Write;
 
-use analysis::kernel::Kernel;
-use analysis::occupancy::{Architecture, LaunchShape, Machine};
 use anyhow::{Context, Result};
-use base::names;
 use ide::items::KernelItem;
+use ide::types::{Architecture, Facts, Kernel, LaunchFacts, LaunchShape, Machine, names};
 use ide::{kernel_hover, words};
-use profiles::{Facts, LaunchFacts};
 use serde_json::json;
 
 use super::arguments::{self, Format};

@@ -4,10 +4,9 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::io::Write;
 
-use analysis::measurement::Metric;
 use anyhow::Result;
-use base::Line;
 use ide::items::LineItem;
+use ide::types::{Line, Metric};
 use ide::words;
 use ropey::Rope;
 

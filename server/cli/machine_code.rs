@@ -2,16 +2,14 @@
 
 use std::io::Write;
 
-use analysis::measurement::Metric;
 use anyhow::{Result, bail};
-use base::{Line, file_name, names};
 use ide::compare::{KernelDiff, Version};
 use ide::instruction_diff::InstructionDiff;
 use ide::instructions::{InstructionItem, ListedKernel};
 use ide::items::{LineItem, without_unknowns};
 use ide::listings::Listings;
+use ide::types::{KernelRecord, Line, Metric, file_name, is_library_kernel, names};
 use ide::{kernel_hover, words};
-use profiles::{KernelRecord, is_library_kernel};
 use serde_json::{Value, json};
 
 use super::arguments::Format;

@@ -30,10 +30,10 @@ use anyhow::{Result, ensure};
 use arguments::{Arguments, Command, Format, Input};
 use clap::{CommandFactory, Parser};
 use ide::facade::{self, Effort};
+use ide::system::files;
 use loading::Loaded;
 use output::Output;
 use serde_json::json;
-use workspace::files;
 
 use crate::tour;
 

@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use base::names;
-use profiles::{NcuOptions, function_name, shell_words};
+use ide::system::cleanup::INTERRUPTED;
+use ide::system::ncu;
+use ide::system::ncu::{Recorder, Report};
+use ide::types::{NcuOptions, function_name, names, shell_words};
 use serde_json::json;
-use workspace::cleanup::INTERRUPTED;
-use workspace::ncu::{self, Recorder, Report};
 
 use super::arguments::{Format, Recording};
 use super::output::{self, Output};

@@ -3,8 +3,8 @@
 use std::io::Write;
 
 use anyhow::Result;
-use base::Line;
 use ide::facade::SourceListing;
+use ide::types::Line;
 
 use super::arguments::Format;
 use super::listing::{by_line, print_line, print_lines};

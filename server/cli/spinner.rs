@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
+use ide::system::jobs::{Activity, Queue};
 use indicatif::ProgressBar;
 use parking_lot::Mutex;
-use workspace::jobs::{Activity, Queue};
 
 use super::output;
 

@@ -3,15 +3,14 @@
 
 use std::time::Duration;
 
-use analysis::local_build::LocalBuilds;
-use base::cancellation::{self, Guard, Stopped};
 use ide::findings::Grade;
+use ide::system::MAX_STATEMENTS_OF_FUNCTION;
+use ide::types::cancellation::{Guard, Stopped};
+use ide::types::{Function, LocalBuilds, cancellation};
 use ide::{View, predictions};
-use ptx::Function;
 use tokio::task::spawn_blocking;
 use tokio::time::sleep;
 use tower_lsp_server::ls_types::MessageType;
-use workspace::cuda::MAX_STATEMENTS_OF_FUNCTION;
 
 use super::session::Session;
 use super::snapshot::{PtxSnapshot, Snapshot};
@@ -119,7 +118,7 @@ pub async fn client_death(session: &Session) {
         .client
         .capabilities()
         .process
-        .is_none_or(workspace::is_running)
+        .is_none_or(ide::system::is_running)
     {
         sleep(Duration::from_secs(1)).await;
     }

@@ -55,7 +55,7 @@ impl ClientCapabilities {
             records: has_command(ASK_RECORD),
             saves_opcodes: has_command(SAVE_OPCODE),
             // A client in another container gives a number that means nothing here.
-            process: process.filter(|&process| workspace::is_running(process)),
+            process: process.filter(|&process| ide::system::is_running(process)),
         }
     }
 }

@@ -4,15 +4,12 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use analysis::kernel::BlockShape;
-use analysis::selection::{Choice, ChosenLaunch};
 use anyhow::{Context, Error, Result, ensure};
-use base::file_name;
 use ide::compare::Baseline;
 use ide::facade::Effort;
 use ide::items::KernelItem;
+use ide::types::{BlockShape, Choice, ChosenLaunch, Function, file_name};
 use ide::{View, modes};
-use ptx::Function;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tower_lsp_server::ls_types::{MessageType, Uri};
@@ -103,7 +100,7 @@ pub fn pair_kernel(open: &Snapshot, kernel: &str, earlier: Option<&str>) -> Resu
     baseline.picked.remove(&entry.name);
     if let Some(earlier) = earlier {
         let names = || baseline.versions.iter().map(|version| &*version.item.name);
-        let name = analysis::names::find_kernel(names(), earlier).map_err(Error::msg)?;
+        let name = ide::types::find_kernel(names(), earlier).map_err(Error::msg)?;
         let version = names().position(|known| known == name);
         if let Some(version) = version {
             baseline.picked.insert(entry.name.clone(), version);
@@ -171,7 +168,7 @@ pub fn checked_block(size: &str, kernel: Option<(&Snapshot, &str)>) -> Result<Bl
 
 fn find_entry<'a>(open: &'a Snapshot, wanted: &str) -> Result<(&'a View, &'a Function)> {
     let entries = open.entries();
-    let name = analysis::names::find_kernel(entries.iter().map(|(_, entry)| &*entry.name), wanted)
+    let name = ide::types::find_kernel(entries.iter().map(|(_, entry)| &*entry.name), wanted)
         .map_err(Error::msg)?;
     entries
         .into_iter()

@@ -3,14 +3,12 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use analysis::measurement::Metric;
-use analysis::selection::{Choice, ChosenLaunch};
 use anyhow::{Context, bail, ensure};
-use base::Line;
+use ide::system::files;
+use ide::types::{Choice, ChosenLaunch, Line, Metric};
 use serde::Deserialize;
 use tower_lsp_server::jsonrpc::Result;
 use tower_lsp_server::ls_types::{ExecuteCommandParams, Uri};
-use workspace::files;
 
 use super::guard::{failure, guarded};
 use super::session::Session;

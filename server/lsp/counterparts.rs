@@ -3,14 +3,11 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use analysis::join::MeasuredLine;
-use analysis::measurement::Metric;
-use analysis::recording::is_same_text;
 use anyhow::{Context, Result, bail};
-use base::{Line, SourceFile, file_name, is_named};
 use ide::View;
 use ide::compiled::{Instance, export};
 use ide::line_map::{LineMap, lines_in};
+use ide::types::{Line, MeasuredLine, Metric, SourceFile, file_name, is_named, is_same_text};
 use serde::{Deserialize, Serialize};
 use tower_lsp_server::ls_types::{MessageType, Uri};
 

@@ -3,7 +3,7 @@
 use anyhow::{Error, Result};
 use ide::language::tokens::{self, Class, MAX_WHOLE_BYTES};
 use ide::language::{completion, rename, signature};
-use ptx::SymbolKind as Kind;
+use ide::types::SymbolKind as Kind;
 use tower_lsp_server::ls_types::*;
 
 use super::snapshot::PtxSnapshot;

@@ -4,7 +4,7 @@
 
 use std::io::{self, BufRead, Read, Write};
 
-use profiles::MAX_TEXT_BYTES;
+use ide::types::MAX_TEXT_BYTES;
 use serde_json::Value;
 use tower_lsp_server::ls_types::Uri;
 

@@ -1,7 +1,7 @@
 //! Every request computes in here: on another thread, until it is cancelled, and with a panic as an
 //! error.
 
-use base::cancellation::{Guard, Stopped};
+use ide::types::cancellation::{Guard, Stopped};
 use tower_lsp_server::jsonrpc::{Error, ErrorCode, Result};
 use tower_lsp_server::ls_types::Uri;
 
@@ -68,7 +68,7 @@ mod tests {
         let request = guarded(None, move || {
             started.send(()).unwrap();
             let _ = is_dropped.blocking_recv();
-            ptx::Document::new("ret;").statement(0);
+            ide::types::Document::new("ret;").statement(0);
             Ok(went_on.send(()))
         });
         tokio::select! {

@@ -2,13 +2,11 @@
 
 use std::path::Path;
 
-use analysis::measurement::Metric;
-use analysis::selection::{Choice, ChosenLaunch};
 use anyhow::{Result, bail, ensure};
-use base::Line;
 use ide::hottest;
 use ide::items::LineItem;
 use ide::overview::Overview;
+use ide::types::{Choice, ChosenLaunch, Line, Metric};
 use tower_lsp_server::ls_types::{MessageType, Position, Range, ShowDocumentParams, Uri};
 
 use super::places::{self, FileLine};

@@ -3,14 +3,12 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use analysis::measurement::Metric;
-use analysis::selection::ChosenLaunch;
 use anyhow::{Context, Result, anyhow};
-use base::{Line, SourceFile, file_name, is_named};
 use ide::instructions::ListedKernel;
 use ide::listings::Listings;
 use ide::program::Program;
 use ide::source::SourceView;
+use ide::types::{ChosenLaunch, Line, Metric, SourceFile, file_name, is_named};
 use ropey::Rope;
 use tower_lsp_server::ls_types::MessageType;
 
@@ -100,7 +98,7 @@ pub fn of_program(
 fn listed(session: &Session, program: &Program, wanted: Option<&str>) -> Result<ListedKernel> {
     let kernels = program.kernel_items(None);
     let name = match wanted {
-        Some(wanted) => analysis::names::find_kernel(kernels.iter().map(|it| &*it.name), wanted)
+        Some(wanted) => ide::types::find_kernel(kernels.iter().map(|it| &*it.name), wanted)
             .map_err(|why| anyhow!(why))?,
         None => &kernels.first().context("there is no kernel")?.name,
     };

@@ -1,12 +1,11 @@
 //! The standard requests that show profiles: hints, their tooltips, hovers, lenses and code
 //! actions.
 
-use analysis::measurement::Metric;
-use base::{Line, SourceFile, names};
 use ide::compiled::recording;
 use ide::hints::Hint;
 use ide::projection::table::SlowWork;
 use ide::registers::LINE_LINK;
+use ide::types::{Line, Metric, SourceFile, names};
 use ide::{hover, lenses, ptx_lines, source, words};
 use serde_json::json;
 use tower_lsp_server::ls_types::*;

@@ -50,7 +50,7 @@ use server::Server;
 use tower_lsp_server::LspService;
 
 pub fn serve(no_ptxas: bool) -> ExitCode {
-    base::FrontEnd::Editor.choose();
+    ide::types::FrontEnd::Editor.choose();
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_time()
         .build()

@@ -1,11 +1,11 @@
 //! Definitions, references, symbols, calls and folds in the protocol's types.
 
-use analysis::catalog::folder_of;
 use ide::language::outline::{self, Item};
 use ide::language::references::{self, Access};
 use ide::language::{calls, definition, folding};
+use ide::system::sources;
+use ide::types::folder_of;
 use tower_lsp_server::ls_types::*;
-use workspace::sources;
 
 use super::positions::line_start;
 use super::snapshot::PtxSnapshot;
@@ -31,7 +31,7 @@ pub fn definition(snapshot: &PtxSnapshot, offset: usize) -> Option<GotoDefinitio
     let session = &snapshot.session;
     let near = folder_of(snapshot.path.as_ref()?);
     let catalog = session.state.lock().catalog.clone();
-    let location = |(file, line): &(std::sync::Arc<base::SourceFile>, base::Line)| {
+    let location = |(file, line): &(std::sync::Arc<ide::types::SourceFile>, ide::types::Line)| {
         let path = sources::find(&file.path, near, &catalog)?;
         let start = line_start(*line);
         Some(Location::new(
@@ -206,11 +206,11 @@ fn with_sites(snapshot: &PtxSnapshot, calls: calls::Calls) -> (CallHierarchyItem
     )
 }
 
-fn kind(kind: ptx::SymbolKind) -> SymbolKind {
+fn kind(kind: ide::types::SymbolKind) -> SymbolKind {
     match kind {
-        ptx::SymbolKind::Register | ptx::SymbolKind::Variable => SymbolKind::VARIABLE,
-        ptx::SymbolKind::Parameter => SymbolKind::FIELD,
-        ptx::SymbolKind::Label => SymbolKind::KEY,
-        ptx::SymbolKind::Function => SymbolKind::FUNCTION,
+        ide::types::SymbolKind::Register | ide::types::SymbolKind::Variable => SymbolKind::VARIABLE,
+        ide::types::SymbolKind::Parameter => SymbolKind::FIELD,
+        ide::types::SymbolKind::Label => SymbolKind::KEY,
+        ide::types::SymbolKind::Function => SymbolKind::FUNCTION,
     }
 }

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use ide::View;
 use ide::status::Status;
+use ide::system::files;
 use serde_json::Value;
 use tower_lsp_server::ls_types::*;
-use workspace::files;
 
 use super::open_file::{Content, OpenFile};
 use super::session::{Session, Wake};

@@ -3,10 +3,9 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use analysis::selection::{ChosenLaunch, Subject};
 use ide::View;
 use ide::source::SourceView;
-use ptx::Document;
+use ide::types::{ChosenLaunch, Document, Subject};
 use ropey::Rope;
 use tower_lsp_server::ls_types::TextDocumentContentChangeEvent;
 

@@ -4,16 +4,14 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use analysis::catalog::folder_of;
-use analysis::recording::is_same_text;
 use anyhow::{Context, Result};
-use base::{Line, SourceFile};
 use ide::View;
 use ide::program::Text;
+use ide::system::{files, sources};
+use ide::types::{Line, SourceFile, folder_of, is_same_text};
 use ropey::Rope;
 use serde::Serialize;
 use tower_lsp_server::ls_types::Uri;
-use workspace::{files, sources};
 
 use super::session::Session;
 

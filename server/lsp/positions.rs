@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use base::Line;
+use ide::types::Line;
 use ropey::Rope;
 use tower_lsp_server::ls_types::{self, Position};
 

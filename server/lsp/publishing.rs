@@ -4,20 +4,16 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use analysis::catalog::{Catalog, Stamp};
-use analysis::evidence::Problem;
-use analysis::measurement::Metric;
-use analysis::recording::is_same_text;
-use analysis::selection::{Choice, Selection, Subject};
-use base::cancellation::Guard;
 use ide::facade::select_logged;
 use ide::program::Program;
 use ide::source::SourceView;
+use ide::system::{Interest, Options, PendingAssembly, sources};
+use ide::types::cancellation::Guard;
+use ide::types::{
+    Catalog, Choice, Document, Metric, Problem, Selection, Stamp, Subject, is_same_text,
+};
 use ide::{Settings, provenance};
-use ptx::Document;
 use tower_lsp_server::ls_types::{MessageType, Uri};
-use workspace::cuda::Options;
-use workspace::{Interest, PendingAssembly, sources};
 
 use super::open_file::{Content, OpenFile};
 use super::session::Session;

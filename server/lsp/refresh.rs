@@ -9,15 +9,11 @@ use std::sync::Arc;
 use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
-use analysis::catalog::{Catalog, folder_of};
-use analysis::selection::Choice;
-use base::cancellation;
-use profiles::listing::is_listing;
+use ide::system::watch::Watch;
+use ide::system::{Assembly, CatalogLoader, Interest, watch};
+use ide::types::{Catalog, Choice, cancellation, folder_of, is_listing};
 use rustc_hash::FxHashMap;
 use tower_lsp_server::ls_types::{MessageType, Uri};
-use workspace::cuda::Assembly;
-use workspace::watch::{self, Watch};
-use workspace::{CatalogLoader, Interest};
 
 use super::open_file::{Content, OpenFile};
 use super::publishing::PublishedFile;
@@ -101,7 +97,7 @@ impl Refresher {
             }
         }
         self.session.signal.reset();
-        ptx::forget_unused_syntax();
+        ide::types::forget_unused_syntax();
     }
 
     fn handle(&mut self, wake: Wake) {

@@ -3,13 +3,12 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use analysis::selection::Choice;
 use anyhow::Result;
-use base::SourceFile;
 use ide::advice::Advice;
 use ide::items::LineItem;
 use ide::overview::{Located, Overview, TimedKernel};
 use ide::program::Program;
+use ide::types::{Choice, SourceFile};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 use serde_json::{Value, json};

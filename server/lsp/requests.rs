@@ -4,18 +4,17 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use analysis::measurement::Metric;
-use analysis::selection::Choice;
 use anyhow::anyhow;
 use ide::facade::{Analysis, Effort, Request};
 use ide::hints::Part;
 use ide::items::{LineItem, without_unknowns};
 use ide::program::Program;
+use ide::system::files;
+use ide::types::{Choice, Metric};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tower_lsp_server::jsonrpc::Result;
 use tower_lsp_server::ls_types::Uri;
-use workspace::files;
 
 use super::guard::{failure, guarded};
 use super::session::Session;

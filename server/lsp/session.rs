@@ -6,16 +6,15 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Weak};
 
-use analysis::selection::Choice;
 use ide::facade::Host;
 use ide::line_map::LineMap;
+use ide::system::jobs::{Activity, Queue};
+use ide::system::scratch::Scratch;
+use ide::system::{Assembler, cleanup};
+use ide::types::Choice;
 use ide::{Settings, View};
 use parking_lot::Mutex;
 use tower_lsp_server::ls_types::Uri;
-use workspace::cleanup;
-use workspace::cuda::Assembler;
-use workspace::jobs::{Activity, Queue};
-use workspace::scratch::Scratch;
 
 use super::client::{Client, Progress};
 use super::positions::Encoding;
@@ -148,7 +147,7 @@ impl Session {
         if let Some(file) = file.filter(|file| self.scratch.holds(file)) {
             // PTX that was built from a source file has that as its origin, which is no profile.
             let origin = self.scratch.origin_of(file);
-            let profile = origin.filter(|origin| !workspace::files::has_source_name(origin));
+            let profile = origin.filter(|origin| !ide::system::files::has_source_name(origin));
             let named: Vec<_> = profile.into_iter().collect();
             return Choice {
                 discovers: named.is_empty(),

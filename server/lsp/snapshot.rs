@@ -5,14 +5,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use analysis::evidence::Candidate;
 use ide::View;
 use ide::facade::Analysis;
 use ide::launches::{self, LaunchItem};
 use ide::source::SourceView;
 use ide::source::lines::SourceLines;
 use ide::status::Status;
-use ptx::{Document, Function};
+use ide::types::{Candidate, Document, Function};
 use ropey::Rope;
 use tower_lsp_server::ls_types::{self, Location, Position, Uri};
 

@@ -4,13 +4,12 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use analysis::catalog::{Catalog, folder_of};
-use analysis::selection::ChosenLaunch;
 use anyhow::{Context, Result};
 use ide::Settings;
 use ide::compare::Baseline;
+use ide::system::files;
+use ide::types::{Catalog, ChosenLaunch, folder_of};
 use tower_lsp_server::ls_types::Uri;
-use workspace::files;
 
 use super::open_file::OpenFile;
 use super::uris::{self, path_of, spelled_path};

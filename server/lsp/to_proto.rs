@@ -1,12 +1,12 @@
 //! Hints, lenses, the status, commands and diagnostics in the protocol's types. Nothing here has an
 //! effect.
 
-use base::Line;
 use ide::compiled::recording::{INVITATION, RecordLens};
 use ide::diagnostics::{self, Severity};
 use ide::hints::Hint;
 use ide::lenses::{Action, Lens};
 use ide::modes::{Kind, Mode, modes};
+use ide::types::Line;
 use serde_json::{Value, json};
 use tower_lsp_server::ls_types::*;
 

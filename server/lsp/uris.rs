@@ -3,8 +3,8 @@
 
 use std::path::{Path, PathBuf};
 
+use ide::system::files;
 use tower_lsp_server::ls_types::Uri;
-use workspace::files;
 
 /// With its links unresolved.
 pub fn spelled_path(uri: &Uri) -> Option<PathBuf> {

@@ -1,11 +1,11 @@
 //! The page of `advise` and `annotate`.
 
-use analysis::measurement::Metric;
 use ide::advice::DEFAULT_ITEMS;
 use ide::compare::Version;
 use ide::items::LineItem;
 use ide::kernel_hover;
 use ide::status::{State, Status};
+use ide::types::Metric;
 use maud::{Markup, html};
 
 use super::lines::{self, Row, Tint, link};

@@ -1,9 +1,9 @@
 //! What a page opens with: the slowest kernel, what limits it, and the advice.
 
-use base::file_name;
 use ide::advice::{Advice, Basis, Report};
 use ide::compare::Version;
 use ide::items::LineItem;
+use ide::types::file_name;
 use ide::words;
 use maud::{Markup, html};
 

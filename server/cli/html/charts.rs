@@ -2,9 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use analysis::kernel::Kernel;
-use analysis::occupancy::{Change, LaunchShape, MAX_BLOCK_SIZE, MAX_REGISTERS};
 use ide::items::LineItem;
+use ide::types::{Change, Kernel, LaunchShape, MAX_BLOCK_SIZE, MAX_REGISTERS};
 use ide::words;
 use maud::{Markup, html};
 

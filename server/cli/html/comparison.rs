@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use ide::compare::gate::Outcome;
 use ide::compare::{self, KernelDiff, LineDiff, Quantity, Trend};
 use ide::items::LineItem;
+use ide::types::CostUnit;
 use ide::words;
 use maud::{Markup, html};
-use profiles::CostUnit;
 
 use super::charts;
 use super::lines::{self, Row, Tint, link};

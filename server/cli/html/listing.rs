@@ -3,15 +3,13 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use analysis::measurement::Metric;
-use base::{Line, SourceFile, file_name};
 use ide::facade::ranges;
 use ide::hints::{self, Part, PartKind};
 use ide::items::LineItem;
 use ide::program::Text;
+use ide::types::{Function, Line, Metric, SourceFile, file_name};
 use ide::{View, words};
 use maud::{Markup, html};
-use ptx::Function;
 use ropey::Rope;
 use rustc_hash::{FxHashMap, FxHashSet};
 

@@ -1,7 +1,7 @@
 //! What both pages have.
 
-use base::names;
 use ide::status::{HOW_TO_PROFILE, Status};
+use ide::types::names;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use crate::cli::loading::Loaded;
@@ -42,7 +42,7 @@ pub fn profiles(loaded: &Loaded) -> Markup {
         ul.facts {
             @for text in own { li { (Status::new(&text.view.evidence).summary) } }
             @for profile in loaded.program.profile_items() {
-                @for note in &profile.notes { li.note { (base::file_name(&profile.path)) ": " (note) } }
+                @for note in &profile.notes { li.note { (ide::types::file_name(&profile.path)) ": " (note) } }
             }
             @if loaded.program.texts.is_empty() { li.note { (HOW_TO_PROFILE) } }
         }

@@ -1,5 +1,4 @@
-//! What the editor and the command line show, as plain data. Neither the protocol nor the disk is
-//! known here.
+//! What every front end shows, as plain data, and all wording. Start at [`facade`].
 //!
 //! It must not know the protocol or the command line.
 
@@ -39,6 +38,8 @@ pub mod registers;
 pub mod settings;
 pub mod source;
 pub mod status;
+pub mod system;
+pub mod types;
 mod view;
 pub mod words;
 
