@@ -3,8 +3,6 @@
 
 use std::sync::Arc;
 
-use super::Unit;
-
 /// Constants may be defined by each other, in a circle or doubling at each step.
 const MAX_STEPS: u32 = 500;
 /// What libraries call a division that rounds up, in lower case and without underscores.
@@ -71,9 +69,14 @@ pub const OPERATORS: [&str; 20] = [
     "||", "min", "max",
 ];
 
+pub trait Globals {
+    /// All that a macro or a global constant of this name may stand for.
+    fn definitions_of(&self, name: &str) -> Vec<&Expression>;
+}
+
 #[derive(Clone, Copy)]
 pub struct Evaluator<'a> {
-    pub unit: &'a Unit,
+    pub globals: &'a dyn Globals,
     /// Each parameter's argument, as the demangled name spells it.
     pub template_arguments: &'a [(&'a str, &'a str)],
     /// What the function was called with.
@@ -179,7 +182,7 @@ impl Evaluator<'_> {
 
     fn call(&self, name: &str, arguments: &[Expression], steps: &mut u32) -> Option<Value> {
         let arguments: Vec<_> = arguments.iter().map(|it| self.closed(it, steps)).collect();
-        if !self.unit.definitions_of(name).is_empty() {
+        if !self.globals.definitions_of(name).is_empty() {
             let result = self.agreed_value(name, &arguments, steps);
             return result.filter(|value| !matches!(value, Value::Open(_)));
         }
@@ -204,7 +207,7 @@ impl Evaluator<'_> {
     ) -> Option<Value> {
         let inner = Evaluator { arguments, ..*self };
         let mut values = self
-            .unit
+            .globals
             .definitions_of(name)
             .into_iter()
             .map(|definition| inner.value(definition, steps));

@@ -6,7 +6,9 @@ use std::sync::Arc;
 
 use base::{Line, names};
 
-use super::constant::{Evaluator, Expression, Value, Variable, size_of_type, template_number};
+use super::constant::{
+    Evaluator, Expression, Globals, Value, Variable, size_of_type, template_number,
+};
 use super::host::{HostFunction, LaunchSite, MAX_CALLS};
 use super::outline::{Condition, Outline, macro_value};
 
@@ -138,7 +140,7 @@ impl Unit {
     ) -> (Vec<(usize, Line)>, Vec<Launch>) {
         let (name, instance_arguments) = split_instance(instance);
         let outside = Evaluator {
-            unit: self,
+            globals: self,
             template_arguments: &[],
             arguments: &[],
             assumed,
@@ -215,9 +217,11 @@ impl Unit {
         }
         if ways.is_empty() { unknown } else { ways }
     }
+}
 
+impl Globals for Unit {
     /// The values of a constant, or the results of a function.
-    pub(super) fn definitions_of(&self, name: &str) -> Vec<&Expression> {
+    fn definitions_of(&self, name: &str) -> Vec<&Expression> {
         let defined = self
             .defines
             .iter()
