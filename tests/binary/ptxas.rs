@@ -39,7 +39,8 @@ fn a_bare_file_gets_registers_advice_and_machine_code() {
         (line_of(&advice["range"]["start"]), &advice["severity"]),
         (SMOOTH, &json!(3))
     );
-    assert_has(&advice["message"], "limited by shared memory. Use at most");
+    assert_has(&advice["message"], "limited by shared memory");
+    assert_has(&advice["message"], "Use at most");
     assert_has(client.hover(&ptx, SMOOTH, 20), "(local build): registers");
     let hover = client.hover(&ptx, CONFLICT, 1);
     assert_has(hover.split_once("SASS of a local build").unwrap().1, "LDS");
