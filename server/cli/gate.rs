@@ -107,7 +107,7 @@ fn file_and_line(place: &Place, after: &Loaded) -> Option<(PathBuf, Line)> {
         .iter()
         .find(|text| Arc::ptr_eq(&text.view, &place.view))?;
     match &place.source {
-        Some((file, line)) => Some((after.source(file, text).0, *line)),
+        Some((file, line)) => Some((after.source(file, &text.view.evidence).0, *line)),
         None => text
             .module
             .is_none()

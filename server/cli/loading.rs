@@ -72,11 +72,6 @@ impl Loaded {
         self
     }
 
-    pub fn with_listed_sources(mut self) -> Result<Self> {
-        self.analysis = self.analysis.with_listed_sources()?;
-        Ok(self)
-    }
-
     /// `wants_lines` adds how to get line data where there is none.
     pub fn print_notes(&self, wants_lines: bool) {
         output::notes(&self.notes());

@@ -8,7 +8,7 @@ use ide::instruction_diff::InstructionDiff;
 use ide::instructions::{InstructionItem, ListedKernel};
 use ide::items::{LineItem, without_unknowns};
 use ide::listings::Listings;
-use ide::types::{KernelRecord, Line, Metric, file_name, is_library_kernel, names};
+use ide::types::{KernelRecord, Metric, file_name, is_library_kernel, names};
 use ide::{kernel_hover, words};
 use serde_json::{Value, json};
 
@@ -35,7 +35,7 @@ pub fn annotate(loaded: &Loaded, output: &mut Output) -> Result<()> {
     }
     kernels
         .iter()
-        .try_for_each(|kernel| print_listing(kernel, output))
+        .try_for_each(|kernel| print_listing(kernel, loaded, output))
 }
 
 /// The worst instructions: of all kernels, or of those without lines if they rank among the
@@ -238,8 +238,8 @@ fn listing_of<'a>(listings: &'a Listings, version: &Version) -> Option<&'a Liste
     let namesakes = listings
         .kernels
         .iter()
-        .filter(|kernel| kernel.record.name == *version.item.name);
-    let archs = |kernel: &ListedKernel| kernel.record.arch.zip(version.item.arch);
+        .filter(|kernel| kernel.machine.record.name == *version.item.name);
+    let archs = |kernel: &ListedKernel| kernel.machine.record.arch.zip(version.item.arch);
     namesakes.max_by_key(|kernel| {
         archs(kernel).map(|(own, wanted)| (own == wanted, own.is_same_gpu(wanted)))
     })
@@ -271,7 +271,7 @@ fn listings(loaded: &Loaded) -> Result<Vec<ListedKernel>> {
 fn print_gaps(kernels: &[ListedKernel]) {
     let uncounted = kernels
         .iter()
-        .map(|kernel| &kernel.record)
+        .map(|kernel| &kernel.machine.record)
         .find(|record| record.gaps.counts.is_some());
     uncounted
         .iter()
@@ -281,66 +281,52 @@ fn print_gaps(kernels: &[ListedKernel]) {
 
 fn heading(kernel: &ListedKernel) -> String {
     let name = words::printable(&words::shortened(
-        &names::signature(&kernel.record.name),
+        &names::signature(&kernel.machine.record.name),
         160,
     ));
     format!(
         "{name} for {}",
         kernel
+            .machine
             .record
             .arch
             .map_or("an unknown GPU".into(), |arch| arch.to_string())
     )
 }
 
-fn print_listing(kernel: &ListedKernel, output: &mut Output) -> Result<()> {
-    let view = &kernel.text.view;
-    let items = kernel.instructions();
-    let summary = view
-        .entries()
-        .next()
-        .map(|entry| kernel_hover::summary(&view.kernel(entry)))
-        .unwrap_or_default();
-    let origin = output::plain(&output::relative(&kernel.origin).display().to_string());
+fn print_listing(kernel: &ListedKernel, loaded: &Loaded, output: &mut Output) -> Result<()> {
+    let summary = kernel_hover::summary(&kernel.machine.kernel(&loaded.settings.assumptions()));
+    let origin = output::relative(&kernel.machine.candidate.recording.path);
+    let origin = output::plain(&origin.display().to_string());
     writeln!(
         output,
         "{BOLD}{}{BOLD:#}  {summary}  {DIM}from {origin}{DIM:#}",
         heading(kernel)
     )?;
 
-    let code = |line: Line| {
-        output::plain(
-            line.text_in(view.document.rope())
-                .unwrap_or_default()
-                .trim_end(),
-        )
-    };
-    let widths = items
+    let items = kernel.instructions();
+    let lines: Vec<_> = kernel.listing.text.lines().map(output::plain).collect();
+    let width = items
         .iter()
         .filter(|item| item.hint.is_some())
-        .map(|item| code(item.shown.line).chars().count());
-    let width = widths
+        .map(|item| lines[item.shown.line.index()].chars().count())
         .filter(|&width| width <= MAX_CODE_WIDTH)
         .max()
         .unwrap_or(0);
     let mut items = items.iter().peekable();
-    for line in Line::each(Line::all_of(view.document.rope())) {
-        match (code(line), items.next_if(|item| item.shown.line == line)) {
-            (
-                code,
-                Some(InstructionItem {
-                    hint: Some(hint),
-                    shown,
-                    ..
-                }),
-            ) => {
-                let style = output::line_style(shown);
-                writeln!(output, "{code:width$}  {style}{hint}{style:#}")?;
-            }
-            (code, Some(_)) => writeln!(output, "{code}")?,
-            // The heading has the kernel's name, and braces are only there for the editor.
-            (code, None) if code.starts_with(['{', '}']) || code.starts_with(".entry") => {}
-            (code, None) => writeln!(output, "{DIM}{}{DIM:#}", words::shortened(&code, 160))?,
+    for (index, code) in lines.iter().enumerate() {
+        // The heading has the kernel's name, and braces are only there for the editor.
+        if index == kernel.listing.name_line.index() || code == "{" || code == "}" {
+            continue;
+        }
+        let Some(item) = items.next_if(|item| item.shown.line.index() == index) else {
+            writeln!(output, "{DIM}{}{DIM:#}", words::shortened(code, 160))?;
+            continue;
+        };
+        let style = output::line_style(&item.shown);
+        match &item.hint {
+            Some(hint) => writeln!(output, "{code:width$}  {style}{hint}{style:#}")?,
+            None => writeln!(output, "{code}")?,
         }
     }
     Ok(())

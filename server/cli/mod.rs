@@ -117,10 +117,7 @@ fn run(command: Command, no_ptxas: bool, output: &mut Output) -> Result<ExitCode
         Command::Annotate { input, source, .. }
             if is_of_source(&input, source) && output.format != Format::Html =>
         {
-            source::annotate(
-                &load(&input, Effort::IfQuick)?.with_listed_sources()?,
-                output,
-            )?;
+            source::annotate(&load(&input, Effort::IfQuick)?, output)?;
         }
         Command::Annotate {
             input,
@@ -148,13 +145,7 @@ fn run(command: Command, no_ptxas: bool, output: &mut Output) -> Result<ExitCode
             source,
             ..
         } if is_of_source(&input, source) => {
-            hot::run(
-                &load(&input, Effort::IfQuick)?.with_listed_sources()?,
-                limit,
-                by,
-                true,
-                output,
-            )?;
+            hot::run(&load(&input, Effort::IfQuick)?, limit, by, true, output)?;
         }
         Command::Hot {
             input, limit, by, ..

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, ensure};
 use ide::system::files;
 use ide::types::{Choice, ChosenLaunch, Line, Metric};
 use serde::Deserialize;
@@ -12,7 +12,7 @@ use tower_lsp_server::ls_types::{ExecuteCommandParams, Uri};
 
 use super::guard::{failure, guarded};
 use super::session::Session;
-use super::snapshot::{PtxSnapshot, Snapshot};
+use super::snapshot::Snapshot;
 use super::{choices, jumps, machine_code, opcodes, requests};
 
 type Handler = fn(&Session, Call) -> anyhow::Result<()>;
@@ -133,16 +133,11 @@ impl Call {
         self.open.as_ref().context("the command needs a uri")
     }
 
-    fn ptx(&self) -> anyhow::Result<&PtxSnapshot> {
-        match self.open()? {
-            Snapshot::Ptx(snapshot) => Ok(snapshot),
-            Snapshot::Source(_) => bail!("the command is for a PTX file"),
-        }
-    }
-
     fn source(&self) -> anyhow::Result<&Snapshot> {
-        ensure!(self.ptx().is_err(), "the command is for a source file");
-        self.open()
+        let open = self.open()?;
+        let is_source = matches!(open, Snapshot::Source(_));
+        ensure!(is_source, "the command is for a source file");
+        Ok(open)
     }
 
     fn kernel(&self) -> anyhow::Result<&str> {
@@ -169,7 +164,7 @@ fn go_to_line(_: &Session, call: Call) -> anyhow::Result<()> {
 }
 
 fn go_to_source(_: &Session, call: Call) -> anyhow::Result<()> {
-    call.ptx()?;
+    ensure!(call.source().is_err(), "the command is for a PTX file");
     jumps::to_counterpart(call.open()?, call.line()?, None)
 }
 

@@ -1,4 +1,4 @@
-//! From a line of PTX to its source and back, and the lines that match when both are open.
+//! From a line of PTX or machine code to its source and back, and the lines that match when both are open.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -7,7 +7,9 @@ use anyhow::{Context, Result, bail};
 use ide::View;
 use ide::compiled::{Instance, export};
 use ide::line_map::{LineMap, lines_in};
-use ide::types::{Line, MeasuredLine, Metric, SourceFile, file_name, is_named, is_same_text};
+use ide::types::{
+    Evidence, Line, MeasuredLine, Metric, SourceFile, file_name, is_named, is_same_text,
+};
 use serde::{Deserialize, Serialize};
 use tower_lsp_server::ls_types::{MessageType, Uri};
 
@@ -33,69 +35,92 @@ pub struct MatchingLines {
     other: Vec<Line>,
 }
 
+/// PTX or machine code, or a part of it, with the source of each line.
+struct Code<'a> {
+    map: Arc<LineMap>,
+    evidence: &'a Evidence,
+    path: Option<&'a Path>,
+}
+
+impl<'a> Code<'a> {
+    /// With a line, only the function around it is wanted. `None` for a source file.
+    fn of(open: &'a Snapshot, around: Option<Line>) -> Option<Self> {
+        match open {
+            Snapshot::Ptx(ptx) => Some(Self {
+                map: match around {
+                    Some(line) => Arc::new(map_around(&ptx.view, line)?),
+                    None => whole_map(&ptx.session, &ptx.view),
+                },
+                evidence: &ptx.view.evidence,
+                path: ptx.path.as_deref(),
+            }),
+            Snapshot::Listing(listing) => Some(Self {
+                map: Arc::new(LineMap::new(listing.lines().sources())),
+                evidence: &listing.view.evidence,
+                path: None,
+            }),
+            Snapshot::Source(_) => None,
+        }
+    }
+
+    /// Its files that were compiled from exactly the text of the source.
+    fn files_of(&self, source: &SourceSnapshot) -> Vec<Arc<SourceFile>> {
+        let path = name_of(&source.uri);
+        let has_text = |file: &SourceFile| {
+            places::compiled_text(&source.session, self.evidence, self.path, file)
+                .is_some_and(|text| is_same_text(&text, &source.text))
+        };
+        let mut files = self.map.files();
+        files.retain(|file| is_named(&file.path, file_name(&path)) && has_text(file));
+        files
+    }
+}
+
 /// `instance` is the compiled kernel that a lens stands for.
 pub fn counterpart(open: &Snapshot, line: Line, instance: Option<usize>) -> Result<FileLine> {
     match open {
-        Snapshot::Ptx(ptx) => source_of(ptx, line),
         Snapshot::Source(source) => ptx_of(source, line, instance),
+        Snapshot::Ptx(_) | Snapshot::Listing(_) => source_of(open, line),
     }
 }
 
 /// Nothing matches a source text other than the one that was compiled.
 pub fn matching_lines(open: &Snapshot, line: Line, other: &Snapshot) -> MatchingLines {
-    match (open, other) {
-        (Snapshot::Ptx(ptx), Snapshot::Source(source)) => {
-            let Some(map) = map_around(&ptx.view, line) else {
-                return MatchingLines::default();
-            };
-            let files = recorded_as(source, &map, &ptx.view, ptx.path.as_deref());
-            let other: Vec<_> = map
-                .source_on(line)
-                .iter()
-                .flat_map(|chain| lines_in(chain, &files))
-                .collect();
-            let own = other
-                .first()
-                .map(|&innermost| map.ptx_of(&files, innermost))
-                .unwrap_or_default();
-            MatchingLines { own, other }
+    let mut matching = MatchingLines::default();
+    if let Snapshot::Source(source) = other
+        && let Some(code) = Code::of(open, Some(line))
+    {
+        let files = code.files_of(source);
+        if let Some(chain) = code.map.source_on(line) {
+            matching.other = lines_in(chain, &files).collect();
         }
-        (Snapshot::Source(source), Snapshot::Ptx(ptx)) => {
-            let map = whole_map(&ptx.session, &ptx.view);
-            let other = map.ptx_of(
-                &recorded_as(source, &map, &ptx.view, ptx.path.as_deref()),
-                line,
-            );
-            let own = if other.is_empty() {
-                Vec::new()
-            } else {
-                vec![line]
-            };
-            MatchingLines { own, other }
+        if let Some(&innermost) = matching.other.first() {
+            matching.own = code.map.ptx_of(&files, innermost);
         }
-        _ => MatchingLines::default(),
+    } else if let Snapshot::Source(source) = open
+        && let Some(code) = Code::of(other, None)
+    {
+        matching.other = code.map.ptx_of(&code.files_of(source), line);
+        if !matching.other.is_empty() {
+            matching.own = vec![line];
+        }
     }
+    matching
 }
 
 /// The line that the user wrote, where the code was inlined; failing that, the outermost that can
 /// be opened.
-fn source_of(
-    PtxSnapshot {
-        session,
-        uri,
-        path,
-        view,
-    }: &PtxSnapshot,
-    line: Line,
-) -> Result<FileLine> {
-    let map = map_around(view, line)
-        .with_context(|| format!("line {line} of {} is in no function", name_of(uri)))?;
-    let chain = map
+fn source_of(open: &Snapshot, line: Line) -> Result<FileLine> {
+    let session = open.session();
+    let code = Code::of(open, Some(line))
+        .with_context(|| format!("line {line} of {} is in no function", name_of(open.uri())))?;
+    let chain = code
+        .map
         .source_near(line)
-        .with_context(|| format!("this PTX does not name its source. {ADD_LINE_INFO}"))?;
+        .with_context(|| format!("this code does not name its source. {ADD_LINE_INFO}"))?;
     let mut attempts = chain.iter().rev().map(|(file, line)| {
         Ok((
-            places::find_source(session, view, path.as_deref(), file)?,
+            places::find_source(session, code.evidence, code.path, file)?,
             *line,
         ))
     });
@@ -123,7 +148,10 @@ fn ptx_of(source: &SourceSnapshot, line: Line, instance: Option<usize>) -> Resul
         .collect::<Vec<_>>();
     let lines = source.lines();
     if let Some(row) = lines.measured().on(line).first() {
-        let text = texts[row.code];
+        let Some(text) = texts.get(row.code) else {
+            let (path, line) = super::machine_code::of_source(source, None, Some(line))?;
+            return FileLine::new(session, &path, line);
+        };
         let place = FileLine::new(session, &places::ptx_path(session, text)?, row.own_line)?;
         return Ok(in_open_file(session, &text.view, place));
     }
@@ -131,8 +159,13 @@ fn ptx_of(source: &SourceSnapshot, line: Line, instance: Option<usize>) -> Resul
         return compiled_place(session, instance, line);
     }
     let first_instruction = |view: &Arc<View>, path: Option<&Path>| {
-        let map = whole_map(session, view);
-        let files = recorded_as(source, &map, view, path);
+        let code = Code {
+            map: whole_map(session, view),
+            evidence: &view.evidence,
+            path,
+        };
+        let files = code.files_of(source);
+        let map = &code.map;
         map.ptx_of(&files, map.line_with_code(&files, line)?)
             .first()
             .copied()
@@ -222,22 +255,4 @@ fn whole_map(session: &Session, view: &Arc<View>) -> Arc<LineMap> {
     let map = Arc::new(LineMap::of_text(view));
     *kept = Some((Arc::downgrade(view), map.clone()));
     map
-}
-
-/// The files of the map that were compiled from exactly this text.
-fn recorded_as(
-    source: &SourceSnapshot,
-    map: &LineMap,
-    view: &View,
-    ptx: Option<&Path>,
-) -> Vec<Arc<SourceFile>> {
-    let path = name_of(&source.uri);
-    let has_text = |file: &SourceFile| {
-        places::compiled_text(&source.session, view, ptx, file)
-            .is_some_and(|text| is_same_text(&text, &source.text))
-    };
-    map.files()
-        .into_iter()
-        .filter(|file| is_named(&file.path, file_name(&path)) && has_text(file))
-        .collect()
 }

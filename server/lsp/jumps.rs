@@ -32,7 +32,7 @@ pub fn hottest(open: &Snapshot, metric: Metric, kernel: Option<&str>, rank: usiz
         _ if !wants_slowest => None,
         Snapshot::Ptx(snapshot) => hottest::entry_by_time(&snapshot.view, rank)
             .map(|entry| snapshot.range(entry.name_range.clone()).start),
-        Snapshot::Source(_) => {
+        Snapshot::Source(_) | Snapshot::Listing(_) => {
             let mut timed = open.analysis().kernels().collect::<Vec<_>>();
             timed.retain(|item| hottest::time(&item.kernel).is_some());
             let item = timed.get(rank.wrapping_sub(1));
@@ -214,6 +214,7 @@ fn explain_no_lines(open: &Snapshot) {
     let has_lines = match open {
         Snapshot::Ptx(snapshot) => !snapshot.view.joins.is_empty(),
         Snapshot::Source(snapshot) => !snapshot.lines().measured().rows().is_empty(),
+        Snapshot::Listing(snapshot) => !snapshot.lines().projection().rows().is_empty(),
     };
     let message = if has_lines {
         "No line has any of that.".into()

@@ -1,20 +1,24 @@
-//! Opens a kernel's machine code as a read-only text, which the server then serves as it does PTX.
+//! Opens a kernel's machine code as a read-only text, and takes it up again when it is opened.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
 use ide::instructions::ListedKernel;
+use ide::layout::Layout;
+use ide::listing_view::ListingView;
 use ide::listings::Listings;
 use ide::program::Program;
-use ide::source::SourceView;
-use ide::types::{ChosenLaunch, Line, Metric, SourceFile, file_name, is_named};
-use ropey::Rope;
+use ide::source::lines::SourceLines;
+use ide::types::{
+    ChosenLaunch, Line, MachineKernel, Metric, SourceFile, file_name, is_named, listing,
+};
 use tower_lsp_server::ls_types::MessageType;
 
+use super::open_file::Content;
 use super::session::Session;
-use super::snapshot::Snapshot;
-use super::uris::name_of;
+use super::snapshot::{Snapshot, SourceSnapshot};
+use super::uris::{name_of, path_of};
 
 /// A text to show, and the line to show it at.
 pub type Target = (PathBuf, Line);
@@ -45,29 +49,55 @@ pub fn of_open_file(open: &Snapshot, kernel: Option<&str>, line: Option<Line>) -
                 .find(|it| line.is_some() && it.ptx_line == line);
             write(session, &kernel, of_line.map(|it| it.line))
         }
-        Snapshot::Source(snapshot) => {
-            let view = snapshot
-                .view
-                .as_ref()
-                .context("nothing is known yet of this file's kernels")?;
-            let at_line = line.and_then(|line| kernel_at(view, &snapshot.text, line));
-            let kernel = listed(session, &view.program, kernel.or(at_line.as_deref()))?;
-            let own_name = name_of(open.uri());
-            let is_the_line = |(file, at): &(Arc<SourceFile>, Line)| {
-                Some(*at) == line && is_named(&file.path, file_name(&own_name))
-            };
-            let of_line = kernel
-                .module()
-                .source_lines
-                .iter()
-                .find(|it| it.chain.iter().any(is_the_line));
-            write(session, &kernel, of_line.map(|it| it.ptx_line))
+        Snapshot::Source(snapshot) => of_source(snapshot, kernel, line),
+        Snapshot::Listing(snapshot) => {
+            let path = path_of(&snapshot.uri).context("this listing is in no file")?;
+            Ok((path, line.unwrap_or(Line::FIRST)))
         }
     }
 }
 
-fn kernel_at(view: &SourceView, text: &Rope, line: Line) -> Option<Arc<str>> {
-    let lines = view.lines(text);
+pub fn of_source(
+    open: &SourceSnapshot,
+    kernel: Option<&str>,
+    line: Option<Line>,
+) -> Result<Target> {
+    let view = open.view.as_ref();
+    let view = view.context("nothing is known yet of this file's kernels")?;
+    let lines = open.lines();
+    let at_line = line.and_then(|line| kernel_at(&lines, line));
+    let kernel = listed(&open.session, &view.program, kernel.or(at_line.as_deref()))?;
+    let own_name = name_of(&open.uri);
+    let is_from_line = |(file, compiled): &(Arc<SourceFile>, Line)| {
+        let present = lines.moved_line(&kernel.machine.record.name, *compiled);
+        line.is_some() && present == line && is_named(&file.path, file_name(&own_name))
+    };
+    let mut instructions = kernel.listing.instructions.iter();
+    let of_line = instructions.find(|it| it.source.iter().any(is_from_line));
+    write(&open.session, &kernel, of_line.map(|it| it.line))
+}
+
+/// What is kept of a listing that the editor opens. One that was copied elsewhere has no figures.
+pub fn content(session: &Session, path: Option<&Path>, text: &str) -> Content {
+    let saved = path.and_then(|path| session.scratch.attachment_of(path));
+    let layout: Option<Layout> = saved.and_then(|saved| serde_json::from_slice(&saved).ok());
+    let origin = match (path, &layout) {
+        (Some(path), Some(_)) => session.scratch.origin_of(path),
+        _ => None,
+    };
+    let layout = Arc::new(layout.unwrap_or_default());
+    Content::Listing {
+        text: text.into(),
+        origin: origin.unwrap_or_default(),
+        view: Arc::new(ListingView::new(
+            layout,
+            Default::default(),
+            session.settings(),
+        )),
+    }
+}
+
+fn kernel_at(lines: &SourceLines, line: Line) -> Option<Arc<str>> {
     if let Some(row) = lines.measured().on(line).first() {
         return row.kernel.clone();
     }
@@ -117,29 +147,29 @@ fn listed(session: &Session, program: &Program, wanted: Option<&str>) -> Result<
 
 /// Without a line, the place is the hottest instruction.
 fn write(session: &Session, kernel: &ListedKernel, line: Option<Line>) -> Result<Target> {
-    let module = kernel.module();
-    // A local build is in no file, and the listing has all that is known of it.
-    let origin = if kernel.stamp.is_some() {
-        &*kernel.origin
+    let MachineKernel {
+        candidate, code, ..
+    } = &kernel.machine;
+    let recording = &candidate.recording;
+    // A local build is in no file, so its cubin is kept for the listing's facts.
+    let origin = if kernel.is_local_build {
+        session
+            .scratch
+            .keep("local-build.cubin", code.cubin.bytes())?
     } else {
-        Path::new("")
+        recording.path.to_path_buf()
     };
-    let path = session.scratch.read_only(
-        origin,
-        &module.name,
-        module.text.as_deref().unwrap_or_default(),
-    )?;
-    if let Some(number) = kernel.launch {
-        let report = kernel.stamp.map(|stamp| (kernel.origin.clone(), stamp));
+    let name = listing::file_name(code);
+    let path = session
+        .scratch
+        .read_only(&origin, &name, &kernel.listing.text)?;
+    session
+        .scratch
+        .attach(&path, &serde_json::to_vec(&Layout::new(kernel))?)?;
+    if let Some(number) = candidate.launch {
+        let report = Some((recording.path.clone(), recording.stamp));
         session.change(|state| state.choose_launch(&path, ChosenLaunch { number, report }));
     }
-    let hottest = || {
-        kernel
-            .text
-            .view
-            .hottest(Metric::Cost, None, 1, |_| true)
-            .pop()
-            .map(|found| found.line)
-    };
+    let hottest = || Some(kernel.lines.hottest(Metric::Cost, None).first()?.line);
     Ok((path, line.or_else(hottest).unwrap_or(Line::FIRST)))
 }

@@ -5,7 +5,7 @@ use ide::compiled::recording;
 use ide::hints::Hint;
 use ide::projection::table::SlowWork;
 use ide::registers::LINE_LINK;
-use ide::types::{Line, Metric, SourceFile, names};
+use ide::types::{Line, Measurement, Metric, SourceFile, names};
 use ide::{hover, lenses, ptx_lines, source, words};
 use serde_json::json;
 use tower_lsp_server::ls_types::*;
@@ -41,6 +41,7 @@ pub fn hints_on(open: &Snapshot, lines: std::ops::Range<Line>) -> Vec<Hint> {
             let shown = &snapshot.session.settings().hints;
             snapshot.lines().hints(lines, shown)
         }
+        Snapshot::Listing(snapshot) => snapshot.lines().hints(lines),
     }
 }
 
@@ -48,6 +49,7 @@ pub fn tooltip(open: &Snapshot, position: Position) -> Option<InlayHintTooltip> 
     let text = match open {
         Snapshot::Ptx(snapshot) => hover::tooltip(&snapshot.view, line_of(position))?,
         Snapshot::Source(snapshot) => snapshot.lines().explain(line_of(position))?,
+        Snapshot::Listing(snapshot) => snapshot.lines().explain(line_of(position))?,
     };
     Some(InlayHintTooltip::MarkupContent(to_proto::markdown(text)))
 }
@@ -59,7 +61,7 @@ pub fn hover(open: &Snapshot, position: Position) -> Option<Hover> {
             let read_line = |source: &SourceFile, line: Line| {
                 line.text_in(&places::compiled_text(
                     &snapshot.session,
-                    &snapshot.view,
+                    &snapshot.view.evidence,
                     snapshot.path.as_deref(),
                     source,
                 )?)
@@ -79,6 +81,18 @@ pub fn hover(open: &Snapshot, position: Position) -> Option<Hover> {
                 None,
             )
         }
+        Snapshot::Listing(snapshot) => {
+            let evidence = &snapshot.view.evidence;
+            let read_line = |source: &SourceFile, line: Line| {
+                line.text_in(&places::compiled_text(
+                    &snapshot.session,
+                    evidence,
+                    None,
+                    source,
+                )?)
+            };
+            (snapshot.lines().hover(line_of(position), read_line)?, None)
+        }
     };
     let text = text.replace(LINE_LINK, &format!("]({}#L", open.uri().as_str()));
     Some(Hover {
@@ -88,13 +102,22 @@ pub fn hover(open: &Snapshot, position: Position) -> Option<Hover> {
 }
 
 pub fn lenses(open: &Snapshot) -> Option<Vec<CodeLens>> {
-    let found = match open {
-        Snapshot::Ptx(snapshot) => lenses::of_ptx(&snapshot.view),
-        Snapshot::Source(snapshot) => lenses::of_source(snapshot.view.as_ref()?, &snapshot.text),
-    };
-    let recording = match open {
-        Snapshot::Ptx(_) => recording::of_ptx(&found),
-        Snapshot::Source(snapshot) => recording::of_source(snapshot.view.as_ref()?, &snapshot.text),
+    let (found, recording) = match open {
+        Snapshot::Ptx(snapshot) => {
+            let found = lenses::of_ptx(&snapshot.view);
+            let recording = recording::of_ptx(&found);
+            (found, recording)
+        }
+        Snapshot::Source(snapshot) => {
+            let view = snapshot.view.as_ref()?;
+            let found = lenses::of_source(view, &snapshot.text);
+            (found, recording::of_source(view, &snapshot.text))
+        }
+        Snapshot::Listing(snapshot) => {
+            let found = Vec::from_iter(snapshot.lines().lens());
+            let recording = recording::of_ptx(&found);
+            (found, recording)
+        }
     };
     let found = found
         .into_iter()
@@ -121,6 +144,13 @@ pub fn actions(open: &Snapshot, position: Position) -> Vec<CodeAction> {
             json!({"uri": uri, "line": line}),
         )
     };
+    let to_source = || {
+        to_proto::command(
+            "Go to this line's source".into(),
+            "gotoSource",
+            json!({"uri": uri, "line": line}),
+        )
+    };
     let hottest = || {
         to_proto::command(
             "Go to the hottest line".into(),
@@ -137,22 +167,8 @@ pub fn actions(open: &Snapshot, position: Position) -> Vec<CodeAction> {
                 .document
                 .function_at(statements.start)
                 .filter(|function| function.is_entry);
-            for load in view
-                .measured_on(line)
-                .iter()
-                .flat_map(|found| &found.measurement.waits_for)
-                .take(4)
-            {
-                let title = format!(
-                    "Go to the {} that this waits for (line {})",
-                    words::load(load.space),
-                    load.line
-                );
-                commands.push(to_proto::command(
-                    title,
-                    "gotoLine",
-                    json!({"uri": uri, "line": load.line}),
-                ));
+            if let Some(found) = view.measured_on(line) {
+                commands.extend(to_loads(uri, &found.measurement));
             }
             let has_source = view
                 .measured_on(line)
@@ -161,13 +177,6 @@ pub fn actions(open: &Snapshot, position: Position) -> Vec<CodeAction> {
                     .document
                     .statements(statements)
                     .any(|it| it.is_instruction() && !it.source().is_empty());
-            let to_source = || {
-                to_proto::command(
-                    "Go to this line's source".into(),
-                    "gotoSource",
-                    json!({"uri": uri, "line": line}),
-                )
-            };
             if has_source {
                 commands.push(to_source());
             }
@@ -193,6 +202,19 @@ pub fn actions(open: &Snapshot, position: Position) -> Vec<CodeAction> {
             commands.push(to_ptx())
         }
         Snapshot::Source(_) => {}
+        Snapshot::Listing(snapshot) => {
+            let lines = snapshot.lines();
+            let rows = lines.projection().on(line);
+            if let Some(measurement) = rows.first().and_then(|row| row.measurement()) {
+                commands.extend(to_loads(uri, measurement));
+            }
+            if lines.sources().any(|(own, _)| own == line) {
+                commands.push(to_source());
+            }
+            if !lines.hottest(Metric::Cost, 1).is_empty() {
+                commands.push(hottest());
+            }
+        }
     }
     let action = |command: Command| CodeAction {
         title: command.title.clone(),
@@ -200,4 +222,15 @@ pub fn actions(open: &Snapshot, position: Position) -> Vec<CodeAction> {
         ..Default::default()
     };
     commands.into_iter().map(action).collect()
+}
+
+fn to_loads(uri: &Uri, measurement: &Measurement) -> Vec<Command> {
+    let mut commands = Vec::new();
+    for load in measurement.waits_for.iter().take(4) {
+        let kind = words::load(load.space);
+        let title = format!("Go to the {kind} that this waits for (line {})", load.line);
+        let argument = json!({"uri": uri, "line": load.line});
+        commands.push(to_proto::command(title, "gotoLine", argument));
+    }
+    commands
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use ide::View;
 use ide::status::Status;
 use ide::system::files;
+use ide::types::listing;
 use serde_json::Value;
 use tower_lsp_server::ls_types::*;
 
@@ -61,7 +62,10 @@ pub fn open(
 ) {
     close(session, &uri);
     let path = path_of(&uri);
-    let content = if language_id == "ptx" || path.as_deref().is_some_and(files::has_ptx_name) {
+    let is_ptx = language_id == "ptx" || path.as_deref().is_some_and(files::has_ptx_name);
+    let content = if is_ptx && text.starts_with(listing::HEADING) {
+        super::machine_code::content(session, path.as_deref(), &text)
+    } else if is_ptx {
         // Profiles are read on one core while the text is scanned on the other.
         if let Some(path) = &path {
             session.signal.send(Wake::Opening(path.clone()));

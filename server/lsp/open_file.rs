@@ -1,9 +1,11 @@
-//! A file that is open in the editor: PTX, or the CUDA or Python that it was compiled from.
+//! A file that is open in the editor: PTX, the CUDA or Python that it was compiled from, or the
+//! machine code that it became.
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use ide::View;
+use ide::listing_view::ListingView;
 use ide::source::SourceView;
 use ide::types::{ChosenLaunch, Document, Subject};
 use ropey::Rope;
@@ -38,6 +40,13 @@ pub enum Content {
         text: Rope,
         view: Option<Arc<SourceView>>,
     },
+    /// Machine code that this server, or an earlier one, wrote out.
+    Listing {
+        text: Rope,
+        /// The report or cubin that it is from. Empty if that is unknown.
+        origin: PathBuf,
+        view: Arc<ListingView>,
+    },
 }
 
 impl OpenFile {
@@ -69,17 +78,18 @@ impl OpenFile {
                 path: self.path.clone().unwrap_or_default(),
                 text: text.clone(),
             },
+            Content::Listing { origin, .. } => Subject::Profile(origin.clone()),
         }
     }
 
     pub fn view(&self) -> Option<&Arc<View>> {
         match &self.content {
             Content::Ptx(view) => Some(view),
-            Content::Source { .. } => None,
+            Content::Source { .. } | Content::Listing { .. } => None,
         }
     }
 
-    /// Does nothing to a source file.
+    /// Does nothing to a file that is not PTX.
     pub fn update_view(&mut self, change: impl FnOnce(&View) -> View) {
         if let Content::Ptx(view) = &mut self.content {
             *view = Arc::new(change(view));
@@ -96,8 +106,9 @@ impl OpenFile {
             Content::Ptx(view) => {
                 *view = Arc::new(view.with_document(edited_ptx(&view.document, changes, encoding)?))
             }
+            Content::Listing { text, .. } => *text = edited_text(text.clone(), changes, encoding)?,
             Content::Source { text, view } => {
-                *text = edited_source(text.clone(), changes, encoding)?;
+                *text = edited_text(text.clone(), changes, encoding)?;
                 // An undo may bring back a text that was measured.
                 if view
                     .as_ref()
@@ -127,7 +138,7 @@ fn edited_ptx(
     Ok(document)
 }
 
-fn edited_source(
+fn edited_text(
     mut text: Rope,
     changes: &[TextDocumentContentChangeEvent],
     encoding: Encoding,

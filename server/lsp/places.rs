@@ -5,10 +5,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use ide::View;
 use ide::program::Text;
 use ide::system::{files, sources};
-use ide::types::{Line, SourceFile, folder_of, is_same_text};
+use ide::types::{Evidence, Line, SourceFile, folder_of, is_same_text};
 use ropey::Rope;
 use serde::Serialize;
 use tower_lsp_server::ls_types::Uri;
@@ -54,32 +53,32 @@ pub fn ptx_path(session: &Session, text: &Text) -> Result<PathBuf> {
         .read_only(&report.recording.path, &text.name.to_string_lossy(), &ptx)
 }
 
-/// The text of a source file as it was compiled. `ptx` is the path of the view's text.
+/// The text of a source file as it was compiled. `ptx` is the path of the text that names it.
 pub fn compiled_text(
     session: &Session,
-    view: &View,
+    evidence: &Evidence,
     ptx: Option<&Path>,
     file: &SourceFile,
 ) -> Option<Rope> {
     let catalog = session.state.lock().catalog.clone();
-    near_folders(view, ptx)
-        .find_map(|folder| sources::compiled(file, folder, &view.evidence, &catalog).1)
+    near_folders(evidence, ptx)
+        .find_map(|folder| sources::compiled(file, folder, evidence, &catalog).1)
 }
 
 /// The user's own file if it is as it was compiled, else the copy in a report, else the user's
 /// changed file.
 pub fn find_source(
     session: &Session,
-    view: &View,
+    evidence: &Evidence,
     ptx: Option<&Path>,
     file: &Arc<SourceFile>,
 ) -> Result<FoundSource> {
     let catalog = session.state.lock().catalog.clone();
     let on_disk =
-        near_folders(view, ptx).find_map(|folder| sources::find(&file.path, folder, &catalog));
+        near_folders(evidence, ptx).find_map(|folder| sources::find(&file.path, folder, &catalog));
     let on_disk = on_disk.filter(|path| files::has_source_name(path));
     let is_as_compiled = |path: &PathBuf| {
-        let Some(compiled) = compiled_text(session, view, ptx, file) else {
+        let Some(compiled) = compiled_text(session, evidence, ptx, file) else {
             return false;
         };
         files::read_text(path).is_ok_and(|saved| is_same_text(&compiled, &saved.into()))
@@ -90,8 +89,7 @@ pub fn find_source(
             is_as_compiled: true,
         });
     }
-    for recording in view
-        .evidence
+    for recording in evidence
         .candidates
         .iter()
         .map(|candidate| &candidate.recording)
@@ -114,9 +112,11 @@ pub fn find_source(
     })
 }
 
-fn near_folders<'a>(view: &'a View, ptx: Option<&'a Path>) -> impl Iterator<Item = &'a Path> {
-    let profiles = view
-        .evidence
+fn near_folders<'a>(
+    evidence: &'a Evidence,
+    ptx: Option<&'a Path>,
+) -> impl Iterator<Item = &'a Path> {
+    let profiles = evidence
         .candidates
         .iter()
         .filter(|it| it.is_used)

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use ide::facade::select_logged;
+use ide::listing_view::ListingView;
 use ide::program::Program;
 use ide::source::SourceView;
 use ide::system::{Interest, Options, PendingAssembly, sources};
@@ -125,7 +126,8 @@ impl PublishedFile {
                     SourceView::new(Program::new(selection, &settings), baseline),
                 )
             }
-            _ => self.show_ptx(session, selection, settings),
+            Subject::Profile(_) => self.show_listing(session, selection, settings),
+            Subject::Ptx { .. } => self.show_ptx(session, selection, settings),
         };
         tracing::info!(
             "{}: selected from catalog {} in {:.1?}",
@@ -267,6 +269,24 @@ impl PublishedFile {
         has_other_evidence || earlier.settings != settings
     }
 
+    fn show_listing(
+        &mut self,
+        session: &Arc<Session>,
+        selection: Selection,
+        settings: Arc<Settings>,
+    ) -> bool {
+        let Some(Snapshot::Listing(earlier)) = Snapshot::take(session, &self.uri) else {
+            return false;
+        };
+        let selected = ListingView::new(earlier.view.layout.clone(), selection, settings);
+        self.update(session, |file| {
+            if let Content::Listing { view, .. } = &mut file.content {
+                *view = Arc::new(selected);
+            }
+        });
+        true
+    }
+
     fn show_source(&mut self, session: &Arc<Session>, selected: SourceView) -> bool {
         let selected = Arc::new(selected);
         self.unassembled = selected
@@ -278,7 +298,7 @@ impl PublishedFile {
         self.has_lines = selected.has_compiled();
         let earlier = self.update(session, |file| match &mut file.content {
             Content::Source { view, .. } => view.replace(selected.clone()),
-            Content::Ptx(_) => None,
+            Content::Ptx(_) | Content::Listing { .. } => None,
         });
         let earlier = earlier.flatten();
         if let Some(missing) = selected.program.code.build.missing_compiler() {
@@ -291,7 +311,7 @@ impl PublishedFile {
         if views().any(|view| view.has_compiled()) {
             self.check_source(session);
         }
-        views().any(|view| !view.program.texts.is_empty())
+        views().any(|view| !view.program.texts.is_empty() || view.program.source.is_some())
     }
 
     fn check_source(&mut self, session: &Arc<Session>) {

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use ide::system::watch::Watch;
 use ide::system::{Assembly, CatalogLoader, Interest, watch};
-use ide::types::{Catalog, Choice, cancellation, folder_of, is_listing};
+use ide::types::{Catalog, Choice, cancellation, folder_of};
 use rustc_hash::FxHashMap;
 use tower_lsp_server::ls_types::{MessageType, Uri};
 
@@ -203,6 +203,9 @@ impl Refresher {
                 choice.discovers = false;
                 choice.code.searches = false;
             }
+            if matches!(file.content, Content::Listing { .. }) {
+                choice.discovers = false;
+            }
             if matches!(file.content, Content::Source { .. })
                 && !self.session.settings().hints.source
             {
@@ -268,11 +271,7 @@ fn texts_for_reports(session: &Session, catalog: &Catalog) -> Vec<Assembly> {
     if !settings.ptxas.enabled {
         return texts;
     }
-    for saved in catalog
-        .texts
-        .values()
-        .filter(|saved| !is_listing(&saved.document))
-    {
+    for saved in catalog.texts.values() {
         texts.push(Assembly {
             document: saved.document.clone(),
             options: settings.ptxas_options(),

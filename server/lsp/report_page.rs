@@ -107,7 +107,7 @@ impl Locator<'_> {
         let view = &self.program.texts[located.ptx?.0].view;
         let (file, line) = located.source.last()?;
         let find = || {
-            let found = places::find_source(self.session, view, None, file).ok()?;
+            let found = places::find_source(self.session, &view.evidence, None, file).ok()?;
             found.is_as_compiled.then_some(found.path)
         };
         FileLine::new(

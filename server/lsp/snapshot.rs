@@ -8,6 +8,7 @@ use std::time::Duration;
 use ide::View;
 use ide::facade::Analysis;
 use ide::launches::{self, LaunchItem};
+use ide::listing_view::{ListingLines, ListingView};
 use ide::source::SourceView;
 use ide::source::lines::SourceLines;
 use ide::status::Status;
@@ -21,6 +22,14 @@ use super::session::Session;
 pub enum Snapshot {
     Ptx(PtxSnapshot),
     Source(SourceSnapshot),
+    Listing(ListingSnapshot),
+}
+
+pub struct ListingSnapshot {
+    pub session: Arc<Session>,
+    pub uri: Uri,
+    pub text: Rope,
+    pub view: Arc<ListingView>,
 }
 
 #[derive(Clone)]
@@ -52,6 +61,12 @@ impl Snapshot {
                 view,
             }),
             Content::Source { text, view } => Self::Source(SourceSnapshot {
+                session,
+                uri,
+                text,
+                view,
+            }),
+            Content::Listing { text, view, .. } => Self::Listing(ListingSnapshot {
                 session,
                 uri,
                 text,
@@ -95,6 +110,10 @@ impl Snapshot {
                 text: own.text,
                 ..latest
             }),
+            (Some(Self::Listing(latest)), Self::Listing(own)) => Self::Listing(ListingSnapshot {
+                text: own.text,
+                ..latest
+            }),
             (_, own) => own,
         }
     }
@@ -105,13 +124,14 @@ impl Snapshot {
             Self::Source(it) => {
                 Analysis::of_source(it.view.clone(), it.text.clone(), it.session.settings())
             }
+            Self::Listing(it) => Analysis::of_listing(it.view.clone(), it.text.clone()),
         }
     }
 
     pub fn ptx(self) -> Option<PtxSnapshot> {
         match self {
             Self::Ptx(snapshot) => Some(snapshot),
-            Self::Source(_) => None,
+            Self::Source(_) | Self::Listing(_) => None,
         }
     }
 
@@ -119,6 +139,7 @@ impl Snapshot {
         match self {
             Self::Ptx(snapshot) => &snapshot.session,
             Self::Source(snapshot) => &snapshot.session,
+            Self::Listing(snapshot) => &snapshot.session,
         }
     }
 
@@ -126,6 +147,7 @@ impl Snapshot {
         match self {
             Self::Ptx(snapshot) => &snapshot.uri,
             Self::Source(snapshot) => &snapshot.uri,
+            Self::Listing(snapshot) => &snapshot.uri,
         }
     }
 
@@ -133,6 +155,7 @@ impl Snapshot {
         match self {
             Self::Ptx(snapshot) => snapshot.document().rope(),
             Self::Source(snapshot) => &snapshot.text,
+            Self::Listing(snapshot) => &snapshot.text,
         }
     }
 
@@ -145,6 +168,7 @@ impl Snapshot {
                 .iter()
                 .flat_map(|view| view.program.views())
                 .collect(),
+            Self::Listing(_) => Vec::new(),
         }
     }
 
@@ -160,6 +184,7 @@ impl Snapshot {
                 .iter()
                 .flat_map(|view| view.entries())
                 .collect(),
+            Self::Listing(_) => Vec::new(),
         }
     }
 
@@ -168,6 +193,7 @@ impl Snapshot {
         match self {
             Self::Ptx(snapshot) => launches::report(&snapshot.view),
             Self::Source(snapshot) => launches::report_of_source(&snapshot.view.as_ref()?.program),
+            Self::Listing(snapshot) => snapshot.view.report(),
         }
     }
 
@@ -180,6 +206,7 @@ impl Snapshot {
                     .flat_map(|it| launches::of_source(&it.program))
                     .collect()
             }
+            Self::Listing(snapshot) => snapshot.view.launches(),
         }
     }
 
@@ -192,6 +219,7 @@ impl Snapshot {
                 };
                 snapshot.view.as_ref().map_or_else(Status::loading, of_view)
             }
+            Self::Listing(snapshot) => snapshot.view.status(),
         }
     }
 }
@@ -235,5 +263,11 @@ impl SourceSnapshot {
     pub fn lines(&self) -> Arc<SourceLines> {
         let lines = self.view.as_ref().map(|view| view.lines(&self.text));
         lines.unwrap_or_default()
+    }
+}
+
+impl ListingSnapshot {
+    pub fn lines(&self) -> ListingLines<'_> {
+        self.view.on(&self.text)
     }
 }

@@ -45,13 +45,14 @@ pub fn command(title: String, name: &str, argument: Value) -> Command {
 pub fn lens(
     open: &Snapshot,
     Lens {
-        entry,
+        kernel,
+        name_range,
         line,
         title,
         action,
     }: Lens,
 ) -> Option<CodeLens> {
-    let mut argument = json!({"uri": open.uri(), "kernel": entry.name});
+    let mut argument = json!({"uri": open.uri(), "kernel": kernel});
     let command = match action {
         Action::GoToHottest => command(title, "gotoHottest", argument),
         Action::ShowPtx(instance) => command(
@@ -66,9 +67,9 @@ pub fn lens(
             Command::new(title, ASK_BLOCK_SIZE.into(), Some(vec![argument]))
         }
     };
-    let range = match open {
-        Snapshot::Ptx(snapshot) => snapshot.range(entry.name_range),
-        Snapshot::Source(_) => Range::new(line_start(line), line_start(line)),
+    let range = match name_range {
+        Some(bytes) => open.session().encoding().range(open.rope(), bytes),
+        None => Range::new(line_start(line), line_start(line)),
     };
     Some(CodeLens {
         range,
@@ -119,10 +120,16 @@ pub fn status(open: &Snapshot) -> Value {
     let origin = path_of(uri).and_then(|path| session.scratch.origin_of(&path));
 
     let mut status = json!(open.status());
-    status["modes"] = modes(&open.views(), baseline.as_deref(), &session.settings())
-        .into_iter()
-        .map(mode)
-        .collect();
+    let launch = open.report().and_then(|report| report.launch);
+    status["modes"] = modes(
+        &open.views(),
+        launch,
+        baseline.as_deref(),
+        &session.settings(),
+    )
+    .into_iter()
+    .map(mode)
+    .collect();
     status["read_only"] =
         json!(origin.map(|origin| format!("Read-only: this text is from {}.", origin.display())));
     status

@@ -8,7 +8,7 @@ use expect_test::expect;
 use serde_json::{Value, json};
 use tower_lsp_server::ls_types::Uri;
 
-use crate::client::{Client, line_of, uri};
+use crate::client::{Client, line_of, lines, uri};
 use crate::folder::*;
 use synthetic::{SPILLS_CUBIN, SyntheticReport, TOUR_CUBIN, without_lines, without_ptx};
 
@@ -104,10 +104,24 @@ fn an_editor_shows_instructions_as_it_shows_lines_and_never_with_another_builds_
     );
     assert_has(client.hint(&listing, line), "50% · 32-way bank conflict");
     assert_has(client.hover(&listing, line, 20), "Samples: 500");
-    assert_eq!(
-        client.take("textDocument/publishDiagnostics", |_| true)["diagnostics"],
-        json!([])
+    let advice = client.request("ptx-lsp/advice", json!({"uri": uri(&listing)}));
+    assert_eq!(advice.unwrap()["advice"][0]["line"], line);
+    let lens = client.ask("codeLens", &listing, json!({}))[0].take();
+    assert_has(
+        &lens["command"]["title"],
+        &format!("hottest line: {line} (50%)"),
     );
+    assert_has(client.hover(&listing, 3, 10), "Hottest lines");
+    client.edit(&listing, lines(1, 1), "\n");
+    assert_has(client.hint(&listing, line + 1), "50%");
+    let mut heard = client.heard.iter();
+    assert!(!heard.any(|it| it["method"] == "textDocument/publishDiagnostics"));
+
+    // A later server has only the files.
+    drop(client);
+    let mut client = Client::start(&folder.root, json!({}));
+    client.open(&listing);
+    assert_has(client.hint(&listing, line), "50% · 32-way bank conflict");
 
     const LDS: [u8; 2] = [0x84, 0x79];
     let mut rebuilt = without_lines(TOUR_CUBIN);
@@ -143,6 +157,11 @@ fn the_machine_code_of_a_ptx_line_is_one_command_away() {
         .unwrap();
     let (listing, line) = follow(&mut client);
     assert_has(client.hint(&listing, line), "stalls others 30%");
+
+    folder.write("tour.cu", tour_file("before/tour.cu"));
+    let place = json!({"uri": uri(&listing), "line": line});
+    let source = client.until(|it| it.request("ptx-lsp/counterpart", place.clone()).ok());
+    assert_eq!(source["uri"], json!(uri(&folder.path("tour.cu"))));
 }
 
 #[test]
@@ -175,6 +194,17 @@ fn source_lines_need_no_ptx() {
     assert_eq!(expected.len(), 3);
     assert_eq!(hottest("bare.ncu-rep --source"), expected);
     assert_eq!(hottest("before/tour.cu --profile bare.ncu-rep"), expected);
+
+    let settings = json!({"profiles": ["bare.ncu-rep"], "discovery": false});
+    let (mut client, source) = folder.open_with("before/tour.cu", settings);
+    assert_has(client.hint(&source, 20), "32-way bank conflict");
+    let lenses = client.ask("codeLens", &source, json!({}));
+    assert_has(&lenses, "hottest line: 20");
+    let place = json!({"uri": uri(&source), "line": 20});
+    client.command("gotoPtx", place).unwrap();
+    let (listing, line) = follow(&mut client);
+    let text = std::fs::read_to_string(listing).unwrap();
+    assert_has(text.lines().nth(line - 2).unwrap(), "tour.cu:20");
 }
 
 #[test]
@@ -293,6 +323,49 @@ fn spills_are_marked_and_the_hover_leads_to_the_peak() {
         .0;
     assert_has(client.hover(&ptx, 6, 18), &format!("k.ptx#L{peak})"));
     assert_has(client.hover(&ptx, peak, 2), "the most in this function");
+}
+
+#[test]
+#[ignore = "needs ptxas"]
+fn the_listing_of_a_local_build_knows_its_registers_and_spills() {
+    let folder = Folder::new();
+    folder.write("k.ptx", SPILLS_PTX);
+    let (mut client, ptx) = folder.open_with("k.ptx", json!({"ptxas": {"enabled": true}}));
+    let place = json!({"uri": uri(&ptx)});
+    client.command("showMachineCode", place).unwrap();
+    let shown = client.take("window/showDocument", |_| true);
+    let shown: Uri = shown["uri"].as_str().unwrap().parse().unwrap();
+    let listing = shown.to_file_path().unwrap().into_owned();
+    client.open(&listing);
+    let advice = client.request("ptx-lsp/advice", json!({"uri": uri(&listing)}));
+    let advice = advice.unwrap();
+    assert_eq!(advice["advice"][0]["kind"], "spills");
+    assert_eq!(advice["kernels"][0]["registers"], 24);
+    let status = client.take("ptx-lsp/status", |it| it["uri"] == json!(uri(&listing)));
+    assert_eq!(status["state"], "facts");
+    assert_eq!(status["problems"], json!([]));
+}
+
+#[test]
+#[ignore = "needs nvcc"]
+fn the_ptx_behind_a_lens_opens_with_no_problem() {
+    let folder = Folder::new();
+    folder.write(
+        "k.cu",
+        "__global__ void k(float *a) {\n  a[threadIdx.x] = 1;\n}\n",
+    );
+    let (mut client, source) = folder.open_with("k.cu", json!({"build": {"enabled": true}}));
+    let lens = client.until(|it| it.ask("codeLens", &source, json!({})).get(0).cloned());
+    let click = lens["command"].clone();
+    client.request("workspace/executeCommand", click).unwrap();
+    let shown = client.take("window/showDocument", |_| true);
+    let ptx: Uri = shown["uri"].as_str().unwrap().parse().unwrap();
+    client.open(&ptx.to_file_path().unwrap());
+    let is_final = |it: &Value| it["uri"] == shown["uri"] && it["state"] != "loading";
+    assert_eq!(
+        client.take("ptx-lsp/status", is_final)["problems"],
+        json!([])
+    );
 }
 
 #[test]

@@ -88,7 +88,7 @@ impl Blame {
 }
 
 /// A few stray samples do not make a line one that waits.
-fn main_stalls(row: &Row) -> impl Iterator<Item = &(StallReason, u64)> {
+pub(crate) fn main_stalls(row: &Row) -> impl Iterator<Item = &(StallReason, u64)> {
     row.detail
         .iter()
         .flat_map(|detail| &detail.stalls)

@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock, OnceLock};
 
 use base::{SourceFile, is_named};
 use parking_lot::Mutex;
-use profiles::{Profile, SimulatedGpu};
+use profiles::{KernelRecord, Profile, SimulatedGpu};
 use ptx::Document;
 use regex::Regex;
 use ropey::Rope;
@@ -90,7 +90,12 @@ impl Recording {
                 .modules
                 .iter()
                 .flat_map(|module| &module.source_lines);
-            distinct(lines.flat_map(|line| &line.chain).map(|(file, _)| file))
+            let mut files = distinct(lines.flat_map(|line| &line.chain).map(|(file, _)| file));
+            let records = self.profile.kernels.iter();
+            for code in records.filter_map(KernelRecord::counted_instructions) {
+                files.extend(code.source_files());
+            }
+            distinct(files.iter())
         });
         let modules = self
             .references

@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use profiles::listing::is_listing;
 use ptx::Document;
 use serde::Serialize;
 
@@ -30,9 +29,6 @@ pub enum Severity {
 
 /// In the order of the text.
 pub fn diagnose(view: &View) -> Vec<Diagnostic> {
-    if is_listing(&view.document) {
-        return Vec::new();
-    }
     let errors = view.document.syntax_errors();
     let mut found = language::diagnostics::diagnose(&view.document, &errors);
     found.extend(

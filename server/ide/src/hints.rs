@@ -235,6 +235,16 @@ pub fn text(measurement: &Measurement) -> String {
         .unwrap_or_default()
 }
 
+/// Markdown: the whole hint, and what it means.
+pub fn explain(measurement: &Measurement) -> String {
+    let explanation = line_hover::explain(measurement);
+    let hint = text(measurement);
+    if hint.is_empty() {
+        return explanation;
+    }
+    format!("**{hint}**\n{explanation}")
+}
+
 /// From 0 (cold) to 4.
 pub fn heat(share: f64) -> usize {
     [0.02, 0.05, 0.15, 0.3]

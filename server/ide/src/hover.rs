@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use base::{Line, SourceChain, SourceFile};
-use profiles::listing::is_listing;
 
 use super::{
     View, advice, hints, kernel_hover, language, line_hover, local_build, prediction_hover,
@@ -33,8 +32,7 @@ pub fn hover(
         });
     }
     let line = view.document.line_at(offset);
-    let word =
-        language::hover::hover(&view.document, offset).filter(|_| !is_listing(&view.document));
+    let word = language::hover::hover(&view.document, offset);
     let range = word.as_ref().map(|word| word.range.clone());
     let sections = [
         word.map(|word| word.markdown),
@@ -67,13 +65,7 @@ pub fn tooltip(view: &View, line: Line) -> Option<String> {
         .as_ref()
         .and_then(|comparison| comparison.earlier(view, found.statement));
     let earlier = earlier.and_then(|earlier| earlier.explain());
-    let explanation = line_hover::explain(&found.measurement) + &earlier.unwrap_or_default();
-    let hint = hints::text(&found.measurement);
-    Some(if hint.is_empty() {
-        explanation
-    } else {
-        format!("**{hint}**\n{explanation}")
-    })
+    Some(hints::explain(&found.measurement) + &earlier.unwrap_or_default())
 }
 
 fn source_chain(view: &View, offset: usize, line: Line) -> SourceChain {

@@ -1,38 +1,26 @@
 //! A kernel's machine instructions, with all that is shown for a line of PTX.
 
-use std::path::Path;
 use std::sync::Arc;
-use std::time::UNIX_EPOCH;
 
-use analysis::catalog::{Catalog, ProfileFile, Stamp};
-use analysis::join::MeasuredLine;
 use analysis::measurement::{Measurement, Metric};
-use analysis::recording::Recording;
-use analysis::selection::{Choice, Subject, select};
+use analysis::selection::machine_code::MachineKernel;
 use base::{Arch, Line, own_frame};
 use profiles::listing::{Listed, Listing};
-use profiles::{KernelRecord, Module, Profile};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::hints::Part;
-use super::items::{LineItem, SourcePlace};
-use super::program::{Program, Text};
-use super::{Settings, words};
+use super::line_item::{LineItem, SourcePlace};
+use super::projection::{Projection, table};
+use super::words;
 
 pub struct ListedKernel {
-    /// Its listing, with the figures on its lines.
-    pub text: Text,
-    /// The report or binary that the code is from, or the name of the local build.
-    pub origin: Arc<Path>,
-    /// `None` for a local build.
-    pub stamp: Option<Stamp>,
-    /// The one launch that the user chose.
-    pub launch: Option<usize>,
-    /// One of its launches.
-    pub record: KernelRecord,
-    pub listing: Arc<Listing>,
-    profile: Arc<Profile>,
+    pub machine: MachineKernel,
+    /// Its code is then in no file, and the path of its profile is only a name.
+    pub is_local_build: bool,
+    pub listing: Listing,
+    /// The figures on the listing's lines.
+    pub lines: Projection,
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -63,98 +51,34 @@ pub struct InstructionItem {
 }
 
 impl ListedKernel {
-    /// One for each kernel of a profile that [`profiles::listing::of`] made.
-    pub fn all(
-        origin: &Path,
-        stamp: Option<Stamp>,
-        launch: Option<usize>,
-        listed: Profile,
-        settings: &Arc<Settings>,
-    ) -> Vec<Self> {
-        let recording = Arc::new(Recording::new(
-            origin,
-            stamp.unwrap_or(Stamp {
-                modified: UNIX_EPOCH,
-                bytes: 0,
-            }),
-            listed,
-        ));
-        let file = ProfileFile {
-            recordings: vec![recording.clone()],
-            problem: None,
-        };
-        let catalog = Catalog {
-            files: [(origin.into(), file)].into(),
-            ..Catalog::default()
-        };
-        let program = Program::new(
-            select(
-                &catalog,
-                &Subject::Profile(origin.into()),
-                &Choice::default(),
-            ),
-            settings,
-        );
-        let profile = &recording.profile;
-        let records: FxHashMap<_, _> = profile
-            .kernels
-            .iter()
-            .map(|record| (record.module, record))
-            .collect();
-        let listed = |text: Text| {
-            let record = KernelRecord::clone(records.get(&text.module)?);
-            let listing = profile.modules[text.module?].listing.clone()?;
-            Some(Self {
-                text,
-                origin: recording.path.clone(),
-                stamp,
-                launch,
-                record,
-                listing,
-                profile: profile.clone(),
-            })
-        };
-        program.texts.into_iter().filter_map(listed).collect()
-    }
-
-    pub fn module(&self) -> &Module {
-        &self.profile.modules[self.listing.module]
+    pub fn new(machine: MachineKernel, listing: Listing) -> Self {
+        let instructions = listing.instructions.iter();
+        let lines: FxHashMap<_, _> = instructions.map(|it| (it.place, it.line)).collect();
+        let rows = table::of_machine_code(&machine, |place| lines.get(&place).copied());
+        Self {
+            machine,
+            is_local_build: false,
+            listing,
+            lines: Projection::new(rows),
+        }
     }
 
     pub fn instructions(&self) -> Vec<InstructionItem> {
-        let view = &self.text.view;
-        let mut measured: FxHashMap<_, _> = view
-            .measured(0..view.document.statement_count())
-            .into_iter()
-            .map(|found| (found.line, crate::ptx_lines::measured_item(view, found)))
-            .collect();
-        self.listing
-            .instructions
-            .iter()
-            .map(|listed| self.item(listed, measured.remove(&listed.line)))
-            .collect()
+        let instructions = self.listing.instructions.iter();
+        instructions.map(|listed| self.item(listed)).collect()
     }
 
     /// The worst first.
     pub fn hottest(&self, metric: Metric, limit: usize) -> Vec<InstructionItem> {
-        let view = &self.text.view;
-        let item = |found: MeasuredLine| {
-            Some(self.item(
-                self.listing.on(found.line)?,
-                Some(crate::ptx_lines::measured_item(view, found)),
-            ))
-        };
-        view.hottest(metric, None, limit, |_| true)
-            .into_iter()
-            .filter_map(item)
+        let rows = self.lines.hottest(metric, None).into_iter().take(limit);
+        rows.filter_map(|row| Some(self.item(self.listing.on(row.line)?)))
             .collect()
     }
 
-    fn item(&self, listed: &Listed, measured: Option<LineItem>) -> InstructionItem {
-        let mut shown = measured.unwrap_or_else(|| LineItem {
-            line: listed.line,
-            ..LineItem::default()
-        });
+    fn item(&self, listed: &Listed) -> InstructionItem {
+        let bare = || LineItem::of_source(listed.line, None);
+        let rows = self.lines.on(listed.line);
+        let mut shown = bare().with_figures(rows).unwrap_or_else(bare);
         let loads = shown
             .measurement
             .as_mut()
@@ -179,18 +103,13 @@ impl ListedKernel {
             .collect::<Vec<_>>()
             .join(" · ");
 
-        let sources = &self.module().source_lines;
-        let chain = sources
-            .binary_search_by_key(&listed.line, |it| it.ptx_line)
-            .ok()
-            .map(|at| &sources[at].chain);
         let text = listed
             .disassembled
             .as_ref()
             .map(|it| words::printable(&it.text));
         InstructionItem {
-            kernel: self.record.name.clone(),
-            arch: self.record.arch,
+            kernel: self.machine.record.name.clone(),
+            arch: self.machine.record.arch,
             function: listed.callee.clone(),
             offset: listed.place.offset(),
             opcode: text
@@ -200,7 +119,7 @@ impl ListedKernel {
                 .map(String::from),
             text,
             line: listed.ptx_line,
-            source: chain.and_then(own_frame).map(SourcePlace::new),
+            source: own_frame(&listed.source).map(SourcePlace::new),
             live_registers: listed
                 .disassembled
                 .as_ref()

@@ -66,6 +66,10 @@ pub fn of_source(program: &Program) -> Vec<LaunchItem> {
         .map(|module| module.source_lines.iter().any(|it| is_of_file(&it.chain)))
         .collect();
     of_report(report, |record| {
+        if let Some(code) = record.counted_instructions() {
+            let mut files = code.source_files().into_iter();
+            return files.any(|file| source.recorded.contains(&file.path));
+        }
         record.module.is_some_and(|module| has_file[module])
     })
 }

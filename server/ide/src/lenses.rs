@@ -1,5 +1,8 @@
 //! The lenses above each kernel, in its PTX and in its source.
 
+use std::ops::Range;
+use std::sync::Arc;
+
 use analysis::compilation::Currency;
 use analysis::kernel::Kernel;
 use analysis::measurement::Metric;
@@ -8,7 +11,7 @@ use ptx::Function;
 use ropey::Rope;
 use rustc_hash::FxHashSet;
 
-use super::compare::{Change, Comparison};
+use super::compare::{Change, Comparison, Version};
 use super::compiled::{Instance, kernels};
 use super::line_item::LineItem;
 use super::projection::hint::mark;
@@ -23,7 +26,9 @@ const MAX_LENSES: usize = 200;
 const MAX_INSTANCES: usize = 4;
 
 pub struct Lens {
-    pub entry: Function,
+    pub kernel: Arc<str>,
+    /// The bytes of its name, in PTX.
+    pub name_range: Option<Range<usize>>,
     pub line: Line,
     pub title: String,
     pub action: Action,
@@ -58,12 +63,12 @@ pub fn of_ptx(view: &View) -> Vec<Lens> {
     }
     let lenses = |entry: &Function| {
         let hottest = ptx_lines::hottest(view, Metric::Cost, Some(entry), 1).pop();
-        of_kernel(
-            view,
-            entry,
-            view.document.line_at(entry.name_range.start),
-            hottest,
-        )
+        let line = view.document.line_at(entry.name_range.start);
+        let mut lenses = of_kernel(&view.kernel(entry), Some((view, entry)), line, hottest);
+        for lens in &mut lenses {
+            lens.name_range = Some(entry.name_range.clone());
+        }
+        lenses
     };
     entries.iter().take(MAX_LENSES).flat_map(lenses).collect()
 }
@@ -105,7 +110,8 @@ fn of_compiled(instances: &[Instance]) -> Vec<Lens> {
             .into_iter()
             .chain(has_free_block.then(|| block_size(&kernel)));
         lenses.extend(titles.map(|(title, action)| Lens {
-            entry: entry.clone(),
+            kernel: kernel.name.clone(),
+            name_range: None,
             line,
             title,
             action,
@@ -120,19 +126,22 @@ fn of_measured_source(source: &SourceView, lines: &SourceLines) -> Vec<Lens> {
     let leading: FxHashSet<_> = lines
         .measured()
         .lines()
-        .filter_map(|rows| rows[0].kernel.as_ref())
+        .filter_map(|rows| rows[0].kernel.as_deref())
         .collect();
-    let entries = source.entries();
+    let versions = source.program.versions(|name| leading.contains(name));
     let mut lenses = Vec::new();
-    for (view, entry) in entries
-        .filter(|(_, it)| leading.contains(&it.name))
-        .take(MAX_LENSES)
-    {
-        let Some(line) = measured_line(lines, &entry.name) else {
+    let mut seen = FxHashSet::default();
+    for Version { item, code } in versions.iter().take(MAX_LENSES) {
+        let Some(line) = measured_line(lines, &item.name) else {
             continue;
         };
-        let hottest = lines.hottest(Metric::Cost, Some(&entry.name), 1).pop();
-        let mut own = of_kernel(view, entry, line, hottest);
+        // A kernel has a version for each architecture that a log knows.
+        if !seen.insert(&item.name) {
+            continue;
+        }
+        let hottest = lines.hottest(Metric::Cost, Some(&item.name), 1).pop();
+        let code = code.as_ref().map(|(view, entry)| (&**view, entry));
+        let mut own = of_kernel(&item.kernel, code, line, hottest);
         if lines.change == TextChange::Code {
             for lens in &mut own {
                 if matches!(lens.action, Action::GoToHottest) {
@@ -155,14 +164,18 @@ pub fn hottest_line(item: &LineItem) -> Option<String> {
     ))
 }
 
-fn of_kernel(view: &View, entry: &Function, line: Line, hottest: Option<LineItem>) -> Vec<Lens> {
-    let kernel = view.kernel(entry);
+fn of_kernel(
+    kernel: &Kernel,
+    code: Option<(&View, &Function)>,
+    line: Line,
+    hottest: Option<LineItem>,
+) -> Vec<Lens> {
     let hottest = hottest.as_ref().and_then(hottest_line);
-    let summary = Some(kernel_hover::summary(&kernel)).filter(|text| !text.is_empty());
-    let verdict = view
-        .comparison
-        .as_ref()
-        .map(|comparison| verdict(comparison, view, entry, &kernel));
+    let summary = Some(kernel_hover::summary(kernel)).filter(|text| !text.is_empty());
+    let verdict = code.and_then(|(view, entry)| {
+        let comparison = view.comparison.as_ref()?;
+        Some(verdict(comparison, view, entry, kernel))
+    });
 
     let mut titles = Vec::new();
     if verdict == Some(None) {
@@ -177,11 +190,14 @@ fn of_kernel(view: &View, entry: &Function, line: Line, hottest: Option<LineItem
     if !facts.is_empty() {
         titles.push((facts.join(" · "), Action::GoToHottest));
     }
-    titles.push(block_size(&kernel));
+    if code.is_some() {
+        titles.push(block_size(kernel));
+    }
     titles
         .into_iter()
         .map(|(title, action)| Lens {
-            entry: entry.clone(),
+            kernel: kernel.name.clone(),
+            name_range: None,
             line,
             title,
             action,

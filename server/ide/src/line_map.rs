@@ -44,21 +44,30 @@ impl LineMap {
             .iter()
             .map(|it| (it.statement, view.source_of(it)))
             .collect();
+        let statements = view.document.statements(function.statements.clone());
+        Self::new(
+            statements
+                .filter(|it| it.is_instruction())
+                .map(|statement| {
+                    let chain = reported.remove(&statement.index);
+                    (
+                        statement.last_line(),
+                        chain.unwrap_or_else(|| statement.source()),
+                    )
+                }),
+        )
+    }
+
+    /// From the lines of instructions, in order, each with its source.
+    pub fn new(instructions: impl Iterator<Item = (Line, SourceChain)>) -> Self {
         let mut stretches: Vec<Stretch> = Vec::new();
-        for statement in view
-            .document
-            .statements(function.statements.clone())
-            .filter(|it| it.is_instruction())
-        {
-            let chain = reported
-                .remove(&statement.index)
-                .unwrap_or_else(|| statement.source());
+        for (line, chain) in instructions {
             match stretches.last_mut() {
                 _ if chain.is_empty() => {}
-                Some(last) if last.chain == chain => last.lines.push(statement.last_line()),
+                Some(last) if last.chain == chain => last.lines.push(line),
                 _ => stretches.push(Stretch {
                     chain,
-                    lines: vec![statement.last_line()],
+                    lines: vec![line],
                 }),
             }
         }
@@ -68,7 +77,9 @@ impl LineMap {
     pub fn files(&self) -> Vec<Arc<SourceFile>> {
         let mut files: Vec<Arc<SourceFile>> = Vec::new();
         for (file, _) in self.0.iter().flat_map(|stretch| &stretch.chain) {
-            files.extend((!files.contains(file)).then(|| file.clone()));
+            if !files.contains(file) {
+                files.push(file.clone());
+            }
         }
         files
     }

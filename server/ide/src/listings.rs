@@ -3,9 +3,13 @@
 
 use std::path::Path;
 use std::sync::Arc;
+use std::time::UNIX_EPOCH;
 
-use analysis::evidence::Candidate;
+use analysis::catalog::Stamp;
+use analysis::evidence::{Candidate, Place};
 use analysis::local_build::LocalBuild;
+use analysis::recording::Recording;
+use analysis::selection::machine_code::MachineKernel;
 use anyhow::{Result, ensure};
 use base::Line;
 use profiles::KernelRecord;
@@ -44,11 +48,7 @@ impl Listings {
         wants_text: bool,
     ) -> Result<Self> {
         let mut listings = Self::default();
-        for candidate in program
-            .profiles
-            .iter()
-            .filter(|it| it.is_used && !it.recording.profile.is_listing())
-        {
+        for candidate in program.profiles.iter().filter(|it| it.is_used) {
             listings.add_recorded(candidate, &is_wanted, None, settings, wants_text)?;
         }
         for Text { view, .. } in program.texts.iter().filter(|text| text.module.is_none()) {
@@ -82,7 +82,7 @@ impl Listings {
         let listed: FxHashSet<_> = listings
             .kernels
             .iter()
-            .map(|kernel| kernel.record.name.clone())
+            .map(|kernel| kernel.machine.record.name.clone())
             .collect();
         for text in program.texts.iter().filter(|text| text.module.is_none()) {
             let entries = text
@@ -95,27 +95,15 @@ impl Listings {
 
     fn add_recorded(
         &mut self,
-        Candidate {
-            recording, launch, ..
-        }: &Candidate,
+        candidate: &Candidate,
         is_wanted: &dyn Fn(&KernelRecord) -> bool,
         locate: Option<Locate>,
         settings: &Arc<Settings>,
         wants_text: bool,
     ) -> Result<()> {
-        let is_wanted = |record: &KernelRecord| {
-            (launch.is_none() || record.launch == *launch) && is_wanted(record)
-        };
-        let codes = recording
-            .profile
-            .kernels
-            .iter()
-            .filter(|it| is_wanted(it))
-            .filter_map(|it| it.code.as_ref());
-        let sizes: FxHashMap<_, _> = codes
-            .map(|it| ((Arc::as_ptr(&it.cubin), it.kernel), it.function().size))
-            .collect();
-        let instructions = sizes.into_values().fold(0, u64::saturating_add) / 16;
+        let kernels = MachineKernel::all(candidate, is_wanted);
+        let sizes = kernels.iter().map(|kernel| kernel.code.function().size);
+        let instructions = sizes.fold(0, u64::saturating_add) / 16;
         ensure!(
             instructions <= MAX_INSTRUCTIONS,
             "that is over 500,000 instructions; choose a kernel with {}",
@@ -123,22 +111,33 @@ impl Listings {
         );
 
         let limit = TimeLimit::from_now(TIME_LIMIT);
-        let mut problem = None;
-        let disassemble = |cubin: &Cubin, functions: &[&Function]| match wants_text {
-            true => disassemble(cubin, functions, settings, &limit)
-                .map_err(|why| problem = Some(why))
-                .unwrap_or_default(),
-            false => Disassembly::new(),
-        };
-        let listed = listing::of(&recording.profile, is_wanted, disassemble, locate);
-        self.note(problem);
-        self.kernels.extend(ListedKernel::all(
-            &recording.path,
-            Some(recording.stamp),
-            *launch,
-            listed,
-            settings,
-        ));
+        // nvdisasm is slow to start, so it is run once for each cubin.
+        let mut disassemblies = FxHashMap::default();
+        for kernel in &kernels {
+            let cubin = &kernel.code.cubin;
+            if !wants_text || disassemblies.contains_key(&Arc::as_ptr(cubin)) {
+                continue;
+            }
+            let of_cubin = kernels
+                .iter()
+                .filter(|it| Arc::ptr_eq(&it.code.cubin, cubin));
+            let mut functions: Vec<_> = of_cubin
+                .flat_map(|it| listing::functions(&it.code))
+                .collect();
+            functions.sort_by_key(|function| function.place);
+            functions.dedup_by_key(|function| function.place);
+            let disassembly = disassemble(cubin, &functions, settings, &limit);
+            let disassembly = disassembly.unwrap_or_else(|problem| {
+                self.note(problem);
+                Disassembly::new()
+            });
+            disassemblies.insert(Arc::as_ptr(cubin), disassembly);
+        }
+        for kernel in kernels {
+            let disassembly = disassemblies.entry(Arc::as_ptr(&kernel.code.cubin));
+            let listing = listing::write(&kernel.code, disassembly.or_default(), locate);
+            self.kernels.push(ListedKernel::new(kernel, listing));
+        }
         Ok(())
     }
 
@@ -150,9 +149,7 @@ impl Listings {
             return Ok(());
         }
         if !settings.ptxas.enabled {
-            self.note(Some(
-                "The machine code of PTX comes from ptxas, which is turned off.".into(),
-            ));
+            self.note("The machine code of PTX comes from ptxas, which is turned off.".into());
             return Ok(());
         }
         let names: FxHashSet<_> = entries.iter().map(|entry| entry.name.clone()).collect();
@@ -174,22 +171,21 @@ impl Listings {
             Depth::MachineCode,
             &text.ptxas_options(),
         );
-        self.note(builds.unavailable.map(|why| {
-            format!("The machine code of PTX comes from ptxas, and {why}. Put it on PATH.")
-        }));
+        if let Some(why) = &builds.unavailable {
+            self.note(format!(
+                "The machine code of PTX comes from ptxas, and {why}. Put it on PATH."
+            ));
+        }
         for build in &builds.builds {
-            self.note(build.failure.clone());
-            self.add_build(build, |record| names.contains(&*record.name), settings);
+            if let Some(failure) = &build.failure {
+                self.note(failure.clone());
+            }
+            self.add_build(build, |record| names.contains(&*record.name));
         }
         Ok(())
     }
 
-    fn add_build(
-        &mut self,
-        build: &LocalBuild,
-        is_wanted: impl Fn(&KernelRecord) -> bool,
-        settings: &Arc<Settings>,
-    ) {
+    fn add_build(&mut self, build: &LocalBuild, is_wanted: impl Fn(&KernelRecord) -> bool) {
         let Some(code) = &build.machine_code else {
             return;
         };
@@ -197,25 +193,35 @@ impl Listings {
             let statement = build.document.statement(code.statement_on(line)?);
             Some((statement.line(), statement.source()))
         };
-        let listed = listing::of(
-            &code.binary,
-            is_wanted,
-            |_, _| code.disassembly.clone(),
-            Some(&locate),
-        );
-        self.note(code.disassembly.is_empty().then(|| NO_NVDISASM.into()));
-        self.kernels.extend(ListedKernel::all(
-            Path::new(&build.label),
-            None,
-            None,
-            listed,
-            settings,
-        ));
+        if code.disassembly.is_empty() {
+            self.note(NO_NVDISASM.into());
+        }
+        let stamp = Stamp {
+            modified: UNIX_EPOCH,
+            bytes: 0,
+        };
+        let recording = Recording::new(Path::new(&build.label), stamp, code.binary.clone());
+        let candidate = Candidate::new(Arc::new(recording), Place::Named);
+        for mut kernel in MachineKernel::all(&candidate, is_wanted) {
+            // A cubin from before CUDA 13 does not list its spills, but ptxas prints them.
+            if let Some(printed) = build.attribution(&kernel.record.name) {
+                let own = &mut kernel.record.facts.resources;
+                let printed = &printed.record.facts.resources;
+                own.spill_store_bytes = own.spill_store_bytes.or(printed.spill_store_bytes);
+                own.spill_load_bytes = own.spill_load_bytes.or(printed.spill_load_bytes);
+            }
+            let listing = listing::write(&kernel.code, &code.disassembly, Some(&locate));
+            self.kernels.push(ListedKernel {
+                is_local_build: true,
+                ..ListedKernel::new(kernel, listing)
+            });
+        }
     }
 
-    fn note(&mut self, note: Option<String>) {
-        self.notes
-            .extend(note.filter(|note| !self.notes.contains(note)));
+    fn note(&mut self, note: String) {
+        if !self.notes.contains(&note) {
+            self.notes.push(note);
+        }
     }
 }
 

@@ -8,7 +8,7 @@ use ptx::Function;
 use ptx::syntax::Syntax;
 
 use super::compare::Baseline;
-use super::{Settings, View, launches, words};
+use super::{Settings, View, words};
 
 pub struct Mode {
     pub label: String,
@@ -26,7 +26,12 @@ pub enum Kind {
 }
 
 /// `views` are those of one file: its own, or those of the PTX that a source file became.
-pub fn modes(views: &[&View], baseline: Option<&Baseline>, settings: &Settings) -> Vec<Mode> {
+pub fn modes(
+    views: &[&View],
+    launch: Option<usize>,
+    baseline: Option<&Baseline>,
+    settings: &Settings,
+) -> Vec<Mode> {
     let mut modes = Vec::new();
     let mut add = |kind, label: String| {
         modes.push(Mode {
@@ -37,7 +42,7 @@ pub fn modes(views: &[&View], baseline: Option<&Baseline>, settings: &Settings) 
     let has_kernel = |name: &str| views.iter().any(|view| view.document.has_function(name));
     let name = |symbol: &str| words::kernel_name(symbol, 30);
 
-    if let Some(launch) = views.iter().find_map(|view| launches::report(view)?.launch) {
+    if let Some(launch) = launch {
         add(Kind::Launch, format!("launch {launch}"));
     }
     if let Some(baseline) = baseline {

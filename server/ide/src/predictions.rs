@@ -8,7 +8,6 @@ use base::{Line, is_inlined_library};
 use model::flow::MAX_STATEMENTS;
 use model::predict::{Event, KnownLaunch, Memory, Prediction, Predictions};
 use profiles::CostUnit;
-use profiles::listing::is_listing;
 use ptx::Function;
 use serde::Serialize;
 
@@ -139,9 +138,6 @@ pub fn predicting_kernel(view: &View, function: &Function) -> Option<Function> {
 /// In a kernel that was measured as it stands, a line without figures never ran or became no
 /// instruction.
 pub fn is_predicted(view: &View, function: &Function) -> bool {
-    if is_listing(&view.document) {
-        return false;
-    }
     view.settings.hints.predictions
         && function.is_entry
         && function.statements.len() <= MAX_STATEMENTS

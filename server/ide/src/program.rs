@@ -5,16 +5,17 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use analysis::compilation::{CodeReport, Compiled};
-use analysis::evidence::{Attribution, Candidate, Problem};
+use analysis::evidence::{Attribution, Candidate, Evidence, Problem};
 use analysis::kernel::Kernel;
 use analysis::local_build::LocalBuilds;
 use analysis::measurement::{Context, Measurement};
 use analysis::recording::Recording;
 use analysis::run::total;
+use analysis::selection::machine_code::MachineKernel;
 use analysis::selection::{KernelTime, SelectedText, Selection, SourceMatch};
 use anyhow::{Result, anyhow};
-use base::{Line, names};
-use profiles::{ReferenceText, Row};
+use base::{Line, SourceFile, names};
+use profiles::{KernelRecord, ReferenceText, Row};
 use ptx::Function;
 use rustc_hash::FxHashMap;
 use workspace::{PendingAssembly, cuda};
@@ -117,6 +118,37 @@ impl Program {
     pub fn entries(&self) -> impl Iterator<Item = (&View, &Function)> {
         let texts = self.texts.iter();
         texts.flat_map(|text| text.entries().map(|entry| (&*text.view, entry)))
+    }
+
+    /// The measured kernels that have source lines and no PTX, each from the best report.
+    pub fn kernels_without_ptx(&self) -> Vec<MachineKernel> {
+        let mut kernels: Vec<MachineKernel> = Vec::new();
+        for candidate in self.profiles.iter().filter(|it| it.is_used) {
+            let is_new = |record: &KernelRecord| {
+                let is_its_record = |it: &MachineKernel| it.record.name == record.name;
+                record.has_only_source_lines()
+                    && !kernels.iter().any(is_its_record)
+                    && self.loose_kernels.iter().any(|it| *it.name == record.name)
+            };
+            let added = MachineKernel::all(candidate, is_new);
+            kernels.extend(added);
+        }
+        kernels
+    }
+
+    /// That of the report which has imported a source file, or else the first.
+    pub fn evidence_for(&self, file: &SourceFile) -> Arc<Evidence> {
+        let of_texts = self.texts.iter().map(|text| text.view.evidence.clone());
+        let mut all: Vec<_> = of_texts.collect();
+        all.push(Arc::new(Evidence {
+            candidates: self.profiles.clone(),
+            ..Evidence::default()
+        }));
+        let has_copy = |evidence: &Arc<Evidence>| {
+            let mut candidates = evidence.candidates.iter();
+            candidates.any(|it| it.recording.imported(file).is_some())
+        };
+        all.swap_remove(all.iter().position(has_copy).unwrap_or(0))
     }
 
     pub fn candidates(&self) -> impl Iterator<Item = &Candidate> {

@@ -68,7 +68,7 @@ impl Status {
         let is_current = change != Change::Unknown;
         let runs: Vec<_> = program
             .candidates()
-            .filter(|it| it.is_used && it.fit.is_some())
+            .filter(|it| it.is_used && has_lines(it))
             .collect();
         let names = words::list(runs.iter().take(3).map(|run| name(run)));
         let stale = runs
@@ -105,7 +105,7 @@ impl Status {
             _ => {}
         }
         status = status.with(
-            program.candidates().filter(|it| it.fit.is_some()),
+            program.candidates().filter(|it| has_lines(it)),
             &program.problems,
         );
         status
@@ -117,7 +117,7 @@ impl Status {
         }
     }
 
-    fn plain(state: State, summary: String) -> Self {
+    pub(crate) fn plain(state: State, summary: String) -> Self {
         Self {
             state,
             summary,
@@ -128,7 +128,7 @@ impl Status {
         }
     }
 
-    fn with<'a>(
+    pub(crate) fn with<'a>(
         mut self,
         candidates: impl Iterator<Item = &'a Candidate>,
         problems: &[Problem],
@@ -141,6 +141,11 @@ impl Status {
         }
         self
     }
+}
+
+fn has_lines(candidate: &Candidate) -> bool {
+    let mut records = candidate.recording.profile.kernels.iter();
+    candidate.fit.is_some() || records.any(|record| record.has_only_source_lines())
 }
 
 fn of_run(run: &Candidate, fit: &Fit) -> (State, String) {

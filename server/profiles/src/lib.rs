@@ -145,8 +145,7 @@ pub fn read_from(mut source: impl BufRead, expected_bytes: u64) -> Result<Vec<Pr
     let magic = nsight_compute::magic(&mut source)?;
     if nsight_compute::takes(&magic) {
         let report = nsight_compute::read(&magic, source)?;
-        let listed = report.as_ref().and_then(listing::for_sources);
-        return Ok(report.into_iter().chain(listed).collect());
+        return Ok(report.into_iter().collect());
     }
     read_plain(&plain(&read_text(magic.chain(source), expected_bytes)?))
 }

@@ -6,7 +6,6 @@ use base::Line;
 use sass::cubin::SourceLine;
 
 use super::StallReason;
-use super::listing::Listing;
 
 /// What the cost of a line counts.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -37,8 +36,6 @@ pub struct Module {
     pub text: Option<Arc<str>>,
     /// Stands in for the `.loc` lines that an embedded text lacks. Sorted by `ptx_line`.
     pub source_lines: Vec<SourceLine>,
-    /// For a text that is machine code rather than PTX.
-    pub listing: Option<Arc<Listing>>,
 }
 
 impl Module {
@@ -47,7 +44,6 @@ impl Module {
             name,
             text: Some(text),
             source_lines,
-            listing: None,
         }
     }
 }

@@ -6,10 +6,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use base::Line;
+use base::{Line, SourceFile};
+use rustc_hash::FxHashSet;
 use sass::cubin::{Cubin, Function, Place};
 
-use super::listing::Listing;
 use super::{Accesses, Detail, KernelRecord, Measurements, Profile, Row, StallReason};
 
 #[derive(Debug, Clone, PartialEq)]
@@ -20,8 +20,6 @@ pub struct MachineCode {
     /// For each of the cubin's PTX texts, its index among the profile's modules.
     pub modules: Arc<[usize]>,
     pub counters: Counters,
-    /// With one, the lines are the listing's and not those of PTX.
-    pub listing: Option<Arc<Listing>>,
 }
 
 /// A metric with a value for each instruction.
@@ -92,7 +90,6 @@ impl MachineCode {
             kernel,
             modules,
             counters,
-            listing: None,
         }
     }
 
@@ -106,6 +103,13 @@ impl MachineCode {
 
     pub fn has_source_lines(&self) -> bool {
         !self.cubin.source_at(self.function().place).is_empty()
+    }
+
+    /// Those that its counted instructions came from.
+    pub fn source_files(&self) -> FxHashSet<Arc<SourceFile>> {
+        let places: FxHashSet<_> = self.counters.places().collect();
+        let chains = places.into_iter().flat_map(|it| self.cubin.source_at(it));
+        chains.map(|(file, _)| file).collect()
     }
 
     pub fn function(&self) -> &Function {
@@ -124,9 +128,6 @@ impl MachineCode {
 
     /// The index of the profile's module, and the line in it.
     pub fn ptx_line(&self, place: Place) -> Option<(usize, Line)> {
-        if let Some(listing) = &self.listing {
-            return Some((listing.module, listing.at(place)?.line));
-        }
         let at = self.cubin.line_at(place)?;
         Some((*self.modules.get(at.text)?, at.line))
     }
@@ -137,11 +138,22 @@ impl KernelRecord {
     pub fn counted_instructions(&self) -> Option<&Arc<MachineCode>> {
         self.code
             .as_ref()
-            .filter(|code| (self.module.is_none() || code.listing.is_some()) && code.is_counted())
+            .filter(|code| self.module.is_none() && code.is_counted())
+    }
+
+    /// Whether its counters reach a source file through the cubin alone, with no PTX between.
+    pub fn has_only_source_lines(&self) -> bool {
+        self.counted_instructions()
+            .is_some_and(|code| code.has_source_lines())
     }
 }
 
 impl Profile {
+    /// Whether it has figures for lines of PTX, or at least for lines of source.
+    pub fn has_any_lines(&self) -> bool {
+        self.has_lines() || self.kernels.iter().any(KernelRecord::has_only_source_lines)
+    }
+
     /// Adds a record with this code, and the rows and buckets that its counters sum to.
     pub(super) fn add_launch(&mut self, record: &KernelRecord, code: MachineCode) {
         let mut rows = BTreeMap::<usize, BTreeMap<Line, Row>>::new();

@@ -78,9 +78,7 @@ impl CatalogLoader {
             bail!(problem);
         }
         let profiles = || file.recordings.iter().map(|recording| &recording.profile);
-        let modules = profiles()
-            .filter(|profile| !profile.is_listing())
-            .flat_map(|profile| &profile.modules);
+        let modules = profiles().flat_map(|profile| &profile.modules);
         let texts: Vec<_> = modules
             .filter_map(|module| Some((module.name.clone(), module.text.clone()?)))
             .collect();

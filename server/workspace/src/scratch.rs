@@ -19,6 +19,7 @@ use super::files;
 const READ_ONLY: &str = "read-only";
 /// Beside each read-only file. It holds the path of the file that the text is from.
 const ORIGIN: &str = ".origin";
+const ATTACHMENT: &str = ".attachment";
 /// How long a text is kept once its origin has changed or gone.
 const GRACE: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 
@@ -45,15 +46,48 @@ impl Scratch {
         let path = folder.join(file_name(name));
         let write = || -> std::io::Result<()> {
             std::fs::create_dir_all(&folder)?;
-            write_whole(&folder.join(ORIGIN), &origin.to_string_lossy(), false)?;
+            write_whole(
+                &folder.join(ORIGIN),
+                origin.to_string_lossy().as_bytes(),
+                false,
+            )?;
             if !files::holds(&path, std::iter::once(text)) {
-                write_whole(&path, text, true)?;
+                write_whole(&path, text.as_bytes(), true)?;
                 remove_outdated(&all);
             }
             Ok(())
         };
         write().with_context(|| format!("cannot write {}", path.display()))?;
         Ok(files::normal(&path))
+    }
+
+    /// Keeps what is in no file, such as a local build's cubin, and gives its path.
+    pub fn keep(&self, name: &str, bytes: &[u8]) -> Result<PathBuf> {
+        let folder = self.root()?.join(READ_ONLY).join(key((name, bytes)));
+        let path = folder.join(name);
+        let write = || -> std::io::Result<()> {
+            std::fs::create_dir_all(&folder)?;
+            write_whole(&folder.join(ORIGIN), b"", false)?;
+            if !path.is_file() {
+                write_whole(&path, bytes, true)?;
+            }
+            Ok(())
+        };
+        write().with_context(|| format!("cannot write {}", path.display()))?;
+        Ok(files::normal(&path))
+    }
+
+    /// Keeps data about a read-only text beside it.
+    pub fn attach(&self, file: &Path, data: &[u8]) -> Result<()> {
+        let path = file.with_file_name(ATTACHMENT);
+        write_whole(&path, data, false).with_context(|| format!("cannot write {}", path.display()))
+    }
+
+    pub fn attachment_of(&self, file: &Path) -> Option<Vec<u8>> {
+        if !self.holds(file) {
+            return None;
+        }
+        std::fs::read(file.with_file_name(ATTACHMENT)).ok()
     }
 
     /// Gives the PTX file to start with. The user's edits stay.
@@ -111,9 +145,9 @@ fn origin_in(folder: &Path) -> Option<PathBuf> {
 }
 
 /// Another editor's server may read it at any moment.
-fn write_whole(path: &Path, text: &str, is_read_only: bool) -> std::io::Result<()> {
+fn write_whole(path: &Path, bytes: &[u8], is_read_only: bool) -> std::io::Result<()> {
     let mut file = tempfile::NamedTempFile::new_in(folder_of(path))?;
-    file.write_all(text.as_bytes())?;
+    file.write_all(bytes)?;
     let file = file.persist(path)?;
     if is_read_only {
         let mut permissions = file.metadata()?.permissions();

@@ -80,6 +80,7 @@ pub fn compiled(
     });
     let run = recordings()
         .find(|it| evidence.runs().any(|run| run.path == it.path))
+        .or_else(|| recordings().find(|it| it.has_launches()))
         .map(|it| it.stamp);
     let text = kept.or_else(|| unchanged_text(recorded, path.as_ref()?, run));
     (path.unwrap_or_else(|| recorded.path.clone().into()), text)

@@ -229,7 +229,7 @@ impl Store {
             .entries
             .values_mut()
             .flat_map(|entry| &mut entry.file.recordings);
-        recordings.filter(|recording| recording.profile.has_lines())
+        recordings.filter(|recording| recording.profile.has_any_lines())
     }
 
     pub fn has_changed_on_disk(&self, path: &Path) -> bool {
@@ -361,7 +361,7 @@ impl Entry {
                     .map(|took| format!(" in {took:.1?}"))
                     .unwrap_or_default();
                 tracing::info!("read {} as {}{took}", path.display(), formats.join(", "));
-                self.is_run = profiles.iter().any(|profile| profile.has_lines())
+                self.is_run = profiles.iter().any(|profile| profile.has_any_lines())
                     || self.is_run && reading::is_run(&reading::glance(path));
                 let recordings = profiles
                     .into_iter()

@@ -53,10 +53,6 @@ impl Instructions {
                 // array's is.
                 site.is_spill = cubin.is_spill(place)
                     || instruction.is_local_access() && !cubin.lists_spills() && !has_array;
-                site.line = code
-                    .listing
-                    .as_ref()
-                    .and_then(|listing| Some(listing.at(place)?.line));
                 site.offset = (place.section() == code.function().place.section())
                     .then(|| place.offset().into());
                 site.caused = caused.get(&place).copied().unwrap_or(0);

@@ -19,10 +19,7 @@ pub fn select(catalog: &Catalog, path: &Path, choice: &Choice) -> Selection {
         .into_iter()
         .flat_map(|file| candidates::of_file(file, Place::Named, choice));
     for candidate in all {
-        // A listing that comes after its report has the same kernels again, for source files.
-        if selection.profiles.is_empty() || !candidate.recording.profile.is_listing() {
-            add(&mut selection, candidate, &FxHashSet::default());
-        }
+        add(&mut selection, candidate, &FxHashSet::default());
     }
     selection
 }

@@ -4,7 +4,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use profiles::{ReferenceText, listing};
+use profiles::ReferenceText;
 use ptx::Document;
 use rustc_hash::FxHashSet;
 
@@ -12,7 +12,6 @@ use super::lines::{self, Text};
 use super::{Choice, candidates, records};
 use crate::catalog::Catalog;
 use crate::evidence::{Candidate, Evidence, Place, Remark};
-use crate::recording::Recording;
 
 pub fn select(
     catalog: &Catalog,
@@ -26,12 +25,6 @@ pub fn select(
         saved: path.and_then(|path| catalog.texts.get(path)),
     };
     let (mut candidates, problems) = candidates::ranked(catalog, path, choice);
-    candidates.retain(|candidate| !candidate.recording.profile.is_listing());
-    if listing::is_listing(document) {
-        candidates
-            .iter_mut()
-            .for_each(|candidate| candidate.recording = as_listed(&candidate.recording, document));
-    }
     let lines = lines::choose(catalog, text, &mut candidates);
     let kernels = records::choose(catalog, text, &candidates, &lines);
 
@@ -78,15 +71,6 @@ pub fn select(
         simulated_gpu,
         problems,
     }
-}
-
-/// What a profile has of the very machine code that a listing shows.
-fn as_listed(recording: &Recording, document: &Document) -> Arc<Recording> {
-    Arc::new(Recording::new(
-        &recording.path,
-        recording.stamp,
-        listing::of_text(&recording.profile, document),
-    ))
 }
 
 /// What is used or named is listed. Where no line is shown, so is each run that the user may have

@@ -21,7 +21,7 @@ pub fn select(catalog: &Catalog, path: &Path, text: &Rope, choice: &Choice) -> S
     let (candidates, problems) = candidates::ranked(catalog, Some(path), choice);
     let runs = candidates
         .iter()
-        .filter(|candidate| candidate.recording.profile.has_lines())
+        .filter(|candidate| candidate.recording.profile.has_any_lines())
         .cloned();
     let mut covering: Vec<_> = runs
         .filter_map(|run| Some((compiled_as(&run.recording, path, text)?, run)))
@@ -54,6 +54,12 @@ pub fn select(catalog: &Catalog, path: &Path, text: &Rope, choice: &Choice) -> S
             candidate.remarks.push(Remark::SourceChanged);
         }
         let known = selection.texts.len();
+        let records = candidate.recording.profile.kernels.iter();
+        let without_ptx: Vec<Arc<str>> = records
+            .filter(|it| candidate.launch.is_none() || it.launch == candidate.launch)
+            .filter(|it| it.has_only_source_lines())
+            .map(|it| it.name.as_str().into())
+            .collect();
         match candidate.recording.profile.reference_text {
             ReferenceText::Embedded => add_report(&mut selection, candidate, &taken),
             ReferenceText::OnDisk => selection
@@ -61,8 +67,9 @@ pub fn select(catalog: &Catalog, path: &Path, text: &Rope, choice: &Choice) -> S
                 .extend(simulated_texts(catalog, &candidate, choice, &taken)),
         }
         taken.extend(selection.texts[known..].iter().flat_map(measured_kernels));
+        taken.extend(without_ptx);
     }
-    if !selection.texts.is_empty() {
+    if !selection.texts.is_empty() || !taken.is_empty() {
         selection.source = Some(SourceMatch {
             recorded,
             is_current,

@@ -2,7 +2,6 @@
 
 use analysis::findings::{Case, PtxKernel};
 use analysis::kernel::{Kernel, Refusal};
-use profiles::listing::is_listing;
 use ptx::Function;
 
 use crate::compare::assembly_failure;
@@ -14,7 +13,7 @@ pub fn case_of(mut kernel: Kernel, code: Code) -> Case {
     if let Some(cause) = assembly_failure(&kernel, code) {
         kernel.refuse(Refusal::NoCode(Some(cause)));
     }
-    let Some((view, entry)) = code.filter(|(view, _)| !is_listing(&view.document)) else {
+    let Some((view, entry)) = code else {
         return Case::without_ptx(kernel);
     };
     let predicted = predictions::shown(view, entry).into_iter();

@@ -24,12 +24,12 @@ pub struct RecordLens {
 /// For each kernel that has other lenses. Those have its time already.
 pub fn of_ptx(others: &[Lens]) -> Vec<RecordLens> {
     let kernels = others
-        .chunk_by(|a, b| a.entry == b.entry)
+        .chunk_by(|a, b| a.name_range == b.name_range)
         .map(|own| &own[0]);
     kernels
         .map(|lens| RecordLens {
             line: lens.line,
-            kernel: lens.entry.name.to_string(),
+            kernel: lens.kernel.to_string(),
             time: None,
         })
         .collect()

@@ -36,7 +36,13 @@ impl Analysis {
     /// The advice on the kernels' code.
     pub fn report(&self) -> Report {
         let Some(lines) = self.source_lines() else {
-            return Report::of_program(&self.program, self.kernel.as_deref());
+            let mut report = Report::of_program(&self.program, self.kernel.as_deref());
+            if let Some(listing) = self.listing() {
+                for item in &mut report.advice {
+                    item.line = listing.line_of(item);
+                }
+            }
+            return report;
         };
         let mut report = Report::of_source(&self.program, lines, self.kernel.as_deref());
         compiled::place_advice(&mut report.advice, &lines.instances);
@@ -62,7 +68,7 @@ impl Analysis {
     pub fn pointer(&self, item: &Advice) -> Option<Pointer> {
         let text = &self.program.texts[item.text?];
         let in_source = item.source.as_ref().map(|place| {
-            let (path, source) = self.source(&place.recorded, text);
+            let (path, source) = self.source(&place.recorded, &text.view.evidence);
             Pointer {
                 path,
                 line: place.line,

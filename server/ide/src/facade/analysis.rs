@@ -9,6 +9,7 @@ use ptx::Function;
 use ropey::Rope;
 use workspace::CatalogLoader;
 
+use crate::listing_view::{ListingLines, ListingView};
 use crate::program::{Program, Text};
 use crate::source::SourceView;
 use crate::source::lines::{MeasuredText, SourceLines};
@@ -24,6 +25,8 @@ pub struct Analysis {
     /// For a CUDA or Python file. The lines of all answers count in this text.
     pub(super) source_text: Option<Rope>,
     source_lines: OnceCell<Arc<SourceLines>>,
+    /// For machine code that is open, with its present text.
+    listing: Option<(Arc<ListingView>, Rope)>,
     /// Names are shown from this folder.
     pub(super) root: Option<PathBuf>,
     /// It finds source files when an answer quotes them.
@@ -53,6 +56,21 @@ impl Analysis {
         }
     }
 
+    /// Of machine code that is open.
+    pub fn of_listing(view: Arc<ListingView>, text: Rope) -> Self {
+        let settings = view.settings.clone();
+        let mut program = Program::new(Default::default(), &settings);
+        program.loose_kernels.extend(view.kernel.clone());
+        Self {
+            listing: Some((view, text)),
+            ..Self::new(program, settings)
+        }
+    }
+
+    pub(super) fn listing(&self) -> Option<ListingLines<'_>> {
+        self.listing.as_ref().map(|(view, text)| view.on(text))
+    }
+
     pub(super) fn new(program: Program, settings: Arc<Settings>) -> Self {
         Self {
             path: PathBuf::new(),
@@ -61,6 +79,7 @@ impl Analysis {
             kernel: None,
             source_text: None,
             source_lines: OnceCell::new(),
+            listing: None,
             root: None,
             loader: RefCell::default(),
         }

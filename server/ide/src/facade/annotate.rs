@@ -112,8 +112,8 @@ impl Analysis {
         }
         for file in files {
             let is_file = |other: &Arc<SourceFile>| other.path == file.path;
-            let summed = measured::project(&views, &is_file, self.kernel.as_deref());
-            let (path, text) = self.source(&file, self.text_with_copy_of(&file));
+            let summed = measured::project(&self.program, &is_file, self.kernel.as_deref());
+            let (path, text) = self.source(&file, &self.program.evidence_for(&file));
             let name = path.display().to_string();
             let text = text.filter(|text| measured::fits(&summed, text));
             let items = summed
@@ -142,24 +142,13 @@ impl Analysis {
     }
 
     fn listed_files(&self) -> Vec<Arc<SourceFile>> {
-        let views = self.program.views();
         if self.source_text.is_none() {
-            return written_files(&views);
+            return written_files(&self.program);
         }
         let name = self.path.file_name().unwrap_or_default().to_string_lossy();
-        let mut files = named_files(&views);
+        let mut files = named_files(&self.program);
         files.retain(|file| is_named(&file.path, &name));
         files
-    }
-
-    /// The text whose report has imported the file, else the first.
-    fn text_with_copy_of(&self, file: &SourceFile) -> &Text {
-        let has_copy = |text: &&Text| {
-            let mut candidates = text.view.evidence.candidates.iter();
-            candidates.any(|it| it.recording.imported(file).is_some())
-        };
-        let texts = &self.program.texts;
-        texts.iter().find(has_copy).unwrap_or(&texts[0])
     }
 
     /// What an editor shows of the file.

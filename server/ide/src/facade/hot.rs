@@ -21,6 +21,13 @@ pub struct Hot {
 impl Analysis {
     /// The lines of the file itself or, for a profile, of the PTX that it measured.
     pub fn hot(&self, metric: Metric, limit: usize) -> Hot {
+        if let Some(listing) = self.listing() {
+            let items = listing.hottest(metric, limit).into_iter();
+            return Hot {
+                lines: items.map(|item| (String::new(), item)).collect(),
+                notes: Vec::new(),
+            };
+        }
         let Some(source) = self.source_lines() else {
             return self.ranked(self.hottest_ptx(metric, limit), Vec::new(), metric, limit);
         };

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use analysis::catalog::Catalog;
 use analysis::selection::{Choice, Selection, select};
 use anyhow::{Context, Result, anyhow, bail};
-use profiles::KernelRecord;
 use workspace::binaries::{self, Wanted};
 use workspace::cuda::Assembly;
 use workspace::jobs::Queue;
@@ -15,7 +14,6 @@ use workspace::{CatalogLoader, Interest, files};
 use super::analysis::Analysis;
 use super::completing::{self, Effort};
 use crate::launch_choice::check_arguments;
-use crate::listings::Listings;
 use crate::program::Program;
 use crate::settings::Hints;
 use crate::status::HOW_TO_PROFILE;
@@ -129,24 +127,6 @@ impl Analysis {
             .filter_map(|build| build.machine_code.as_ref())
             .any(|code| !code.disassembly.is_empty())
     }
-
-    /// With the machine code of the kernels that have source lines and no PTX.
-    pub fn with_listed_sources(mut self) -> Result<Self> {
-        let has_sources = |it: &KernelRecord| {
-            it.wants_lines() && it.code.as_ref().is_some_and(|it| it.has_source_lines())
-        };
-        let listings = Listings::recorded(&self.program, has_sources, &self.settings, false)?;
-        self.program.loose_kernels.retain(|loose| {
-            listings
-                .kernels
-                .iter()
-                .all(|it| it.record.name != *loose.name)
-        });
-        self.program
-            .texts
-            .extend(listings.kernels.into_iter().map(|kernel| kernel.text));
-        Ok(self)
-    }
 }
 
 /// For a front end that keeps a catalog up to date. `name` is for the log.
@@ -169,7 +149,8 @@ pub fn texts_for_reports(program: &Program) -> Vec<Assembly> {
 fn load(loader: &mut CatalogLoader, given: &Path, choice: &Choice) -> Result<Selection> {
     let selection = loader.load(given, choice)?;
     provenance::log(&given.display().to_string(), &selection);
-    if selection.texts.is_empty() && files::has_source_name(given) {
+    let has_code = !selection.texts.is_empty() || selection.source.is_some();
+    if !has_code && files::has_source_name(given) {
         let advice = compiled::status::why_none(&selection.code)
             .map(|it| it + " ")
             .unwrap_or_default();

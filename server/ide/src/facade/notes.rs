@@ -39,8 +39,10 @@ impl Analysis {
         let profiles = || self.program.candidates().map(|it| &it.recording.profile);
         let records = || profiles().flat_map(|profile| &profile.kernels);
         // Stats without rows have a note of their own.
-        let has_run = profiles()
-            .any(|profile| profile.has_lines() || profile.reference_text == ReferenceText::OnDisk);
+        let has_run = self.program.source.is_some()
+            || profiles().any(|profile| {
+                profile.has_lines() || profile.reference_text == ReferenceText::OnDisk
+            });
         // A report can have lines and no samples to put on them.
         let lacks_samples =
             records().next().is_some() && records().all(|record| record.gaps.counts.is_some());

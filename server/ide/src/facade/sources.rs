@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use analysis::catalog::folder_of;
+use analysis::evidence::Evidence;
 use base::SourceFile;
 use ropey::Rope;
 use workspace::{files, sources};
@@ -12,13 +13,13 @@ use crate::program::Text;
 
 impl Analysis {
     /// The name to show for a source file, and its text as it was compiled.
-    pub fn source(&self, recorded: &SourceFile, text: &Text) -> (PathBuf, Option<Rope>) {
+    pub fn source(&self, recorded: &SourceFile, evidence: &Evidence) -> (PathBuf, Option<Rope>) {
         let mut loader = self.loader.borrow_mut();
         let near = folder_of(&self.path);
-        let mut found = sources::compiled(recorded, near, &text.view.evidence, &loader.catalog());
+        let mut found = sources::compiled(recorded, near, evidence, &loader.catalog());
         if found.1.is_none() {
             loader.list_workspace(near);
-            found = sources::compiled(recorded, near, &text.view.evidence, &loader.catalog());
+            found = sources::compiled(recorded, near, evidence, &loader.catalog());
         }
         (self.relative(&found.0).into(), found.1)
     }
@@ -35,7 +36,7 @@ impl Analysis {
         if let Some(imported) = recordings().find_map(|recording| recording.imported(recorded)) {
             return Some(imported);
         }
-        let (path, source) = self.source(recorded, text);
+        let (path, source) = self.source(recorded, &text.view.evidence);
         let is_own = |path: &Path| {
             [Path::new("."), folder_of(&self.path)]
                 .iter()

@@ -1,12 +1,15 @@
-//! All that is known of the instructions of a PTX text, as rows on their own lines.
+//! All that is known of the instructions of a PTX text or of machine code, as rows.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use analysis::join::MeasuredLine;
-use analysis::measurement::Metric;
+use analysis::measurement::{Load, Metric};
+use analysis::selection::machine_code::MachineKernel;
 use base::Line;
 use model::predict::Prediction;
 use ptx::Function;
+use sass::cubin::Place;
 
 use super::row::{InstructionId, PredictedAccess, Row};
 use crate::hints::MAX_HINTS;
@@ -94,6 +97,27 @@ pub fn of_kernel(view: &View, entry: &Function) -> Vec<Row> {
 pub fn hottest(view: &View, metric: Metric, entry: Option<&Function>, limit: usize) -> Vec<Row> {
     let found = view.hottest(metric, entry, limit, |_| true).into_iter();
     found.map(|it| measured_with_source(view, it)).collect()
+}
+
+/// The rows of a kernel's machine code. `line_of` says where each instruction is listed.
+pub fn of_machine_code(
+    kernel: &MachineKernel,
+    line_of: impl Fn(Place) -> Option<Line>,
+) -> Vec<Row> {
+    let name: Arc<str> = kernel.record.name.as_str().into();
+    let mut rows = Vec::new();
+    for (place, mut found) in kernel.measured() {
+        let Some(line) = line_of(place) else { continue };
+        for (load, space) in found.waits_for {
+            if let Some(line) = line_of(load) {
+                let space = Some(space);
+                found.measurement.waits_for.push(Load { line, space });
+            }
+        }
+        let row = Row::new(InstructionId::Machine(place), line, Some(name.clone()));
+        rows.push(row.with_measurement(found.measurement));
+    }
+    rows
 }
 
 pub fn measured_with_source(view: &View, found: MeasuredLine) -> Row {

@@ -69,7 +69,7 @@ pub fn earlier_lines(
 
     let mut old_files = FxHashMap::default();
     let earlier = |(line, old): (Line, OldLine)| {
-        let sum_up = || measured::project(&[&old_views[old.text]], &|file| *file == old.file, None);
+        let sum_up = || measured::of_ptx(&[&old_views[old.text]], &|file| *file == old.file, None);
         let old_lines = old_files
             .entry((old.text, old.file.clone()))
             .or_insert_with(sum_up);

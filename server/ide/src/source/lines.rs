@@ -16,7 +16,7 @@ use crate::diagnostics::Diagnostic;
 use crate::hints::{Earlier, Hint};
 use crate::line_item::{LineItem, SourcePlace};
 use crate::program::Program;
-use crate::projection::row::Row;
+use crate::projection::row::{InstructionId, Row};
 use crate::projection::{Projection, hint};
 use crate::settings::Hints;
 use crate::{line_hover, words};
@@ -65,7 +65,7 @@ impl MeasuredText {
         let text = found.text.as_ref()?;
         let views = program.views();
         let is_file = |file: &Arc<SourceFile>| found.recorded.contains(&file.path);
-        let lines = measured::project(&views, &is_file, kernel);
+        let lines = measured::project(program, &is_file, kernel);
         if !measured::fits(&lines, text) {
             return None;
         }
@@ -165,6 +165,14 @@ impl SourceLines {
         self.edits.present(place.line)
     }
 
+    /// Where a line is now that a kernel was compiled from. `None` if it is edited.
+    pub fn moved_line(&self, symbol: &str, compiled: Line) -> Option<Line> {
+        match self.instances.iter().find(|it| &*it.entry.name == symbol) {
+            Some(instance) => instance.map.present(compiled),
+            None => self.edits.present(compiled),
+        }
+    }
+
     pub fn hints(&self, lines: Range<Line>, shown: &Hints) -> Vec<Hint> {
         let earlier = |row: &Row| self.earlier.get(&row.line).cloned();
         hint::of_lines(self.all().within(lines), earlier, shown)
@@ -238,7 +246,11 @@ fn worst_statement(rows: &[Row]) -> Option<(&Row, usize)> {
 fn explain_measured(rows: &[Row]) -> Option<String> {
     let (first, others) = rows.split_first()?;
     let measured = first.measured.as_ref()?;
-    let count = words::counted(measured.instructions as u64, "PTX line");
+    let noun = match first.instruction {
+        InstructionId::Statement(_) => "PTX line",
+        InstructionId::Machine(_) => "instruction",
+    };
+    let count = words::counted(measured.instructions as u64, noun);
     let mut text = format!("The sum of {count}");
     if let Some(symbol) = &first.kernel {
         let name = words::shortened(&names::qualified_name(symbol), 80);

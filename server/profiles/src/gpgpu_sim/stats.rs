@@ -208,7 +208,6 @@ fn module_index(profile: &mut Profile, file: &str) -> Result<usize> {
         name: file.into(),
         text: None,
         source_lines: Vec::new(),
-        listing: None,
     });
     profile.measurements.push(Measurements {
         module,

@@ -6,7 +6,6 @@ use std::sync::Arc;
 
 use analysis::local_build::{LocalBuild, LocalBuilds};
 use parking_lot::Mutex;
-use profiles::listing::is_listing;
 use ptx::{Document, Function};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
@@ -81,9 +80,6 @@ impl<Key: Clone + Eq + Hash> Assembler<Key> {
 
     /// For a file that was opened or saved.
     pub fn build_file(&self, key: &Key, document: &Arc<Document>, options: &Options) {
-        if is_listing(document) {
-            return;
-        }
         let job = self.submit(key, document, None, options);
         self.files.lock().entry(key.clone()).or_default().file_job = Some(job);
     }
