@@ -3,29 +3,11 @@
 use std::ops::Range;
 
 use ptx::Document;
-use serde::Serialize;
 
 use super::language::diagnostics::UNKNOWN_OPCODE;
 use super::{View, language, launch_choice, local_build, register_budget};
 
-/// More help nobody, and slow an editor down.
-pub const MAX_DIAGNOSTICS: usize = 500;
-
-#[derive(Debug, Clone, PartialEq)]
-pub struct Diagnostic {
-    pub range: Range<usize>,
-    pub severity: Severity,
-    pub code: &'static str,
-    pub message: String,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Severity {
-    Error,
-    Warning,
-    Info,
-}
+pub use super::diagnostic::{Diagnostic, MAX_DIAGNOSTICS, Severity};
 
 /// In the order of the text.
 pub fn diagnose(view: &View) -> Vec<Diagnostic> {

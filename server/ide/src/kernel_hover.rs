@@ -7,7 +7,7 @@ use base::{Occupancy, names};
 use profiles::{Facts, HelperJob, RuleResult, SpeedupScope, Unattributed};
 use ptx::Function;
 
-use super::advice::{self, limit};
+use super::advice::{limit, of_kernel};
 use super::line_item::LineItem;
 use super::provenance::{self, PassedOverItem};
 use super::words::{self, bytes, counted, percent, prose, shape};
@@ -46,8 +46,8 @@ pub fn explain_with(kernel: &Kernel, code: Option<(&View, &Function)>, lines: Li
     sections.extend(block_size_table(kernel));
 
     let advice = match code {
-        Some((view, entry)) => advice::at_a_glance(view, entry, kernel),
-        None => advice::without_ptx(kernel),
+        Some((view, entry)) => of_kernel::at_a_glance(view, entry, kernel),
+        None => of_kernel::without_ptx(kernel),
     };
     let to_fix = advice.iter().take(3).map(|item| {
         prose(&format!(
@@ -232,7 +232,7 @@ pub fn facts(kernel: &Kernel) -> Vec<String> {
         ),
         (
             "For more occupancy",
-            advice::occupancy_cure(kernel).unwrap_or_default(),
+            of_kernel::occupancy_cure(kernel).unwrap_or_default(),
         ),
         (
             "Tensor memory",
@@ -320,7 +320,7 @@ pub fn notes(kernel: &Kernel) -> Vec<String> {
         .iter()
         .filter_map(provenance::surprising_loss)
         .take(2);
-    let refusal = advice::refusal(kernel);
+    let refusal = of_kernel::refusal(kernel);
     refusal
         .into_iter()
         .chain(losses)

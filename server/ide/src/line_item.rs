@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
+use analysis::findings::Kind;
 use analysis::measurement::{Measurement, Metric};
 use base::{Line, SourceFile, own_frame};
 use ptx::Document;
 use ropey::Rope;
 use serde::Serialize;
 
-use crate::advice::Kind;
 use crate::findings::Grade;
 use crate::hints::{self, Earlier, Hint, Part};
 use crate::predictions::Predicted;

@@ -14,7 +14,7 @@ use base::{Line, SourceChain, SourceFile};
 use ropey::Rope;
 use source::LineMap;
 
-use crate::advice::{self, Advice};
+use crate::advice::{Advice, of_kernel};
 use crate::hints::{self, Hint};
 use crate::kernel_hover::{self, HOTTEST_LINES};
 use crate::launches::{self, LaunchItem};
@@ -193,9 +193,9 @@ impl ListingLines<'_> {
                 };
                 return Some(kernel_hover::explain_with(kernel, None, lines));
             }
-            let all = advice::without_ptx(kernel);
+            let all = of_kernel::without_ptx(kernel);
             let here = all.iter().filter(|it| self.line_of(it) == Some(line));
-            sections.extend(advice::cures(here));
+            sections.extend(of_kernel::cures(here));
         }
         if let Some((_, chain)) = self.sources().find(|(own, _)| *own == line) {
             sections.extend(language::hover::source(chain, read_line));

@@ -1,11 +1,14 @@
 //! What a local ptxas adds: its messages, advice on each kernel, and the machine code of an
 //! instruction.
 
+use analysis::findings::Kind;
 use analysis::local_build::Level;
 use ptx::{Function, Mnemonic, Statement, isa};
 
-use super::diagnostics::{Diagnostic, Severity};
-use super::{View, advice, registers, words};
+use super::advice::item::Advice;
+use super::advice::of_kernel as advice;
+use super::diagnostic::{Diagnostic, Severity};
+use super::{View, registers, words};
 
 const MAX_MACHINE_INSTRUCTIONS: usize = 12;
 
@@ -96,8 +99,8 @@ fn of_kernel(view: &View, entry: &Function) -> Vec<Diagnostic> {
         return Vec::new();
     }
     let mut items = advice::at_a_glance(view, entry, &kernel);
-    items.retain(|item| matches!(item.kind, advice::Kind::Spills | advice::Kind::Occupancy));
-    let note = |item: advice::Advice| Diagnostic {
+    items.retain(|item| matches!(item.kind, Kind::Spills | Kind::Occupancy));
+    let note = |item: Advice| Diagnostic {
         range: entry.name_range.clone(),
         severity: Severity::Info,
         code: item.kind.name(),

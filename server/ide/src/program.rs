@@ -20,9 +20,9 @@ use ptx::Function;
 use rustc_hash::FxHashMap;
 use workspace::{PendingAssembly, cuda};
 
-use super::advice;
-use super::compare::Version;
+use super::advice::of_kernel;
 use super::items::{self, KernelItem, LineItem, ProfileItem};
+use super::view::Version;
 use super::{Settings, View};
 
 #[derive(Clone)]
@@ -347,7 +347,7 @@ fn judged(Version { mut item, code }: Version) -> KernelItem {
     let code = code.as_ref().map(|(view, entry)| (&**view, entry));
     let is_quick = code.is_some_and(|(view, _)| view.document.statement_count() <= MAX_STATEMENTS);
     if is_quick || item.kernel.machine_code.is_some() {
-        item.set_coverage(advice::coverage(&item.kernel, code).as_ref());
+        item.set_coverage(of_kernel::coverage(&item.kernel, code).as_ref());
     }
     item
 }

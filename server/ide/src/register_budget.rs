@@ -6,7 +6,7 @@ use std::ops::Range;
 use analysis::occupancy::LaunchBounds;
 use ptx::{Document, Mnemonic, Role};
 
-use super::diagnostics::{Diagnostic, Severity};
+use super::diagnostic::{Diagnostic, Severity};
 
 const WARPGROUP_THREADS: u64 = 128;
 

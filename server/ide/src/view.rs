@@ -1,21 +1,24 @@
 //! One snapshot of a PTX text with all that is known about it. Every feature is a function of this.
+//! A baseline holds views of its own, so its types are here too.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use analysis::evidence::Evidence;
 use analysis::join::{Join, Likeness, MeasuredLine};
-use analysis::kernel::{Assumptions, Kernel, source_name};
-use analysis::local_build::{LocalBuild, LocalBuilds};
+use analysis::local_build::LocalBuilds;
 use analysis::measurement::Metric;
 use analysis::run::KernelCost;
-use analysis::selection::local;
 use base::{Line, SourceChain, lacks_caller};
-use model::predict;
+use model::predict::{self, Predictions};
+use parking_lot::Mutex;
 use ptx::{Document, Function};
+use rustc_hash::FxHashMap;
 
-use super::compare::{Baseline, Comparison};
-use super::{Settings, launch_choice};
+use super::Settings;
+use super::compare::statements::Counterparts;
+use super::kernel_item::KernelItem;
 
 #[derive(Clone)]
 pub struct View {
@@ -28,6 +31,60 @@ pub struct View {
     pub comparison: Option<Arc<Comparison>>,
     /// Shared by all snapshots of a file.
     pub predictions: Arc<predict::Cache>,
+}
+
+/// One kernel on one side of a comparison.
+pub struct Version {
+    pub item: KernelItem,
+    /// Missing where there is only a log.
+    pub code: Option<(Arc<View>, Function)>,
+}
+
+/// An earlier version of the kernels, which `compare` holds a view against.
+#[derive(Clone)]
+pub struct Baseline {
+    /// For messages.
+    pub name: String,
+    pub versions: Arc<[Version]>,
+    /// The pairs that the user has picked: a kernel's symbol, and an index into `versions`.
+    pub picked: BTreeMap<Arc<str>, usize>,
+}
+
+/// A baseline and one snapshot of the text and its local builds.
+pub struct Comparison {
+    pub baseline: Arc<Baseline>,
+    /// By an entry's first statement, an index into the baseline's versions.
+    pub(crate) partners: OnceLock<FxHashMap<usize, usize>>,
+    /// By a function's first statement.
+    pub(crate) counterparts: Mutex<FxHashMap<usize, Option<Arc<Counterpart>>>>,
+}
+
+/// The function of the baseline that one of the text is compared with.
+pub(crate) struct Counterpart {
+    pub(crate) view: Arc<View>,
+    pub(crate) function: Function,
+    pub(crate) statements: Counterparts,
+    pub(crate) predictions: OnceLock<Option<Arc<Predictions>>>,
+}
+
+impl Baseline {
+    pub fn new(name: String, versions: Vec<Version>) -> Self {
+        Self {
+            name,
+            versions: versions.into(),
+            picked: BTreeMap::new(),
+        }
+    }
+}
+
+impl Comparison {
+    pub fn new(baseline: Arc<Baseline>) -> Self {
+        Self {
+            baseline,
+            partners: OnceLock::new(),
+            counterparts: Mutex::default(),
+        }
+    }
 }
 
 impl View {
@@ -273,100 +330,15 @@ impl View {
             .filter(|function| function.is_entry)
     }
 
-    pub fn kernel(&self, entry: &Function) -> Kernel {
-        self.kernel_assuming(entry, &launch_choice::assumptions(self, entry))
-    }
-
-    pub fn kernel_assuming(&self, entry: &Function, assumed: &Assumptions) -> Kernel {
-        let saved = self.evidence.records(&entry.name);
-        let build = self
-            .builds
-            .of(&self.document, entry)
-            .map(|(build, _)| build);
-        let merged = build
-            .and_then(|build| build.attribution(&entry.name))
-            .map(|local| local::merged(saved, local));
-        let records = merged.as_deref().unwrap_or(saved);
-        let gpu = self.evidence.simulated_gpu.as_ref();
-        let mut kernel = Kernel::new(
-            entry.name.clone(),
-            Some((&self.document, entry)),
-            records,
-            assumed,
-            gpu,
-        );
-        if merged.is_none() {
-            kernel.unbuilt = build
-                .and_then(|build| build.failure.clone())
-                .or_else(|| self.why_unbuilt());
-        }
-        kernel.unbuilt = kernel
-            .unbuilt
-            .take()
-            .or_else(|| dropped_target(build?, &kernel));
-        kernel.passed_over = self
-            .evidence
-            .kernels
-            .get(&entry.name)
-            .map(|it| it.passed_over.clone())
-            .unwrap_or_default();
-        if let Some(join) = self.join_of(entry) {
-            kernel.credit(
-                source_name(&join.run.path, join.run.profile.format),
-                "lines",
-            );
-        }
-        if let Some(cost) = self.kernel_cost(entry).filter(|cost| {
-            cost.dram_bytes > 0
-                && kernel.facts.counters.dram_bytes.is_none()
-                && !kernel.is_time_stale
-        }) {
-            kernel.facts.counters.dram_bytes = Some(cost.dram_bytes);
-            kernel.credit("the sum of its lines".into(), "DRAM traffic");
-        }
-        kernel
-    }
-
     pub fn kernel_cost(&self, entry: &Function) -> Option<&KernelCost> {
         self.joins
             .iter()
             .find_map(|join| Some(&join.run.kernels[join.kernel(entry)?]))
     }
 
-    fn why_unbuilt(&self) -> Option<String> {
-        if self.builds.is_too_large {
-            return Some(format!(
-                "That is too much for the local ptxas. Choose a kernel with {}, or save a log beside \
- this file.",
-                base::Control::Kernel
-            ));
-        }
-        if self.builds.is_running {
-            return Some("ptxas is building it.".into());
-        }
-        let unavailable = self
-            .builds
-            .unavailable
-            .as_ref()
-            .filter(|_| self.settings.ptxas.path.is_some());
-        unavailable.map(|reason| format!("Mend ptxas.path: {reason}."))
-    }
-
-    fn join_of(&self, function: &Function) -> Option<&Join> {
+    pub(crate) fn join_of(&self, function: &Function) -> Option<&Join> {
         self.joins
             .iter()
             .find(|join| join.pairing(function).is_some())
     }
-}
-
-/// A ptxas builds for its oldest target in place of one that it has dropped.
-fn dropped_target(build: &LocalBuild, kernel: &Kernel) -> Option<String> {
-    let wanted = kernel.arch.as_ref()?;
-    let built = build.profile.kernels.first()?.arch.as_ref()?;
-    let remedy = format!(
-        "Name an older one in ptxas.path, or choose {built} with {}.",
-        base::Control::Arch
-    );
-    (kernel.facts.resources.registers.is_none() && wanted != built)
-        .then(|| format!("The local ptxas no longer builds for {wanted}. {remedy}"))
 }

@@ -4,13 +4,13 @@ use analysis::findings::{Case, PtxKernel};
 use analysis::kernel::{Kernel, Refusal};
 use ptx::Function;
 
-use crate::compare::assembly_failure;
+use crate::compare::assembly;
 use crate::{View, predictions};
 
 pub type Code<'a> = Option<(&'a View, &'a Function)>;
 
 pub fn case_of(mut kernel: Kernel, code: Code) -> Case {
-    if let Some(cause) = assembly_failure(&kernel, code) {
+    if let Some(cause) = assembly::failure(&kernel, code) {
         kernel.refuse(Refusal::NoCode(Some(cause)));
     }
     let Some((view, entry)) = code else {

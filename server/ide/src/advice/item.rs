@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::{cures, messages};
-use crate::items::SourcePlace;
+use crate::line_item::SourcePlace;
 use crate::words;
 
 #[derive(Debug, Clone, Serialize)]

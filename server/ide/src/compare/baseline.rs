@@ -1,65 +1,18 @@
 //! An earlier version that the editor's text is held against, one function at a time.
 
-use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
 use analysis::join::MeasuredLine;
 use analysis::kernel::Kernel;
-use model::predict::Predictions;
-use parking_lot::Mutex;
 use ptx::Function;
-use rustc_hash::FxHashMap;
 
-use super::statements::Counterparts;
-use super::{Change, Quantity, Trend, Version, changes, faults, pairing, ptx_hash};
+use super::{Change, Quantity, Trend, changes, faults, pairing, ptx_hash};
 use crate::findings::Grade;
 use crate::hints::Earlier;
+use crate::view::{Comparison, Counterpart, Version};
 use crate::{View, predictions};
 
-#[derive(Clone)]
-pub struct Baseline {
-    /// For messages.
-    pub name: String,
-    pub versions: Arc<[Version]>,
-    /// The pairs that the user has picked: a kernel's symbol, and an index into `versions`.
-    pub picked: BTreeMap<Arc<str>, usize>,
-}
-
-/// A baseline and one snapshot of the text and its local builds.
-pub struct Comparison {
-    pub baseline: Arc<Baseline>,
-    /// By an entry's first statement, an index into the baseline's versions.
-    partners: OnceLock<FxHashMap<usize, usize>>,
-    /// By a function's first statement.
-    counterparts: Mutex<FxHashMap<usize, Option<Arc<Counterpart>>>>,
-}
-
-struct Counterpart {
-    view: Arc<View>,
-    function: Function,
-    statements: Counterparts,
-    predictions: OnceLock<Option<Arc<Predictions>>>,
-}
-
-impl Baseline {
-    pub fn new(name: String, versions: Vec<Version>) -> Self {
-        Self {
-            name,
-            versions: versions.into(),
-            picked: BTreeMap::new(),
-        }
-    }
-}
-
 impl Comparison {
-    pub fn new(baseline: Arc<Baseline>) -> Self {
-        Self {
-            baseline,
-            partners: OnceLock::new(),
-            counterparts: Mutex::default(),
-        }
-    }
-
     pub fn version(&self, view: &View, entry: &Function) -> Option<&Version> {
         if let Some(&picked) = self.baseline.picked.get(&entry.name) {
             return Some(&self.baseline.versions[picked]);

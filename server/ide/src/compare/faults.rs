@@ -8,8 +8,9 @@ use model::predict::{Doubt, Prediction};
 use ptx::{Function, Mnemonic};
 use rustc_hash::FxHashMap;
 
+use super::pairing;
+use super::quantities::Trend;
 use super::statements::Counterparts;
-use super::{Trend, pairing};
 use crate::findings::GradeWords;
 use crate::findings::{Fault, Grade};
 use crate::{View, predictions};

@@ -3,8 +3,8 @@
 use base::names;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Version;
 use crate::items::KernelItem;
+use crate::view::Version;
 
 /// A dump of a library has a module for each file, and of the unmeasured kernels of one name only
 /// the first is listed.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use base::{Line, SourceFile};
 
-use super::Version;
+use crate::view::Version;
 use crate::{View, words};
 
 pub struct Place {

@@ -6,7 +6,7 @@ use profiles::{CompilerWarning, WarningKind};
 use ptx::syntax::Syntax;
 use ptx::{Mnemonic, Space, StatementKind};
 
-use super::Version;
+use crate::view::Version;
 
 /// For each thread, before and after: the stack frames that ptxas gives, or else what the PTX
 /// declares.

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use analysis::kernel::Kernel;
 use base::Line;
 
-use super::{Instance, caveat, status};
-use crate::projection::hint::mark;
+use super::{Instance, status};
+use crate::projection::hint::{caveat, mark};
 use crate::{advice, kernel_hover, registers, words};
 
 const MAX_ROWS: usize = 32;

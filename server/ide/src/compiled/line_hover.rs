@@ -1,6 +1,6 @@
 //! The hover on a source line where a fault is predicted, or where registers are spilled.
 
-use super::{Instance, caveat, status};
+use super::{Instance, status};
 use crate::projection::hint;
 use crate::projection::row::Row;
 use crate::{advice, prediction_hover, words};
@@ -49,7 +49,7 @@ fn section(fault: String, instance: &Instance, statement: usize, variants: Vec<S
     if variants.len() > 1 {
         paragraphs.push(variants.join("\n"));
     }
-    paragraphs.extend(caveat(instance.currency()).map(String::from));
+    paragraphs.extend(hint::caveat(instance.currency()).map(String::from));
     paragraphs.join("\n\n")
 }
 

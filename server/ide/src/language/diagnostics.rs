@@ -3,7 +3,7 @@
 use ptx::{Document, Fault, FaultKind, Resolver, SymbolKind, SyntaxError, isa};
 
 use super::tokens::likely_kind;
-use crate::diagnostics::{Diagnostic, Severity};
+use crate::diagnostic::{Diagnostic, Severity};
 
 pub const UNKNOWN_OPCODE: &str = "unknown-opcode";
 

@@ -165,3 +165,15 @@ fn pressure_parts(pressure: &Pressure) -> Vec<Part> {
     }
     parts
 }
+
+/// Why figures may not be of the present text.
+pub fn caveat(currency: Currency) -> Option<&'static str> {
+    match currency {
+        Currency::Current => None,
+        Currency::Unconfirmed => Some(
+            "The file was saved after Triton compiled this. The function's layout is the same, but an edit that moves \
+             nothing, such as + to -, cannot be ruled out.",
+        ),
+        Currency::Old => Some("These figures are old: the file has changed since it was compiled."),
+    }
+}

@@ -1,0 +1,96 @@
+//! A kernel's facts: from its profiles, a local build, and what the user assumes of its launch.
+
+use analysis::kernel::{Assumptions, Kernel, source_name};
+use analysis::local_build::LocalBuild;
+use analysis::selection::local;
+use ptx::Function;
+
+use crate::launch_choice;
+use crate::view::View;
+
+impl View {
+    pub fn kernel(&self, entry: &Function) -> Kernel {
+        self.kernel_assuming(entry, &launch_choice::assumptions(self, entry))
+    }
+
+    pub fn kernel_assuming(&self, entry: &Function, assumed: &Assumptions) -> Kernel {
+        let saved = self.evidence.records(&entry.name);
+        let build = self
+            .builds
+            .of(&self.document, entry)
+            .map(|(build, _)| build);
+        let merged = build
+            .and_then(|build| build.attribution(&entry.name))
+            .map(|local| local::merged(saved, local));
+        let records = merged.as_deref().unwrap_or(saved);
+        let gpu = self.evidence.simulated_gpu.as_ref();
+        let mut kernel = Kernel::new(
+            entry.name.clone(),
+            Some((&self.document, entry)),
+            records,
+            assumed,
+            gpu,
+        );
+        if merged.is_none() {
+            kernel.unbuilt = build
+                .and_then(|build| build.failure.clone())
+                .or_else(|| self.why_unbuilt());
+        }
+        kernel.unbuilt = kernel
+            .unbuilt
+            .take()
+            .or_else(|| dropped_target(build?, &kernel));
+        kernel.passed_over = self
+            .evidence
+            .kernels
+            .get(&entry.name)
+            .map(|it| it.passed_over.clone())
+            .unwrap_or_default();
+        if let Some(join) = self.join_of(entry) {
+            kernel.credit(
+                source_name(&join.run.path, join.run.profile.format),
+                "lines",
+            );
+        }
+        if let Some(cost) = self.kernel_cost(entry).filter(|cost| {
+            cost.dram_bytes > 0
+                && kernel.facts.counters.dram_bytes.is_none()
+                && !kernel.is_time_stale
+        }) {
+            kernel.facts.counters.dram_bytes = Some(cost.dram_bytes);
+            kernel.credit("the sum of its lines".into(), "DRAM traffic");
+        }
+        kernel
+    }
+
+    fn why_unbuilt(&self) -> Option<String> {
+        if self.builds.is_too_large {
+            return Some(format!(
+                "That is too much for the local ptxas. Choose a kernel with {}, or save a log beside \
+ this file.",
+                base::Control::Kernel
+            ));
+        }
+        if self.builds.is_running {
+            return Some("ptxas is building it.".into());
+        }
+        let unavailable = self
+            .builds
+            .unavailable
+            .as_ref()
+            .filter(|_| self.settings.ptxas.path.is_some());
+        unavailable.map(|reason| format!("Mend ptxas.path: {reason}."))
+    }
+}
+
+/// A ptxas builds for its oldest target in place of one that it has dropped.
+fn dropped_target(build: &LocalBuild, kernel: &Kernel) -> Option<String> {
+    let wanted = kernel.arch.as_ref()?;
+    let built = build.profile.kernels.first()?.arch.as_ref()?;
+    let remedy = format!(
+        "Name an older one in ptxas.path, or choose {built} with {}.",
+        base::Control::Arch
+    );
+    (kernel.facts.resources.registers.is_none() && wanted != built)
+        .then(|| format!("The local ptxas no longer builds for {wanted}. {remedy}"))
+}
