@@ -74,12 +74,9 @@ impl View {
         if self.builds.is_running {
             return Some("ptxas is building it.".into());
         }
-        let unavailable = self
-            .builds
-            .unavailable
-            .as_ref()
-            .filter(|_| self.settings.ptxas.path.is_some());
-        unavailable.map(|reason| format!("Mend ptxas.path: {reason}."))
+        self.settings.ptxas.path.as_ref()?;
+        let reason = self.builds.unavailable.as_ref()?;
+        Some(format!("Mend ptxas.path: {reason}."))
     }
 }
 

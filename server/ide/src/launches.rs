@@ -76,7 +76,10 @@ pub fn of_source(program: &Program) -> Vec<LaunchItem> {
 
 pub fn of_report(report: &Candidate, is_wanted: impl Fn(&KernelRecord) -> bool) -> Vec<LaunchItem> {
     let launch = |record: &KernelRecord| {
-        let launch = record.launch.filter(|_| is_wanted(record))?;
+        let launch = record.launch?;
+        if !is_wanted(record) {
+            return None;
+        }
         let facts = &record.facts;
         let name = words::kernel_name(&record.name, 80);
         let shape = facts

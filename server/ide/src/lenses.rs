@@ -237,11 +237,10 @@ fn verdict(
 
 fn block_size(kernel: &Kernel) -> (String, Action) {
     let facts = &kernel.facts;
-    let size = facts
-        .launch
-        .block_size
-        .filter(|_| !kernel.block_size_is_bound)
-        .map(|threads| threads.to_string());
+    let size = match facts.launch.block_size {
+        Some(threads) if !kernel.block_size_is_bound => Some(threads.to_string()),
+        _ => None,
+    };
     let size = facts
         .launch
         .block_shape

@@ -35,12 +35,10 @@ pub fn explain(measurement: &Measurement) -> String {
                 .active_lanes
                 .map(|lanes| format!("Active lanes: {} of 32 on average.", short(lanes))),
         );
-        items.extend((detail.exposed_latency > 0).then(|| {
-            format!(
-                "Exposed latency: {} cycles.",
-                grouped(detail.exposed_latency)
-            )
-        }));
+        if detail.exposed_latency > 0 {
+            let cycles = grouped(detail.exposed_latency);
+            items.push(format!("Exposed latency: {cycles} cycles."));
+        }
         items.extend(
             detail
                 .markers
@@ -208,11 +206,11 @@ fn memory(measurement: &Measurement, detail: &Detail) -> Vec<String> {
             grouped(bytes)
         )
     }));
-    items.extend((detail.local_sectors > 0).then(|| {
-        format!(
-            "Local memory (spills or indexed arrays): {} sectors.",
-            grouped(detail.local_sectors)
-        )
-    }));
+    if detail.local_sectors > 0 {
+        let sectors = grouped(detail.local_sectors);
+        items.push(format!(
+            "Local memory (spills or indexed arrays): {sectors} sectors."
+        ));
+    }
     items
 }

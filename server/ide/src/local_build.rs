@@ -59,10 +59,10 @@ pub fn diagnostics(view: &View, own: &[Diagnostic]) -> Vec<Diagnostic> {
 
 /// Markdown.
 pub fn machine_code(view: &View, statement: Statement) -> Option<String> {
-    let function = view
-        .document
-        .function_at(statement.index)
-        .filter(|_| statement.is_instruction())?;
+    if !statement.is_instruction() {
+        return None;
+    }
+    let function = view.document.function_at(statement.index)?;
     let (build, built) = view.builds.of(&view.document, &function)?;
     let index = built.statements.start + statement.index - function.statements.start;
     let title = format!("SASS of a local build ({})", words::prose(&build.label));
@@ -81,9 +81,9 @@ pub fn machine_code(view: &View, statement: Statement) -> Option<String> {
         .take(MAX_MACHINE_INSTRUCTIONS)
         .map(|line| words::printable(line))
         .collect();
-    lines.extend(
-        (code.len() > lines.len()).then(|| format!("and {} more", code.len() - lines.len())),
-    );
+    if code.len() > lines.len() {
+        lines.push(format!("and {} more", code.len() - lines.len()));
+    }
     let listing = format!("{title}:\n{}", words::code_block("text", &lines.join("\n")));
     Some(pressure.map_or_else(
         || listing.clone(),

@@ -75,7 +75,9 @@ impl Overview {
             if launches.len() == 1 { "" } else { "es" }
         );
         let mut summary = vec![count(items.len(), "kernel"), launched];
-        summary.extend((all_time > 0).then(|| words::duration(all_time)));
+        if all_time > 0 {
+            summary.push(words::duration(all_time));
+        }
         summary.extend(
             items
                 .iter()
@@ -92,7 +94,9 @@ impl Overview {
         for note in items.iter().flat_map(|item| &item.kernel.notes) {
             let is_told = notes.contains(note)
                 || missing.as_ref().is_some_and(|it| it.message.contains(note));
-            notes.extend((!is_told).then(|| note.clone()));
+            if !is_told {
+                notes.push(note.clone());
+            }
         }
         let kernels = items
             .into_iter()
@@ -167,10 +171,10 @@ fn kernel(program: &Program, item: KernelItem, all_time: u64) -> Located<TimedKe
         .total_time_ns
         .map(words::duration)
         .or(item.cycles.map(|cycles| words::counted(cycles, "cycle")));
-    let time_share = item
-        .total_time_ns
-        .filter(|_| all_time > 0)
-        .map(|time| time as f64 / all_time as f64);
+    let time_share = match item.total_time_ns {
+        Some(time) if all_time > 0 => Some(time as f64 / all_time as f64),
+        _ => None,
+    };
     Located::in_kernel(
         program,
         &item.name.clone(),

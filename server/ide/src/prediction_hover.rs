@@ -135,16 +135,12 @@ fn verdict(prediction: &Prediction, figure: f64) -> String {
 fn value_at(view: &View, entry: &Function, statement: usize) -> String {
     let statement = view.document.statement(statement);
     let text = statement.text();
-    match text
-        .split(['[', ']'])
-        .nth(1)
-        .filter(|_| Mnemonic::of(&text).has("param"))
-    {
-        Some(name) => {
+    match text.split(['[', ']']).nth(1) {
+        Some(name) if Mnemonic::of(&text).has("param") => {
             let name = launch_choice::source_name(view, entry, name).unwrap_or(name);
             format!("parameter {}", words::code(&words::shortened(name, 80)))
         }
-        None => format!("the value from PTX line {}", statement.line()),
+        _ => format!("the value from PTX line {}", statement.line()),
     }
 }
 

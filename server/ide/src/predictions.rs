@@ -125,12 +125,12 @@ pub fn functions_of(view: &View, entry: &Function) -> Vec<Function> {
 
 /// The kernel whose predictions a function shows: itself, or the only one that calls it.
 pub fn predicting_kernel(view: &View, function: &Function) -> Option<Function> {
-    let entry = match function.is_entry {
-        true => function.clone(),
-        false if view.settings.hints.predictions => {
-            view.predictions.sole_caller(&view.document, function)?
-        }
-        false => return None,
+    let entry = if function.is_entry {
+        function.clone()
+    } else if view.settings.hints.predictions {
+        view.predictions.sole_caller(&view.document, function)?
+    } else {
+        return None;
     };
     is_predicted(view, &entry).then_some(entry)
 }

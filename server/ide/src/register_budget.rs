@@ -54,7 +54,7 @@ fn requests(document: &Document) -> BTreeMap<usize, Vec<Request>> {
         0..0
     };
     document.find_words("setmaxnreg", false, bytes, |phrase, word| {
-        let Some(statement) = phrase.statement.filter(|_| word.role == Role::Opcode) else {
+        let (Some(statement), Role::Opcode) = (phrase.statement, word.role) else {
             return;
         };
         let count = phrase

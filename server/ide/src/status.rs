@@ -93,12 +93,12 @@ impl Status {
         let mut status = Self::plain(state, summary);
         let has_compiled = program.texts.iter().any(|text| text.compiled.is_some());
         let build = &program.code.build;
-        let has_news = build.failure.is_some() || build.is_running && runs.is_empty();
+        let has_build_to_report = build.failure.is_some() || build.is_running && runs.is_empty();
         match compiled::status::summary(program) {
             Some(summary) if has_compiled && (runs.is_empty() || !is_current) => {
                 status = Self::plain(State::Facts, summary)
             }
-            Some(summary) if has_news => status.summary = summary,
+            Some(summary) if has_build_to_report => status.summary = summary,
             Some(summary) if runs.is_empty() => {
                 status.summary = format!("{} {summary}", status.summary)
             }
@@ -135,8 +135,10 @@ impl Status {
     ) -> Self {
         self.profiles = candidates.map(ProfileItem::new).collect();
         self.problems = problems.iter().map(provenance::problem).collect();
-        // With nothing to show, what went wrong is the news.
-        if let Some(problem) = self.problems.first().filter(|_| self.profiles.is_empty()) {
+        // With nothing to show, what went wrong is the summary.
+        if self.profiles.is_empty()
+            && let Some(problem) = self.problems.first()
+        {
             self.summary.clone_from(problem);
         }
         self

@@ -96,15 +96,14 @@ impl View {
     /// The evidence was selected for this very document.
     pub fn new(document: Arc<Document>, evidence: Arc<Evidence>, settings: Arc<Settings>) -> Self {
         let joins = evidence.joins.clone();
-        let (builds, comparison, predictions) = Default::default();
         Self {
             document,
             evidence,
             settings,
             joins,
-            builds,
-            comparison,
-            predictions,
+            builds: LocalBuilds::default(),
+            comparison: None,
+            predictions: Arc::default(),
         }
     }
 
@@ -228,10 +227,8 @@ impl View {
     pub fn source_of(&self, found: &MeasuredLine) -> SourceChain {
         const MAX_STATEMENTS_AHEAD: usize = 256;
         let mut chain = self.recorded_source(found);
-        if let Some(function) = self
-            .document
-            .function_at(found.statement)
-            .filter(|_| lacks_caller(&chain))
+        if lacks_caller(&chain)
+            && let Some(function) = self.document.function_at(found.statement)
         {
             let ahead = found.statement
                 ..function

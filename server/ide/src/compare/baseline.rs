@@ -62,7 +62,11 @@ impl Comparison {
         let time_decides = changes
             .iter()
             .any(|it| it.quantity == Quantity::Time && it.trend() != Trend::Same);
-        let code = version.code.as_ref().filter(|_| !time_decides);
+        let code = if time_decides {
+            None
+        } else {
+            version.code.as_ref()
+        };
         let faults = code.map(|(old, old_entry)| {
             let [old, new] = &predictions::on_equal_terms([(old, old_entry), (view, entry)]);
             faults::compare((old, old_entry), (new, entry))

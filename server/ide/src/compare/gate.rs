@@ -60,15 +60,14 @@ struct Judgement {
 impl Gate {
     /// `tolerance` is the fraction by which time may grow.
     pub fn check(self, kernels: &[KernelDiff], tolerance: f64) -> Outcome {
-        let (regressions, unchecked, has_gaps, lacks_kernel_data, causes) = Default::default();
         let mut outcome = Outcome {
             gate: self,
             checked: 0,
-            regressions,
-            unchecked,
-            has_gaps,
-            lacks_kernel_data,
-            causes,
+            regressions: Default::default(),
+            unchecked: Default::default(),
+            has_gaps: false,
+            lacks_kernel_data: false,
+            causes: Default::default(),
         };
         for kernel in kernels {
             let name = words::kernel_name(&kernel.item().name, 80);

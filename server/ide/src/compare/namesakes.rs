@@ -65,7 +65,9 @@ pub fn pair(before: &[Version], after: &[Version], partners: &mut [Option<usize>
             .iter()
             .map(|&index| (index, after[index].code_hash()))
             .collect();
-        new.iter().for_each(|&index| partners[index] = None);
+        for &index in new.iter() {
+            partners[index] = None;
+        }
         for (needs_code, needs_symbol) in
             [(true, true), (true, false), (false, true), (false, false)]
         {

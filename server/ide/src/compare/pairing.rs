@@ -45,7 +45,8 @@ pub fn kernels(before: &[Key], after: &[Key]) -> Vec<Option<usize>> {
             } else {
                 qualified(name)
             };
-            groups.entry((name, arch.filter(|_| has_arch))).or_default()[side].push(index);
+            let arch = if has_arch { arch } else { None };
+            groups.entry((name, arch)).or_default()[side].push(index);
         }
         for [old, new] in groups.values() {
             if let ([old], [new]) = (&old[..], &new[..]) {

@@ -54,7 +54,10 @@ pub fn changes(before: &Kernel, after: &Kernel) -> (Vec<Change>, Vec<String>) {
     let calls = both(|kernel| kernel.facts.timing.calls.map(|calls| calls.max(1) as f64))
         .filter(|(a, b)| a != b);
     let measured = |field| {
-        let (a, b) = both(field).filter(|_| obstacle.is_none())?;
+        if obstacle.is_some() {
+            return None;
+        }
+        let (a, b) = both(field)?;
         Some(calls.map_or((a, b), |calls| (a / calls.0, b / calls.1)))
     };
     let label = |label: &str| format!("{label}{}", if calls.is_some() { " per call" } else { "" });
@@ -102,7 +105,11 @@ pub fn changes(before: &Kernel, after: &Kernel) -> (Vec<Change>, Vec<String>) {
     add(
         Quantity::SharedMemory,
         "shared memory",
-        shared.filter(|_| spills.is_some_and(|(a, b)| a != b)),
+        if spills.is_some_and(|(a, b)| a != b) {
+            shared
+        } else {
+            None
+        },
         |bytes| words::bytes(bytes as u64),
     );
     let warnings = both(|kernel| Some(resources::warnings(kernel)?.len() as f64)).filter(has_any);

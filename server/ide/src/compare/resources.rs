@@ -73,12 +73,12 @@ pub fn line_of(warning: &CompilerWarning, version: &Version) -> Option<Line> {
 /// What stays the same when a kernel is renamed or its lines move.
 fn gist(warning: &CompilerWarning) -> (WarningKind, Vec<&str>) {
     let is_plain = |word: &&str| word.chars().all(char::is_alphabetic);
-    let words = warning
-        .text
-        .split_whitespace()
-        .filter(is_plain)
-        .filter(|_| warning.kind == WarningKind::Other);
-    (warning.kind, words.collect())
+    let words = warning.text.split_whitespace().filter(is_plain);
+    if warning.kind == WarningKind::Other {
+        (warning.kind, words.collect())
+    } else {
+        (warning.kind, Default::default())
+    }
 }
 
 fn declared_local_bytes(version: &Version) -> Option<u64> {

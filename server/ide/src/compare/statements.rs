@@ -131,12 +131,9 @@ fn instructions(side: &Side) -> Vec<Instruction> {
         let name = |word| FxBuildHasher.hash_one(phrase.text(word));
         let mnemonic = FxBuildHasher.hash_one(phrase.mnemonic());
         for word in phrase.code().filter(|word| word.role != Role::Write) {
-            match last_writers
-                .get(&name(word))
-                .filter(|_| word.role == Role::Read)
-            {
-                Some(&writer) => all[writer].value.hash(&mut value),
-                None => lasting_text(&phrase, word).hash(&mut value),
+            match last_writers.get(&name(word)) {
+                Some(&writer) if word.role == Role::Read => all[writer].value.hash(&mut value),
+                _ => lasting_text(&phrase, word).hash(&mut value),
             }
         }
         for (position, word) in phrase

@@ -105,10 +105,10 @@ fn title(instance: &Instance, siblings: &[&Instance]) -> String {
     let has_other = siblings
         .iter()
         .any(|it| it.compiled.compilation.architecture() != own);
-    let architecture = own
-        .filter(|_| has_other)
-        .map(|arch| format!(", {arch}"))
-        .unwrap_or_default();
+    let architecture = match own {
+        Some(arch) if has_other => format!(", {arch}"),
+        _ => String::new(),
+    };
     let label = if is_labelled {
         format!("{arguments}{architecture}: ")
     } else {

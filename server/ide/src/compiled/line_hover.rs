@@ -13,7 +13,10 @@ pub fn explain(instances: &[Instance], rows: &[Row]) -> Option<String> {
     let instance_of = |row: &Row| Some(&instances[row.variant.as_ref()?.index]);
     let mut sections = Vec::new();
     for (row, access) in hint::worst_predicted(rows) {
-        let Some(instance) = instance_of(row).filter(|_| access.is_finding()) else {
+        if !access.is_finding() {
+            continue;
+        }
+        let Some(instance) = instance_of(row) else {
             continue;
         };
         let line = instance

@@ -51,11 +51,13 @@ struct Folds<'a> {
 
 impl Folds<'_> {
     fn add(&mut self, first_line: Line, last_line: Line) {
-        self.found.extend((first_line < last_line).then_some(Fold {
-            first_line,
-            last_line,
-            is_comment: false,
-        }));
+        if first_line < last_line {
+            self.found.push(Fold {
+                first_line,
+                last_line,
+                is_comment: false,
+            });
+        }
     }
 
     fn add_statements(&mut self) {

@@ -23,7 +23,10 @@ pub struct Hover {
 }
 
 pub fn hover(document: &Document, offset: usize) -> Option<Hover> {
-    let (phrase, word) = document.word_at(offset).filter(|_| document.is_ptx())?;
+    if !document.is_ptx() {
+        return None;
+    }
+    let (phrase, word) = document.word_at(offset)?;
     let text = phrase.text(&word);
     let markdown = match word.role {
         Role::Opcode | Role::Modifier => instruction(&phrase, &word)?,
@@ -152,9 +155,10 @@ fn instruction(phrase: &Phrase, word: &Word) -> Option<String> {
     let mnemonic = phrase.mnemonic();
     let entry = isa::instruction(&mnemonic)?;
     let meaning = |word: &Word| {
-        let modifier = entry
-            .modifier(phrase.text(word))
-            .filter(|_| word.role == Role::Modifier)?;
+        if word.role != Role::Modifier {
+            return None;
+        }
+        let modifier = entry.modifier(phrase.text(word))?;
         Some(format!("`{}`: {}", modifier.name, modifier.meaning))
     };
     let parts = match meaning(word) {
@@ -194,9 +198,10 @@ fn directive(name: &str) -> Option<String> {
         let modifier = ["ld", "mov", "cvt"]
             .iter()
             .find_map(|opcode| isa::instruction(opcode)?.modifier(name));
-        return modifier
-            .filter(|_| is_type)
-            .map(|modifier| format!("`{name}`: {}", modifier.meaning));
+        if !is_type {
+            return None;
+        }
+        return modifier.map(|modifier| format!("`{name}`: {}", modifier.meaning));
     };
     let example = entry
         .description
@@ -263,9 +268,10 @@ fn extent(target: &Target, symbol: &Symbol) -> Option<String> {
             .checked_sub(1)?;
         return Some(format!("`{0}0` to `{0}{last}`", target.name));
     }
-    let syntax = Some(statement)
-        .filter(|_| symbol.kind != SymbolKind::Register)?
-        .syntax_alone();
+    if symbol.kind == SymbolKind::Register {
+        return None;
+    }
+    let syntax = statement.syntax_alone();
     let (first, second): (&[_], &[_]) = match &*syntax {
         Syntax::Variables(variables) => (variables, &[]),
         Syntax::Function(signature) => (&signature.results, &signature.parameters),

@@ -20,11 +20,10 @@ pub fn describe(literal: &str, is_negated: bool, mnemonic: &str) -> Option<Strin
         _ => {}
     }
     let Some(magnitude) = integer_literal(literal) else {
-        let value = sign
-            * literal
-                .parse::<f64>()
-                .ok()
-                .filter(|_| literal.contains(['.', 'e', 'E']))?;
+        if !literal.contains(['.', 'e', 'E']) {
+            return None;
+        }
+        let value = sign * literal.parse::<f64>().ok()?;
         return Some(format!(
             "`0f{:08X}` as `.f32`, `0d{:016X}` as `.f64`",
             (value as f32).to_bits(),

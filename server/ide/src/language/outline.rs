@@ -155,7 +155,9 @@ fn members(document: &Document, function: Range<usize>) -> Vec<Item> {
                 SymbolKind::Parameter | SymbolKind::Register => depth == 0,
                 SymbolKind::Function => false,
             };
-            members.extend(is_listed.then(|| member(document, kind, word.range.clone())));
+            if is_listed {
+                members.push(member(document, kind, word.range.clone()));
+            }
         }
     }
     members
@@ -203,7 +205,10 @@ fn group(run: Vec<Item>, noun: &str, lists_members: bool) -> Item {
 
 fn member(document: &Document, kind: SymbolKind, name_range: Range<usize>) -> Item {
     let symbol = document.text(name_range.clone());
-    let declaration = declaration_text(document, &name_range).filter(|_| kind != SymbolKind::Label);
+    let declaration = match kind {
+        SymbolKind::Label => None,
+        _ => declaration_text(document, &name_range),
+    };
     let detail = declaration.map_or(String::new(), |text| {
         text.replace(&format!(" {symbol}"), "")
     });

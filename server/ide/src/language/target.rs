@@ -55,17 +55,20 @@ impl<'a> Target<'a> {
     pub fn scope(&self) -> Range<usize> {
         let document = self.document;
         let statements = match &self.symbol {
-            Some(symbol) => Some(symbol.scope.clone()).filter(|_| !symbol.is_global),
+            Some(symbol) if symbol.is_global => None,
+            Some(symbol) => Some(symbol.scope.clone()),
             None if !self.is_in_statement() => None,
             None => document
                 .statement_at(self.word.range.start)
                 .and_then(|statement| {
                     let mut prototypes = document.prototypes(statement.index..statement.index + 1);
                     let is_parameter = matches!(self.word.role, Role::Declares(_));
-                    let function = prototypes
-                        .next()
-                        .filter(|_| is_parameter)
-                        .or_else(|| document.function_at(statement.index));
+                    let prototype = if is_parameter {
+                        prototypes.next()
+                    } else {
+                        None
+                    };
+                    let function = prototype.or_else(|| document.function_at(statement.index));
                     function.map(|function| function.statements)
                 }),
         };
@@ -108,7 +111,7 @@ impl<'a> Target<'a> {
                 }
                 let found = resolve(&mut resolver, phrase, word);
                 let found = found.map(|symbol| Symbol {
-                    number: symbol.number.filter(|_| !is_range),
+                    number: if is_range { None } else { symbol.number },
                     ..symbol
                 });
                 if found == self.symbol {
@@ -139,7 +142,9 @@ impl<'a> Target<'a> {
         let mut starts = Vec::new();
         self.document
             .find_words(&self.name, false, self.module(), |_, word| {
-                starts.extend(matches!(word.role, Role::Declares(_)).then_some(word.range.start));
+                if matches!(word.role, Role::Declares(_)) {
+                    starts.push(word.range.start);
+                }
             });
         starts
     }

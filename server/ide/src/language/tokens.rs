@@ -93,9 +93,8 @@ fn class(resolver: &mut Resolver, phrase: &Phrase, word: &Word) -> Option<Class>
             match resolver.resolve(text, word.range.start) {
                 Some(symbol) => Class::Symbol(symbol.kind),
                 None if isa::special_register(text).is_some() => Class::SpecialRegister,
-                None => {
-                    Class::Symbol(likely_kind(phrase, word).filter(|_| word.role != Role::Mention)?)
-                }
+                None if word.role == Role::Mention => return None,
+                None => Class::Symbol(likely_kind(phrase, word)?),
             }
         }
     })
