@@ -115,6 +115,8 @@ fn a_saved_comment_moves_the_lines_of_the_command_line_too() {
     let hot = folder.json("hot tour.cu --by bank-conflicts")["lines"][0].take();
     assert_eq!(hot["line"], COLUMN_READ + 1);
     assert!(hot["stale"].is_null());
+    let moved = format!("tour.cu:{}", COLUMN_READ + 1);
+    assert_has(folder.run("advise tour.cu").output, &moved);
 }
 
 #[test]

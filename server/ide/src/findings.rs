@@ -8,7 +8,7 @@ use super::words;
 pub trait FaultWords {
     fn noun(self) -> &'static str;
 
-    fn is_shown(self, shown: &Hints) -> bool;
+    fn is_shown(&self, shown: &Hints) -> bool;
 }
 
 pub trait GradeWords: Sized {
@@ -28,7 +28,7 @@ impl FaultWords for Fault {
         }
     }
 
-    fn is_shown(self, shown: &Hints) -> bool {
+    fn is_shown(&self, shown: &Hints) -> bool {
         match self {
             Self::BankConflict => shown.bank_conflicts,
             Self::Uncoalesced => shown.coalescing,

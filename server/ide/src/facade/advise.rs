@@ -66,6 +66,15 @@ impl Analysis {
     /// The PTX of a report is in no file, so its source is named even where that is not on this
     /// machine.
     pub fn pointer(&self, item: &Advice) -> Option<Pointer> {
+        if let Some(lines) = self.source_lines()
+            && let Some(line) = item.source.as_ref().and_then(|it| lines.present_line(it))
+        {
+            return Some(Pointer {
+                path: self.relative(&self.path).into(),
+                line,
+                code: line.text_in(&lines.text),
+            });
+        }
         let text = &self.program.texts[item.text?];
         let in_source = item.source.as_ref().map(|place| {
             let (path, source) = self.source(&place.recorded, &text.view.evidence);
