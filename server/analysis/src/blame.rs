@@ -109,7 +109,7 @@ pub fn awaited_loads(flow: &Flow, statement: usize, reason: &str) -> Vec<usize> 
     for _ in 0..MAX_STEPS {
         let Some((index, reader)) = pending
             .pop()
-            .and_then(|index| Some((index, flow.instruction(index)?)))
+            .and_then(|index| Some((index, flow.body.instruction(index)?)))
         else {
             break;
         };
@@ -118,7 +118,7 @@ pub fn awaited_loads(flow: &Flow, statement: usize, reason: &str) -> Vec<usize> 
             .into_iter()
             .flat_map(|name| flow.reaching_writes(index, &name.text))
         {
-            let Some(writer) = flow.instruction(write).map(|writer| writer.mnemonic()) else {
+            let Some(writer) = flow.body.instruction(write).map(|writer| writer.mnemonic()) else {
                 continue;
             };
             if writer.space().is_some_and(|space| spaces.contains(&space)) {

@@ -8,7 +8,7 @@
 use std::hash::{BuildHasher, Hash};
 use std::ops::Range;
 
-use model::flow::{Flow, Register};
+use model::body::{Body, Identity, Jump};
 use ptx::StatementKind;
 use ptx::syntax::{Instruction, Name, Operand, Syntax};
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -45,7 +45,7 @@ struct Step {
 
 #[derive(Default)]
 struct Values {
-    indexes: FxHashMap<Register, usize>,
+    indexes: FxHashMap<Identity, usize>,
     fingerprints: Vec<u64>,
     write_counts: Vec<usize>,
 }
@@ -92,10 +92,12 @@ impl Changes {
 /// One for each statement of a function. `None` above [`MAX_STATEMENTS`].
 fn fingerprints(function: &Side) -> Option<Vec<u64>> {
     let count = function.statements.len();
-    let flow = (count <= MAX_STATEMENTS)
-        .then(|| Flow::of_statements(function.document, function.statements.clone()))??;
+    if count > MAX_STATEMENTS {
+        return None;
+    }
+    let body = Body::new(function.document, function.statements.clone())?;
     let mut values = Values::default();
-    let steps = steps(function, &flow, &mut values);
+    let steps = steps(function, &body, &mut values);
 
     let mut found = vec![0; count];
     // The sum of the jumps that govern a statement is kept as its changes from one statement to the
@@ -129,60 +131,49 @@ fn fingerprints(function: &Side) -> Option<Vec<u64>> {
     Some(found)
 }
 
-fn steps(function: &Side, flow: &Flow, values: &mut Values) -> Vec<Step> {
+fn steps(function: &Side, body: &Body, values: &mut Values) -> Vec<Step> {
     let first = function.statements.start;
     let end = function.statements.end;
     let mut steps = Vec::new();
-    for block in flow.blocks() {
-        let target = block
-            .targets
-            .first()
-            .map_or(end, |&target| flow.blocks()[target].statements.start);
-        for statement in block.statements.clone() {
-            let Some(instruction) = flow.instruction(statement) else {
-                continue;
-            };
-            let mut indexes = |names: Vec<&Name>| -> Vec<usize> {
-                names
-                    .into_iter()
-                    .map(|name| values.index(flow, statement, name))
-                    .collect()
-            };
-            let governed = if target > statement {
-                statement + 1..target
-            } else {
-                target..statement + 1
-            };
-            let step = Step {
-                offset: statement - first,
-                shape: hash_without_names(function.document.statement(statement)),
-                guard: indexes(
-                    instruction
-                        .guard
-                        .iter()
-                        .map(|guard| &guard.predicate)
-                        .collect(),
-                )
-                .pop(),
-                address: indexes(address_names(instruction)),
-                reads: indexes(instruction.reads()),
-                writes: indexes(instruction.writes()),
-                governs: is_jump(instruction).then(|| governed.start - first..governed.end - first),
-            };
-            step.writes
-                .iter()
-                .for_each(|&written| values.write_counts[written] += 1);
-            steps.push(step);
-        }
+    for (statement, instruction) in body.instructions() {
+        let target = match Jump::of(instruction.mnemonic()) {
+            Some(Jump::Branch) => body.target(statement).unwrap_or(end),
+            _ => end,
+        };
+        let mut indexes = |names: Vec<&Name>| -> Vec<usize> {
+            names
+                .into_iter()
+                .map(|name| values.index(body, statement, name))
+                .collect()
+        };
+        let governed = if target > statement {
+            statement + 1..target
+        } else {
+            target..statement + 1
+        };
+        let step = Step {
+            offset: statement - first,
+            shape: hash_without_names(function.document.statement(statement)),
+            guard: indexes(
+                instruction
+                    .guard
+                    .iter()
+                    .map(|guard| &guard.predicate)
+                    .collect(),
+            )
+            .pop(),
+            address: indexes(address_names(instruction)),
+            reads: indexes(instruction.reads()),
+            writes: indexes(instruction.writes()),
+            governs: Jump::ends_block(instruction.mnemonic())
+                .then(|| governed.start - first..governed.end - first),
+        };
+        step.writes
+            .iter()
+            .for_each(|&written| values.write_counts[written] += 1);
+        steps.push(step);
     }
     steps
-}
-
-fn is_jump(instruction: &Instruction) -> bool {
-    matches!(
-        instruction.mnemonic().opcode(),
-        "bra" | "brx" | "ret" | "exit" | "trap"
-    )
 }
 
 fn address_names(instruction: &Instruction) -> Vec<&Name> {
@@ -194,12 +185,12 @@ fn address_names(instruction: &Instruction) -> Vec<&Name> {
 }
 
 impl Values {
-    fn index(&mut self, flow: &Flow, statement: usize, name: &Name) -> usize {
+    fn index(&mut self, body: &Body, statement: usize, name: &Name) -> usize {
         *self
             .indexes
-            .entry(flow.register(statement, &name.text))
+            .entry(body.identity(statement, &name.text))
             .or_insert_with_key(|register| {
-                self.fingerprints.push(initial(flow, register, name));
+                self.fingerprints.push(initial(body, register, name));
                 self.write_counts.push(0);
                 self.fingerprints.len() - 1
             })
@@ -223,11 +214,11 @@ impl Values {
 
 /// A parameter is known by its position, and an array by its size. Compilers name both anew in each
 /// build.
-fn initial(flow: &Flow, register: &Register, name: &Name) -> u64 {
-    let Register::Declared(binding) = register else {
+fn initial(body: &Body, register: &Identity, name: &Name) -> u64 {
+    let Identity::Declared(binding) = register else {
         return 0;
     };
-    match flow.syntax(flow.scopes().declarations()[binding.declaration].statement) {
+    match body.syntax(body.declared_at(*binding)) {
         Some(Syntax::Function(signature)) => mix(signature
             .parameters
             .iter()

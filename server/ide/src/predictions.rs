@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use base::{Line, is_inlined_library};
-use model::flow::MAX_STATEMENTS;
+use model::body::MAX_STATEMENTS;
 use model::predict::{Event, KnownLaunch, Memory, Prediction, Predictions};
 use profiles::CostUnit;
 use ptx::Function;

@@ -158,7 +158,7 @@ mod tests {
 
     #[test]
     fn a_giant_function_gives_the_nearest_earlier_write() {
-        let filler = "ret;".repeat(model::flow::MAX_STATEMENTS);
+        let filler = "ret;".repeat(model::body::MAX_STATEMENTS);
         check(
             &format!(
                 ".entry k() {{\n.reg .b32 a;\nmov.b32 a, 0;\nmov.b32 a, 1;\n{filler}\nmov.b32 a, ‸a; }}"

@@ -27,6 +27,14 @@ pub fn compute(operation: Operation, ty: Type, sources: [&Value; 3], result: &mu
     }
 }
 
+/// For sources whose bits are all known.
+pub fn compute_known(operation: Operation, ty: Type, sources: [[u64; LANES]; 3]) -> [u64; LANES] {
+    let sources = sources.map(|bits| Value::by_lane(|lane| bits[lane]));
+    let mut result = Value::UNKNOWN;
+    compute(operation, ty, sources.each_ref(), &mut result);
+    result.bits
+}
+
 struct Lanes<'a> {
     sources: [&'a Value; 3],
     result: &'a mut Value,

@@ -60,7 +60,7 @@ impl Value {
 }
 
 /// The numbers of the set bits, from the lowest.
-pub fn lanes_of(mut mask: u32) -> impl Iterator<Item = usize> {
+pub fn lanes_of(mut mask: u32) -> impl Iterator<Item = usize> + Clone {
     std::iter::from_fn(move || {
         let lane = (mask != 0).then(|| mask.trailing_zeros() as usize);
         mask &= mask.wrapping_sub(1);

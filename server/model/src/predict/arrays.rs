@@ -2,16 +2,10 @@
 
 use rustc_hash::FxHashMap;
 
-use super::decode::Operation;
 use super::number::Base;
+use super::operation::Operation;
+use super::prediction::Array;
 use super::program::{Program, Source};
-
-/// Equal for the accesses of one array, within one kernel.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Array {
-    Variable(usize),
-    Parameter(usize),
-}
 
 #[derive(Clone, Copy, PartialEq)]
 enum Origin {
@@ -37,7 +31,11 @@ pub fn of_accesses(program: &Program) -> FxHashMap<u32, Array> {
     for step in program.steps().chain(program.steps()) {
         let passes_address = matches!(
             step.operation,
-            Operation::Move | Operation::Select | Operation::Integer(..) | Operation::ToAddress(_)
+            Operation::Move
+                | Operation::Select
+                | Operation::Integer(..)
+                | Operation::SignOfEither(_)
+                | Operation::ToAddress(_)
         );
         if let ([Some(result)], true) = (&step.results[..], passes_address) {
             let sources = step

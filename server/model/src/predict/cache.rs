@@ -7,9 +7,11 @@ use ptx::{Document, Function};
 use rustc_hash::FxHashMap;
 
 use super::calls::{sole_callers, text_hash};
-use super::reader::has_ldmatrix;
-use super::variables::{ModuleNames, ModuleVariables};
-use super::{KnownLaunch, Predictions, fingerprint, predict};
+use super::fingerprint::fingerprint;
+use super::kernel::predict;
+use super::known_launch::KnownLaunch;
+use super::predictions::Predictions;
+use crate::code::ptx::{Modules, VariableIndex};
 
 /// The statements whose predictions one generation holds.
 const GENERATION_STATEMENTS: usize = 200_000;
@@ -26,7 +28,7 @@ pub struct Cache {
 #[derive(Default)]
 struct OfDocument {
     document: Weak<Document>,
-    variables: Arc<ModuleNames>,
+    variables: Arc<VariableIndex>,
     /// By the header of each device function.
     sole_callers: OnceLock<FxHashMap<usize, Function>>,
 }
@@ -59,7 +61,7 @@ impl Cache {
         let is_current = known
             .outside
             .iter()
-            .all(|(name, was)| module.find(name, kernel.statements.start) == *was)
+            .all(|(name, was)| module.variable(name, kernel.statements.start) == *was)
             && known
                 .callees
                 .iter()
@@ -96,8 +98,8 @@ impl Cache {
             .cloned()
     }
 
-    fn variables<'a>(&self, document: &'a Arc<Document>) -> ModuleVariables<'a> {
-        ModuleVariables::new(document, self.of_document(document).variables.clone())
+    fn variables<'a>(&self, document: &'a Arc<Document>) -> Modules<'a> {
+        Modules::with_index(document, self.of_document(document).variables.clone())
     }
 
     fn of_document(&self, document: &Arc<Document>) -> Arc<OfDocument> {
@@ -131,11 +133,11 @@ impl Cache {
     }
 }
 
-fn key(kernel: &Function, module: &ModuleVariables, launch: &KnownLaunch) -> u64 {
+fn key(kernel: &Function, module: &Modules, launch: &KnownLaunch) -> u64 {
     fingerprint((
         launch,
         text_hash(module.document, kernel),
-        has_ldmatrix(module, kernel),
+        module.has_ldmatrix(kernel.statements.start),
     ))
 }
 

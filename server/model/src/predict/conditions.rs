@@ -3,25 +3,20 @@
 //! A bounds check cuts few warps in two. So figures are given for the warps that pass it whole, and
 //! say so.
 
-use super::decode::{Comparison, Integer, Type};
 use super::evaluate::Evaluator;
+use super::fingerprint::fingerprint;
 use super::number::Number;
+use super::operation::Operation;
+use super::prediction::Doubt;
 use super::sets::{Combine, Condition, Set, Spread};
-use super::{Doubt, fingerprint};
+use super::shapes::RareEdges;
+use crate::code::{Comparison, Operation as Integer, Type};
 
 /// A constant bound below this leaves out too large a part of the warps that reach it to be
 /// ignored.
 const MIN_CONSTANT_BOUND: u64 = 512;
 /// A constant up to this is the lower edge of an array, as in a stencil's `x > 0`.
 const MAX_HALO: u64 = 4;
-
-/// The edges of an array that a launch is large enough to ignore.
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
-pub enum RareEdges {
-    None,
-    End,
-    EndAndHalo,
-}
 
 /// Where the index of a usual warp lies.
 #[derive(Clone, Copy, PartialEq)]
@@ -32,18 +27,22 @@ enum Side {
 
 impl Evaluator {
     pub fn compare(&mut self, how: Comparison, of: Type, a: &Number, b: &Number) -> Set {
-        let (a, b) = if how.is_swapped { (b, a) } else { (a, b) };
-        let holds = if how.is_equality {
+        // Each is `a == b` or `a < b`, with the sides swapped or the outcome negated.
+        let is_equality = how.less == how.greater;
+        let is_negated = if is_equality { !how.equal } else { how.equal };
+        let is_swapped = !is_equality && how.greater != how.equal;
+        let (a, b) = if is_swapped { (b, a) } else { (a, b) };
+        let holds = if is_equality {
             self.arithmetic
                 .subtract(a, b)
-                .map(|difference| self.is_zero(&difference.wrap(of.bits)))
+                .map(|difference| self.is_zero(&difference.wrap(of.bits())))
         } else {
             let a = self.arithmetic.read(a, of);
             let b = self.arithmetic.read(b, of);
-            a.and_then(|a| Ok(self.is_less(&a, &b?, of.is_signed)))
+            a.and_then(|a| Ok(self.is_less(&a, &b?, of.is_signed())))
         };
         let holds = holds.unwrap_or_else(|doubt| self.choose(Spread::Freely, None, doubt));
-        if how.is_negated {
+        if is_negated {
             self.sets.not(holds)
         } else {
             holds
@@ -89,10 +88,10 @@ impl Evaluator {
 
     /// The result for whole warps of a clamp to an array's edge, a test for it, or counting the
     /// rounds of a loop over it.
-    pub fn in_whole_warps(&mut self, how: Integer, operands: &[Number]) -> Option<Number> {
+    pub fn in_whole_warps(&mut self, operation: Operation, operands: &[Number]) -> Option<Number> {
         let [a, b] = operands else { return None };
-        let result = match how {
-            Integer::Minimum | Integer::Maximum => {
+        let result = match operation {
+            Operation::Integer(how @ (Integer::Minimum | Integer::Maximum), _) => {
                 let (index, bound) = if self.arithmetic.is_uniform(a) {
                     (b, a)
                 } else {
@@ -104,10 +103,12 @@ impl Evaluator {
                     .filter(|number| number.unknown.is_some())?
                     .clone()
             }
-            Integer::Divide | Integer::ShiftRight if self.is_round_count(how, a, b) => {
+            Operation::Integer(how @ (Integer::Divide | Integer::ShiftRight), _)
+                if self.is_round_count(how, a, b) =>
+            {
                 self.arithmetic.derived(0, &[a, b]).into()
             }
-            Integer::SignOfEither
+            Operation::SignOfEither(_)
                 if self.rare_edges == RareEdges::EndAndHalo && a.is_size() && b.is_size() =>
             {
                 self.arithmetic.derived(0, &[a, b]).into()

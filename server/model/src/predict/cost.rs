@@ -2,13 +2,13 @@
 
 use rustc_hash::FxHashMap;
 
-use super::Doubt;
-use super::access::{Access, Merging};
+use super::arithmetic::Rows;
 use super::evaluate::Evaluator;
 use super::lanes::{Lanes, lanes_of};
+use super::memory::{Access, Merging};
 use super::memory::{Cost, Memory, Pattern, SECTOR_BYTES};
 use super::number::Number;
-use super::rows::Rows;
+use super::prediction::Doubt;
 
 /// Beyond any address, and small enough that sums of offsets cannot overflow.
 const MAX_OFFSET: u64 = 1 << 48;

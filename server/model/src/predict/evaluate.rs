@@ -1,15 +1,15 @@
 //! What one instruction does to the values of one warp.
 
-use ptx::Space;
-
-use super::access::Fragment;
 use super::arithmetic::Arithmetic;
-use super::conditions::RareEdges;
-use super::decode::{Integer, Operation, Shuffle, Type};
+use super::fingerprint::fingerprint;
 use super::lanes::{Lanes, lanes_of};
 use super::number::{Base, Bitwise, Number, Unknown};
+use super::operation::Operation;
+use super::prediction::Doubt;
 use super::sets::{Choice, Combine, Condition, Set, Sets, Spread};
-use super::{Doubt, fingerprint};
+use super::shapes::RareEdges;
+use crate::code::{self, Shuffle, Space};
+use crate::dry_run::shuffle_source;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Value {
@@ -32,34 +32,27 @@ pub struct Evaluator {
 }
 
 impl Evaluator {
-    /// The first result and, for instructions with a `|`, the second. Further results are like the
-    /// second.
-    pub fn evaluate(
-        &mut self,
-        operation: Operation,
-        operands: &[Value],
-        active: Set,
-    ) -> (Value, Value) {
+    pub fn evaluate(&mut self, operation: Operation, operands: &[Value], active: Set) -> Value {
         let live = self.arithmetic.live;
         let history = |value: &Value| match value {
             Value::Number(number) => number.history(live),
             _ => u64::from(self.warp),
         };
         if let (Operation::Move, [value]) = (operation, operands) {
-            return (value.clone(), self.opaque());
+            return value.clone();
         }
         self.arithmetic.history = operands
             .iter()
             .fold(0, |all, value| fingerprint((all, history(value))))
             as u32;
-        let first = match (operation, operands) {
+        match (operation, operands) {
             (Operation::Select, [a, b, predicate]) => {
                 let predicate = self.predicate(predicate);
                 let (yes, no) = self.sets.divide(active, predicate);
                 self.merge((a, yes), (b, no))
             }
-            (Operation::Integer(how, of), _) => self
-                .integer(how, of, operands)
+            (Operation::Integer(..) | Operation::SignOfEither(_), _) => self
+                .integer(operation, operands)
                 .or_else(|doubt| self.pure(operands, active).or(Err(doubt)))
                 .into(),
             (Operation::Logic(how), [a, b]) => {
@@ -68,50 +61,33 @@ impl Evaluator {
                 Value::Predicate(self.logic(how, a, b))
             }
             (Operation::Not, [a]) => self.not(a),
-            (Operation::Compare(how, join), [a, b, rest @ ..]) => {
-                let holds = match (how, self.address(a), self.address(b)) {
-                    (Some((how, of)), Ok(a), Ok(b)) => self.compare(how, of, &a, &b),
+            (Operation::Compare(how, of), [a, b]) => {
+                Value::Predicate(match (self.address(a), self.address(b)) {
+                    (Ok(a), Ok(b)) if !of.is_float() => self.compare(how, of, &a, &b),
                     _ => {
-                        let result = self.pure(&operands[..2], active).into();
+                        let result = self.pure(operands, active).into();
                         self.predicate(&result)
                     }
-                };
-                let mut results = [holds, self.sets.not(holds)];
-                if let (Some(join), [other]) = (join, rest) {
-                    let other = self.predicate(other);
-                    results = results.map(|result| self.logic(join, result, other));
-                }
-                return results.map(Value::Predicate).into();
+                })
             }
             (Operation::ToAddress(base), [address]) => self
                 .address(address)
                 .map(|address| address.pointing_into(base))
                 .into(),
-            (Operation::Load(space, bytes), [address, ..]) => {
-                return (
-                    self.load(space, bytes, address),
-                    self.load(space, bytes, address),
-                );
+            (Operation::Load(space, bytes), [address]) => self.load(space, bytes, address),
+            (Operation::Shuffle(how), [value, lane, limits]) => {
+                self.shuffle(how, value, lane, limits).0
             }
-            (Operation::Shuffle(how), [value, lane, limits, ..]) => {
-                return self.shuffle(how, value, lane, limits);
+            (Operation::ShuffleInRange(how), [value, lane, limits]) => {
+                self.shuffle(how, value, lane, limits).1
             }
-            (Operation::Elect, _) if self.sets.summary(active).is_all_or_none => {
-                return (
-                    self.warp_wide(),
-                    Value::Predicate(Set::Mask(live & live.wrapping_neg())),
-                );
+            (Operation::ActiveLanes, _) if self.sets.summary(active).is_all_or_none => {
+                Value::Number(i64::from(live as i32).into())
             }
-            (Operation::Pure, _) => {
-                return (
-                    self.pure(operands, active).into(),
-                    self.pure(operands, active).into(),
-                );
-            }
-            (Operation::Collective, _) => self.warp_wide(),
+            (Operation::Pure, _) => self.pure(operands, active).into(),
+            (Operation::Collective | Operation::ActiveLanes, _) => self.warp_wide(),
             _ => self.opaque(),
-        };
-        (first, self.opaque())
+        }
     }
 
     /// The value where two sets of lanes come together, each with its own.
@@ -205,26 +181,6 @@ impl Evaluator {
         }
     }
 
-    /// The lanes' addresses in a matrix that starts at `start`.
-    pub fn spread_over(
-        &mut self,
-        fragment: Fragment,
-        start: &Value,
-        stride: &Value,
-    ) -> Result<Number, Doubt> {
-        let start = self.number(start)?;
-        let stride = self.number(stride)?;
-        let stride = self
-            .arithmetic
-            .constant(&stride)
-            .ok_or(Doubt::Stride(stride.origin()))?;
-        let first = start.offsets.first(self.arithmetic.live);
-        Ok(Number {
-            offsets: Lanes::from_fn(|lane| first.wrapping_add(fragment.offset(lane, stride))),
-            ..start
-        })
-    }
-
     pub fn predicate(&mut self, value: &Value) -> Set {
         if let Value::Predicate(set) = value {
             return *set;
@@ -276,7 +232,12 @@ impl Evaluator {
         self.sets.spread(yes, no)
     }
 
-    fn integer(&mut self, how: Integer, of: Type, operands: &[Value]) -> Result<Number, Doubt> {
+    fn integer(&mut self, operation: Operation, operands: &[Value]) -> Result<Number, Doubt> {
+        let (how, of) = match operation {
+            Operation::Integer(how, of) => (how, of),
+            Operation::SignOfEither(of) => (code::Operation::OR, of),
+            _ => return Err(Doubt::Value(self.arithmetic.statement)),
+        };
         let mut numbers = std::mem::take(&mut self.numbers);
         numbers.clear();
         for operand in operands {
@@ -289,7 +250,7 @@ impl Evaluator {
                 .all(|number| self.arithmetic.is_uniform(number))
         };
         let result = match exact {
-            Err(doubt) if !is_uniform() => self.in_whole_warps(how, &numbers).ok_or(doubt),
+            Err(doubt) if !is_uniform() => self.in_whole_warps(operation, &numbers).ok_or(doubt),
             // A known number cannot say that it holds only for whole warps.
             Ok(Number { unknown: None, .. })
                 if numbers.iter().any(Number::needs_whole_warp) && !is_uniform() =>
@@ -344,6 +305,7 @@ impl Evaluator {
         Value::Number(unknown.into())
     }
 
+    /// The value, and whether its lane is in range.
     fn shuffle(
         &mut self,
         how: Shuffle,
@@ -363,23 +325,8 @@ impl Evaluator {
             how == Shuffle::Index && limits & 0x1f1f == 31 && lane.offsets.uniform(live).is_some();
         // The lane that is read, or -1 where that lies outside the segment.
         let sources = Lanes::from_fn(|own| {
-            let given = lane.offsets.get(own) & 31;
-            let own = own as i64;
-            let segment = limits >> 8 & 31;
-            let limit = own & segment | limits & 31 & !segment;
-            let source = match how {
-                Shuffle::Up => {
-                    return if own - given >= limit {
-                        own - given
-                    } else {
-                        -1
-                    };
-                }
-                Shuffle::Down => own + given,
-                Shuffle::Butterfly => own ^ given,
-                Shuffle::Index => own & segment | given & !segment,
-            };
-            if source <= limit { source } else { -1 }
+            shuffle_source(how, own, lane.offsets.get(own) as u64, limits as u64)
+                .map_or(-1, |it| it as i64)
         });
         let is_known = lane.unknown.is_none();
         let reads_live_lanes =

@@ -2,6 +2,8 @@
 
 use std::rc::Rc;
 
+pub use crate::dry_run::lanes_of;
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Lanes {
     Same(i64),
@@ -108,12 +110,4 @@ impl Lanes {
             }
         })
     }
-}
-
-pub fn lanes_of(mut mask: u32) -> impl Iterator<Item = usize> + Clone {
-    std::iter::from_fn(move || {
-        let lane = (mask != 0).then_some(mask.trailing_zeros() as usize)?;
-        mask &= mask - 1;
-        Some(lane)
-    })
 }

@@ -6,8 +6,8 @@
 
 use rustc_hash::FxHashSet;
 
-use super::decode::Operation;
 use super::memory::Transfer;
+use super::operation::Operation;
 use super::program::{END, Program, Step};
 
 /// More is work of its own, and not the storing of a result.

@@ -1,10 +1,10 @@
 //! What a compiler can tell of a register for any launch: a sum of unknowns, a constant, and its
 //! low bits.
 
-use super::decode::{Integer, Operation, Product};
-use super::fingerprint;
-use super::number::Bitwise;
+use super::fingerprint::fingerprint;
+use super::operation::Operation;
 use super::program::{Program, Source, Step};
+use crate::code::Operation as Integer;
 
 /// Alignment is followed up to 2 to this power.
 const MAX_ALIGNMENT: u32 = 12;
@@ -137,7 +137,9 @@ impl<'a> Forms<'a> {
             Operation::Select => {
                 return Some(unknown(operand(0)?.zeros().min(operand(1)?.zeros())));
             }
-            Operation::Integer(Integer::Convert(to), from) if to.bits.min(from.bits) >= 32 => {
+            Operation::Integer(Integer::Convert(to, _), from)
+                if !from.is_float() && to.bits().min(from.bits()) >= 32 =>
+            {
                 return operand(0);
             }
             Operation::Integer(how, _) => how,
@@ -146,13 +148,13 @@ impl<'a> Forms<'a> {
         let a = operand(0)?;
         let b = operand(1)?;
         Some(match how {
-            Integer::Add => a.add(b),
+            Integer::Add => operand(2).map_or(a.add(b), |c| a.add(b).add(c)),
             Integer::Subtract => a.add(b.times(-1)),
             Integer::ShiftLeft => b
                 .count()
                 .map_or(unknown(a.zeros()), |count| a.times(1 << count)),
             Integer::ShiftRight => unknown(a.zeros().saturating_sub(b.count()?)),
-            Integer::Multiply(Product::Low | Product::Wide) => {
+            Integer::MultiplyAdd | Integer::MultiplyWide => {
                 let product = match (a.sum, b.sum) {
                     (0, _) => b.times(a.constant),
                     (_, 0) => a.times(b.constant),
@@ -160,9 +162,11 @@ impl<'a> Forms<'a> {
                 };
                 operand(2).map_or(product, |addend| product.add(addend))
             }
-            Integer::Bitwise(Bitwise::And) => unknown(a.zeros().max(b.zeros())),
-            Integer::Bitwise(_) if b.sum == 0 && b.constant >> a.zeros() == 0 => a.plus(b.constant),
-            Integer::Bitwise(_) => unknown(a.zeros().min(b.zeros())),
+            Integer::AND => unknown(a.zeros().max(b.zeros())),
+            Integer::OR | Integer::XOR if b.sum == 0 && b.constant >> a.zeros() == 0 => {
+                a.plus(b.constant)
+            }
+            Integer::OR | Integer::XOR => unknown(a.zeros().min(b.zeros())),
             _ => return None,
         })
     }

@@ -6,9 +6,9 @@
 
 use rustc_hash::FxHashMap;
 
-use super::KnownLaunch;
-use super::access::Merging;
+use super::known_launch::KnownLaunch;
 use super::linear::{Form, Forms};
+use super::memory::Merging;
 use super::memory::{Memory, Transfer};
 use super::program::{MemoryUse, Program, Source};
 

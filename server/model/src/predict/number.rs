@@ -1,7 +1,9 @@
 //! Integers as a known offset for each lane from an unknown that the whole warp shares.
 
+use super::fingerprint::fingerprint;
 use super::lanes::Lanes;
-use super::{Doubt, fingerprint};
+use super::prediction::Doubt;
+use crate::code::{Operation, Space};
 
 /// Pointer parameters are taken as aligned to 2 to this power.
 const POINTER_ALIGNMENT: u32 = 8;
@@ -58,6 +60,30 @@ pub enum Bitwise {
     And,
     Or,
     Xor,
+}
+
+impl Base {
+    /// `None` for memory that each lane has to itself, or that has no addresses.
+    pub fn of(space: Space) -> Option<Self> {
+        match space {
+            Space::Global => Some(Self::Global),
+            Space::Shared => Some(Self::Shared),
+            Space::Constant => Some(Self::Constant),
+            Space::Parameter => Some(Self::Arguments),
+            Space::Local | Space::Generic | Space::Texture => None,
+        }
+    }
+}
+
+impl Bitwise {
+    pub fn of(operation: Operation) -> Option<Self> {
+        match operation {
+            Operation::AND => Some(Self::And),
+            Operation::OR => Some(Self::Or),
+            Operation::XOR => Some(Self::Xor),
+            _ => None,
+        }
+    }
 }
 
 impl Unknown {

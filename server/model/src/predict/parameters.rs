@@ -1,23 +1,13 @@
 //! The launch's arguments as symbols: one for each parameter, however often and by whatever address
 //! it is loaded.
 
-use ptx::Space;
 use rustc_hash::FxHashMap;
 
-use super::decode::{Integer, Operation, Product};
 use super::linear::Forms;
 use super::number::Base;
-use super::program::{Program, Source, Step};
-
-/// A parameter, a field of one, or a value in constant memory.
-#[derive(Debug, Clone, Copy)]
-pub struct Parameter {
-    /// For an integer that is a whole parameter.
-    pub index: Option<usize>,
-    pub may_be_pointer: bool,
-    /// An index is multiplied by it, or a loop advances by it, as with the length of a row.
-    pub is_stride: bool,
-}
+use super::operation::Operation;
+use super::program::{Parameter, Program, Source, Step};
+use crate::code::{Operation as Integer, Space};
 
 /// What a register has to do with the parameters.
 #[derive(Clone, Copy, PartialEq)]
@@ -68,9 +58,8 @@ pub fn name_parameters(program: &mut Program) {
             .or_insert_with(|| {
                 let variable = program.variables[holder];
                 let is_argument = variable.base == Base::Arguments;
-                let index = variable
-                    .position
-                    .filter(|_| is_argument && variable.is_integer && address.constant == 0);
+                let is_whole = variable.is_integer_parameter && address.constant == 0;
+                let index = is_whole.then_some(holder);
                 parameters.push(Parameter {
                     index,
                     may_be_pointer: is_argument && bytes == 8,
@@ -116,7 +105,7 @@ fn strides(program: &Program) -> Vec<usize> {
             let operands = [0, 1, 2].map(role);
             if matches!(
                 step.operation,
-                Operation::Integer(Integer::Multiply(Product::Low | Product::Wide), _)
+                Operation::Integer(Integer::MultiplyAdd | Integer::MultiplyWide, _)
             ) {
                 strides.extend(multiplies_index(operands[0], operands[1]));
             }
@@ -165,10 +154,16 @@ fn role_of(step: &Step, [a, b, c]: [Role; 3]) -> Role {
         _ => Role::Other,
     };
     match step.operation {
-        Operation::Move | Operation::Integer(Integer::Convert(_), _) => a,
+        Operation::Move | Operation::Integer(Integer::Convert(..), _) => a,
         Operation::Integer(Integer::ShiftLeft | Integer::ShiftRight, _) => product(a, b),
-        Operation::Integer(Integer::Multiply(_), _) if step.sources.len() == 2 => product(a, b),
-        Operation::Integer(Integer::Multiply(_), _) => sum(product(a, b), c),
+        Operation::Integer(Integer::MultiplyAdd | Integer::MultiplyWide, _)
+            if step.sources.len() == 2 =>
+        {
+            product(a, b)
+        }
+        Operation::Integer(Integer::MultiplyAdd | Integer::MultiplyWide, _) => {
+            sum(product(a, b), c)
+        }
         Operation::Integer(Integer::Add, _) => sum(a, b),
         _ => Role::Other,
     }

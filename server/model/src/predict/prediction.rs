@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use super::arrays::Array;
 use super::memory::{Memory, Pattern};
 
 #[derive(Debug, Clone)]
@@ -34,6 +33,13 @@ pub struct Prediction {
     pub example: Option<Example>,
     /// For a `cp.async`, of its write. The rest is of its read.
     pub shared_side: Option<Box<Prediction>>,
+}
+
+/// Equal for the accesses of one array, within one kernel.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Array {
+    Variable(usize),
+    Parameter(usize),
 }
 
 /// What a prediction is about.

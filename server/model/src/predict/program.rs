@@ -1,19 +1,30 @@
 //! A kernel cut down to the instructions that decide its addresses and branches.
 
-use super::access::Access;
-use super::decode::Operation;
 use super::loops::Loops;
-use super::parameters::Parameter;
+use super::memory::{Access, Memory, Transfer};
+use super::operation::Operation;
 use super::variables::Variable;
+use crate::code::Special;
+use crate::graph::Graph;
 
 pub struct Program {
     pub loops: Loops,
     /// In the order of `loops`.
     pub blocks: Vec<Block>,
-    pub registers: Vec<Place>,
+    pub registers: Vec<RegisterStorage>,
     pub carried_count: usize,
     pub variables: Vec<Variable>,
     pub parameters: Vec<Parameter>,
+}
+
+/// A parameter, a field of one, or a value in constant memory.
+#[derive(Debug, Clone, Copy)]
+pub struct Parameter {
+    /// For an integer that is a whole parameter.
+    pub index: Option<usize>,
+    pub may_be_pointer: bool,
+    /// An index is multiplied by it, or a loop advances by it, as with the length of a row.
+    pub is_stride: bool,
 }
 
 /// Stands for the block that lanes go to when they end.
@@ -50,12 +61,10 @@ pub struct MemoryUse {
     pub access: Access,
     /// For a `cp.async`, that of the read.
     pub address: Source,
-    /// Of a `wmma`, in elements.
-    pub row_stride: Option<Source>,
     /// Where a `cp.async` writes.
     pub copy_to: Option<Source>,
-    /// False for the lanes in which a `cp.async` reads nothing.
-    pub copy_guard: Option<Source>,
+    /// False for the lanes in which it reads nothing, or gives no address.
+    pub condition: Option<Source>,
 }
 
 pub struct Jump {
@@ -76,20 +85,16 @@ pub enum Source {
     /// Its address, with a constant that is added.
     Variable(usize, i64),
     Parameter(usize),
-    ThreadIndex(usize),
-    BlockSize(usize),
-    BlockIndex(usize),
-    GridSize(usize),
-    Lane,
-    /// Known from the launch, and the same in a whole block.
-    BlockWide,
+    Special(Special),
+    /// The addresses of rows of 16 bytes that lie side by side.
+    PackedRows,
     /// A constant whose bits are not read.
     Uniform,
     Opaque,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Place {
+pub enum RegisterStorage {
     /// It has one write, which every read follows in the same round of a loop, so all paths can
     /// share it.
     Shared,
@@ -105,17 +110,18 @@ impl Program {
         variables: Vec<Variable>,
     ) -> Option<Self> {
         let successors = |block: &Block| block.successors().filter(|&next| next != END).collect();
-        let loops = Loops::new(&unordered.iter().map(successors).collect::<Vec<_>>())?;
-        let mut blocks: Vec<_> = loops
-            .order
-            .iter()
+        let graph = Graph::new(unordered.iter().map(successors).collect());
+        let order = graph.reverse_postorder().iter();
+        let mut blocks: Vec<_> = order
             .map(|&block| std::mem::take(&mut unordered[block]))
             .collect();
         for next in blocks
             .iter_mut()
             .flat_map(|block| block.targets.iter_mut().chain([&mut block.next]))
         {
-            *next = loops.numbers.get(*next).copied().flatten().unwrap_or(END);
+            if *next != END {
+                *next = graph.position(*next).unwrap_or(END);
+            }
         }
         for number in (0..blocks.len()).rev() {
             let is_doomed =
@@ -123,9 +129,9 @@ impl Program {
             let is_led_there = blocks[number].successors().all(is_doomed);
             blocks[number].is_doomed |= is_led_there;
         }
-        let registers = vec![Place::Shared; registers];
+        let registers = vec![RegisterStorage::Shared; registers];
         Some(Self {
-            loops,
+            loops: Loops::new(graph)?,
             blocks,
             registers,
             carried_count: 0,
@@ -183,16 +189,18 @@ impl Program {
             }
         }
         for block in &mut self.blocks {
-            block.steps.retain_mut(|step| {
-                step.results
-                    .iter_mut()
-                    .for_each(|result| *result = result.filter(|&register| is_needed[register]));
+            for step in &mut block.steps {
+                for result in &mut step.results {
+                    result.take_if(|register| !is_needed[*register]);
+                }
                 if step.results.iter().all(Option::is_none) {
                     step.results = Vec::new();
                     step.sources = Vec::new();
                 }
-                step.memory.is_some() || !step.results.is_empty()
-            });
+            }
+            block
+                .steps
+                .retain(|step| step.memory.is_some() || !step.results.is_empty());
         }
     }
 
@@ -224,13 +232,26 @@ impl Program {
             .zip(is_carried)
             .filter(|(_, is_carried)| *is_carried)
         {
-            *place = Place::Carried(self.carried_count);
+            *place = RegisterStorage::Carried(self.carried_count);
             self.carried_count += 1;
         }
     }
 }
 
 impl Step {
+    /// With no result, source or access yet.
+    pub fn new(statement: u32, guard: Option<Source>, operation: Operation) -> Self {
+        Self {
+            statement,
+            guard,
+            operation,
+            results: Vec::new(),
+            sources: Vec::new(),
+            memory: None,
+            is_fence: false,
+        }
+    }
+
     pub fn reads(&self) -> impl Iterator<Item = usize> {
         let of_memory = self.memory.iter().flat_map(MemoryUse::sources);
         self.guard
@@ -242,11 +263,24 @@ impl Step {
 }
 
 impl MemoryUse {
+    /// `wgmma` reads rows that are packed or swizzled, so that eight of them always cover the banks.
+    pub fn of_tiles() -> Self {
+        let rows = Access::plain(Some(Memory::Shared), Transfer::Matrix, 16);
+        Self {
+            access: Access {
+                is_fragment: true,
+                ..rows
+            },
+            address: Source::PackedRows,
+            copy_to: None,
+            condition: None,
+        }
+    }
+
     fn sources(&self) -> impl Iterator<Item = &Source> {
         std::iter::once(&self.address)
-            .chain(&self.row_stride)
             .chain(&self.copy_to)
-            .chain(&self.copy_guard)
+            .chain(&self.condition)
     }
 }
 

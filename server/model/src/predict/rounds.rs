@@ -3,9 +3,9 @@
 
 use std::rc::Rc;
 
-use super::Doubt;
 use super::evaluate::Value;
 use super::number::{Number, Unknown};
+use super::prediction::Doubt;
 use super::sets::{Combine, Set, Spread};
 use super::warp::{Path, Paths, Runner};
 

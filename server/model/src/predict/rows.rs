@@ -1,18 +1,10 @@
 //! Lanes that lie in different rows of an array whose row length is known only at run time.
 
-use super::arithmetic::{Arithmetic, Outcome};
+use super::arithmetic::{Arithmetic, Outcome, Rows};
+use super::fingerprint::fingerprint;
 use super::lanes::Lanes;
 use super::number::{Number, Unknown};
-use super::{Doubt, fingerprint};
-
-/// The lanes' unknowns differ as `multiples` times a stride do.
-pub struct Rows {
-    /// Equal only for the same stride.
-    stride: u64,
-    /// The statement that brought the stride in.
-    pub origin: u32,
-    pub multiples: Lanes,
-}
+use super::prediction::Doubt;
 
 impl Arithmetic {
     pub fn rows_of(&self, number: &Number) -> Option<&Rows> {

@@ -5,7 +5,8 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Doubt, fingerprint};
+use super::fingerprint::fingerprint;
+use super::prediction::Doubt;
 
 /// Bounds the recursion over a diagram.
 const MAX_DEPTH: u32 = 1000;

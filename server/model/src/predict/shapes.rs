@@ -1,8 +1,6 @@
 //! The block shapes for which a kernel is run.
 
-use ptx::syntax::Tuning;
-
-use super::conditions::RareEdges;
+use crate::body::Body;
 
 const MAX_BLOCK_THREADS: u64 = 1024;
 /// Over the warps of all shapes that are tried, so that a long kernel is tried with fewer.
@@ -42,6 +40,14 @@ const USUAL_SHAPES: [&[[u32; 3]]; 3] = [
     ],
 ];
 
+/// The edges of an array that a launch is large enough to ignore.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum RareEdges {
+    None,
+    End,
+    EndAndHalo,
+}
+
 /// What a kernel's header says of its blocks.
 pub struct Limits {
     required: Option<[u32; 3]>,
@@ -49,15 +55,10 @@ pub struct Limits {
 }
 
 impl Limits {
-    pub fn new(tunings: &[&Tuning]) -> Self {
-        let shape = |name: &str| {
-            let tuning = tunings.iter().find(|tuning| &*tuning.name == name)?;
-            let size = |dimension| u32::try_from(*tuning.values.get(dimension).unwrap_or(&1)).ok();
-            Some([size(0)?, size(1)?, size(2)?])
-        };
+    pub fn new(kernel: &Body) -> Self {
         Self {
-            required: shape(".reqntid"),
-            largest: shape(".maxntid"),
+            required: kernel.block_shape(".reqntid"),
+            largest: kernel.block_shape(".maxntid"),
         }
     }
 

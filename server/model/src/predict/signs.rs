@@ -1,8 +1,8 @@
 //! Compilers test `x < 0 || y < 0`, as at the edge of an image, by the sign of `x | y`.
 
-use super::decode::{Integer, Operation};
-use super::number::Bitwise;
+use super::operation::Operation;
 use super::program::{Program, Source, Step};
+use crate::code;
 
 /// Marks each `or` of which nothing but the sign is used.
 pub fn mark_sign_tests(program: &mut Program) {
@@ -22,12 +22,12 @@ pub fn mark_sign_tests(program: &mut Program) {
         .rev()
         .flat_map(|block| block.steps.iter_mut().rev())
     {
-        if let (Operation::Integer(how @ Integer::Bitwise(Bitwise::Or), _), &[Some(result)]) =
-            (&mut step.operation, &step.results[..])
+        if let (Operation::Integer(code::Operation::OR, ty), &[Some(result)]) =
+            (step.operation, &step.results[..])
             && writes[result] == 1
             && !is_value_used[result]
         {
-            *how = Integer::SignOfEither;
+            step.operation = Operation::SignOfEither(ty);
         } else if !tests_sign(step) {
             step.reads()
                 .for_each(|register| is_value_used[register] = true);
@@ -36,11 +36,12 @@ pub fn mark_sign_tests(program: &mut Program) {
 }
 
 fn tests_sign(step: &Step) -> bool {
-    let (Operation::Compare(Some((how, of)), None), [_, Source::Constant(bound)]) =
+    let (Operation::Compare(how, of), [_, Source::Constant(bound)]) =
         (step.operation, &step.sources[..])
     else {
         return false;
     };
     // `x < 0` and `x >= 0`, or `x > -1` and `x <= -1`.
-    of.is_signed && !how.is_equality && *bound == if how.is_swapped { -1 } else { 0 }
+    let sign_bound = if how.greater == how.equal { 0 } else { -1 };
+    of.is_signed() && how.less != how.greater && *bound == sign_bound
 }

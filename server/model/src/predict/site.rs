@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::memory::Memory;
 use super::number::Number;
-use super::{Bounds, Doubt, Event, Example, Prediction};
+use super::prediction::{Bounds, Doubt, Event, Example, Prediction};
 
 #[derive(Default)]
 pub struct Site {

@@ -1,13 +1,13 @@
 //! Collects what warps do at each access and branch.
 
-use super::access::{Access, Merging};
 use super::cost::{Costs, Estimate};
 use super::evaluate::{Evaluator, Value};
+use super::memory::{Access, Merging};
 use super::memory::{Cost, Memory, Pattern};
 use super::number::{Base, Number};
+use super::prediction::{Doubt, Event, Example, Prediction, Warp};
 use super::sets::{Set, Spread};
 use super::site::{Site, Sums};
-use super::{Doubt, Event, Example, Prediction, Warp};
 
 pub struct Tally {
     shape: [u32; 3],
@@ -121,7 +121,7 @@ impl Tally {
         } else {
             evaluator.sets.summary(usual)
         };
-        let lanes = summary.lanes & access.lanes;
+        let lanes = summary.lanes;
         let Estimate {
             pattern,
             cost,
@@ -168,7 +168,7 @@ impl Tally {
         };
         site.assumes_whole_warps |= address.needs_whole_warp();
         site.assumes_round_strides |= assumes_round_strides;
-        site.is_fragment = access.fragment.is_some();
+        site.is_fragment = access.is_fragment;
         site.merged_bytes = (access.merging == Merging::Done).then_some(access.bytes);
         let gap = pattern.offsets[1].abs_diff(pattern.offsets[0]);
         if pattern.lanes & 0b11 == 0b11 && gap.is_power_of_two() {

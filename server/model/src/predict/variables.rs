@@ -1,13 +1,7 @@
-//! The variables that a kernel names, and where they lie.
-
-use std::sync::Arc;
-
-use parking_lot::Mutex;
-use ptx::syntax::{self, Syntax};
-use ptx::{Document, Resolver, SymbolKind, type_bytes};
-use rustc_hash::FxHashMap;
+//! What is known of where a kernel's variables lie.
 
 use super::number::Base;
+use crate::code::{self, KernelCode, ParameterKind, Space};
 
 /// The widest access, in bytes. Where a shared variable starts matters up to this.
 const WIDEST_ACCESS: u64 = 16;
@@ -16,137 +10,43 @@ const WIDEST_ACCESS: u64 = 16;
 /// multiple of 2 to this power.
 const SHARED_ALIGNMENT: u32 = 18;
 
-/// Finds the variables that are declared outside functions.
-pub struct ModuleVariables<'a> {
-    pub document: &'a Document,
-    declared: Arc<ModuleNames>,
-}
-
-/// For each module of one document by its first statement, the byte at which each variable is
-/// declared.
-pub type ModuleNames = Mutex<FxHashMap<usize, FxHashMap<Box<str>, usize>>>;
-
-/// What each name that a kernel does not declare stands for.
-pub type Outside = FxHashMap<Box<str>, Option<Variable>>;
-
 /// Its address is `offset` past a multiple of 2 to the power of `alignment`.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Variable {
     pub base: Base,
     pub alignment: u32,
     pub offset: i64,
-    /// `None` for dynamic shared memory.
-    pub bytes: Option<u64>,
-    pub is_integer: bool,
-    /// Its place among the kernel's own declarations, which start with the parameters.
-    pub position: Option<usize>,
+    /// It is a parameter of the kernel, and one whole number.
+    pub is_integer_parameter: bool,
 }
 
-impl<'a> ModuleVariables<'a> {
-    /// `declared` is filled as needed, and serves all kernels of the document.
-    pub fn new(document: &'a Document, declared: Arc<ModuleNames>) -> Self {
-        Self { document, declared }
-    }
-
-    /// As the kernel with that header sees it.
-    pub(super) fn find(&self, name: &str, header: usize) -> Option<Variable> {
-        let module = self.document.module_of(header).statements.start;
-        let byte = *self
-            .declared
-            .lock()
-            .entry(module)
-            .or_insert_with(|| self.names_at(header))
-            .get(name)?;
-        let Syntax::Variables(variables) = &*self.document.statement_at(byte)?.syntax_alone()
-        else {
-            return None;
-        };
-        Variable::new(
-            variables
-                .iter()
-                .find(|variable| *variable.name.text == *name)?,
-            false,
-        )
-    }
-
-    fn names_at(&self, header: usize) -> FxHashMap<Box<str>, usize> {
-        let mut resolver = Resolver::new(self.document);
-        let symbols = resolver.visible(self.document.statement(header).range().start);
-        let variables =
-            symbols.filter(|symbol| symbol.is_global && symbol.kind != SymbolKind::Function);
-        variables
-            .map(|symbol| {
-                (
-                    self.document.text(symbol.range.clone()).into(),
-                    symbol.range.start,
-                )
-            })
-            .collect()
-    }
-}
-
-impl Variable {
-    /// `None` for what has no address that is followed: registers, local memory and the parameters of calls.
-    pub fn new(declared: &syntax::Variable, is_in_kernel_header: bool) -> Option<Self> {
-        let base = match &*declared.space {
-            ".global" => Base::Global,
-            ".shared" => Base::Shared,
-            ".const" => Base::Constant,
-            ".param" if is_in_kernel_header => Base::Arguments,
-            _ => return None,
-        };
-        let element = type_bytes(&declared.element_type[1..])
-            .map(|bytes| u64::from(bytes * declared.vector_length));
-        let alignment = declared
-            .alignment
-            .or(element)
-            .filter(|&bytes| bytes > 0)
-            .unwrap_or(1)
-            .trailing_zeros();
-        Some(Self {
-            base,
-            alignment,
+/// In the order of the code's.
+pub fn of(code: &KernelCode) -> Vec<Variable> {
+    let is_layout_known = is_layout_known(code);
+    let variable = |(index, variable): (usize, &code::Variable)| {
+        let parameter = code.parameters.get(index);
+        let mut own = Variable {
+            base: Base::of(variable.space).unwrap_or(Base::None),
+            alignment: variable.alignment.ilog2(),
             offset: 0,
-            bytes: declared.bytes(),
-            is_integer: declared.is_integer(),
-            position: None,
-        })
-    }
+            is_integer_parameter: !variable.is_array
+                && parameter.is_some_and(|it| it.kind != Some(ParameterKind::Float)),
+        };
+        let is_placed = is_layout_known || variable.alignment >= WIDEST_ACCESS;
+        if variable.space == Space::Shared && is_placed {
+            own.alignment = SHARED_ALIGNMENT;
+            own.offset = (variable.address % WIDEST_ACCESS) as i64;
+        }
+        own
+    };
+    code.variables.iter().enumerate().map(variable).collect()
 }
 
-/// ptxas lays a kernel's shared variables out in the order of their declarations, and relies on the
-/// result.
-pub fn place_shared(variables: &mut [Variable]) {
-    let mut shared: Vec<_> = variables
-        .iter_mut()
-        .filter(|variable| variable.base == Base::Shared)
-        .collect();
-    shared.sort_by_key(|variable| variable.position);
-    let shifts_others = |variable: &Variable| {
-        variable
-            .bytes
-            .is_some_and(|bytes| bytes % WIDEST_ACCESS != 0)
-    };
-    let is_order_known = shared
-        .iter()
-        .all(|variable| variable.position.is_some() || variable.bytes.is_none());
-    let is_layout_known = is_order_known
-        || shared.len() == 1
-        || !shared.iter().any(|variable| shifts_others(variable));
-    let mut end = 0_u64;
-    for variable in shared {
-        let alignment = 1 << variable.alignment.min(WIDEST_ACCESS.ilog2());
-        let start = if variable.bytes.is_some() {
-            end.next_multiple_of(alignment) % WIDEST_ACCESS
-        } else {
-            0
-        };
-        if let Some(bytes) = variable.bytes {
-            end = start + bytes % WIDEST_ACCESS;
-        }
-        if is_layout_known || alignment == WIDEST_ACCESS {
-            variable.alignment = SHARED_ALIGNMENT;
-            variable.offset = start as i64;
-        }
-    }
+/// ptxas lays out a kernel's own shared variables in order, and relies on the result. The order of
+/// others matters only if one has an odd size.
+fn is_layout_known(code: &KernelCode) -> bool {
+    let shared = || code.variables.iter().filter(|it| it.space == Space::Shared);
+    shared().all(|it| it.is_in_kernel || it.bytes.is_none())
+        || shared().count() == 1
+        || shared().all(|it| it.bytes.is_none_or(|bytes| bytes % WIDEST_ACCESS == 0))
 }
