@@ -43,7 +43,9 @@ impl Blame {
             };
             let is_main =
                 main_stalls(&reference.rows()[waiter]).any(|(reason, _)| *reason == wait.reason);
-            if let Some(space) = loaded_space(wait.operation).filter(|_| is_main && waiter != cause)
+            if let Some(space) = loaded_space(wait.operation)
+                && is_main
+                && waiter != cause
             {
                 let load = reference.statement(cause).index;
                 blame.add(waiter, load, wait.samples);

@@ -5,17 +5,13 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
 
 use base::is_named;
-use ptx::Document;
 use rustc_hash::FxHashMap;
 
 use super::compilation::SourceCode;
 use super::recording::Recording;
-
-/// A checkout or a copy writes files in any order. Only a larger gap tells which of two came first.
-const COPYING_TIME: Duration = Duration::from_secs(10);
+use super::saved::SavedText;
 
 #[derive(Clone, Default)]
 pub struct Catalog {
@@ -42,12 +38,6 @@ pub struct ProfileFile {
     pub problem: Option<String>,
 }
 
-#[derive(Clone)]
-pub struct SavedText {
-    pub stamp: Stamp,
-    pub document: Arc<Document>,
-}
-
 #[derive(Clone, Default, PartialEq)]
 pub struct Folder {
     /// False for one that is known only because a file in it is open or named.
@@ -64,13 +54,6 @@ pub enum Limit {
     Runs(usize),
     /// Only both ends of some long logs were looked at.
     LongLogs,
-}
-
-/// Changes when a file's content does.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Stamp {
-    pub modified: SystemTime,
-    pub bytes: u64,
 }
 
 impl Catalog {
@@ -105,27 +88,4 @@ impl Catalog {
             .get(folder)
             .is_some_and(|folder| folder.is_in_workspace)
     }
-}
-
-impl Stamp {
-    /// Whether it was written after the other, by more than the order of a checkout explains.
-    pub fn is_clearly_after(self, other: Self) -> bool {
-        self.modified
-            .duration_since(other.modified)
-            .is_ok_and(|gap| gap > COPYING_TIME)
-    }
-}
-
-pub fn folder_of(path: &Path) -> &Path {
-    path.parent().unwrap_or(path)
-}
-
-/// The folders to leave and enter on the way from one to the other.
-pub fn distance(a: &Path, b: &Path) -> usize {
-    let shared = a
-        .components()
-        .zip(b.components())
-        .take_while(|(a, b)| a == b)
-        .count();
-    a.components().count() + b.components().count() - 2 * shared
 }

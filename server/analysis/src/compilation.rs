@@ -9,9 +9,9 @@ use model::predict;
 use ptx::{Document, Statement};
 use source::{Definition, cuda, python};
 
-use super::catalog::Stamp;
-use super::evidence::Attribution;
+use super::attribution::Attribution;
 use super::local_build::LocalBuilds;
+use super::saved::Stamp;
 
 /// How a build's failure starts if its compiler is missing.
 pub const NO_COMPILER: &str = "there is no compiler";
@@ -105,7 +105,7 @@ pub struct BuildState {
 
 /// How far figures can be trusted for the file as it is saved. The better first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Currency {
+pub enum Freshness {
     Current,
     /// A Python file was saved since. The function's layout is the same, so probably its text is.
     Unconfirmed,
@@ -118,7 +118,7 @@ pub struct Compiled {
     pub compilation: Arc<Compilation>,
     /// The file as it was compiled.
     pub source: CompiledSource,
-    pub currency: Currency,
+    pub freshness: Freshness,
     /// The entries that it speaks for.
     pub kernels: Vec<CompiledKernel>,
 }

@@ -8,6 +8,7 @@ use profiles::{Format, KernelRecord, SimulatedGpu};
 use ptx::Document;
 use rustc_hash::FxHashMap;
 
+use super::attribution::{Attribution, Doubt};
 use super::catalog::Limit;
 use super::compilation::Declared;
 use super::join::{Fit, Join, Match};
@@ -31,7 +32,7 @@ pub struct Evidence {
 #[derive(Clone)]
 pub struct Candidate {
     pub recording: Arc<Recording>,
-    pub place: Place,
+    pub place: Proximity,
     /// The one launch that is shown, where the user chose it in this report.
     pub launch: Option<usize>,
     /// For a profile with line data.
@@ -43,7 +44,7 @@ pub struct Candidate {
 
 /// The better first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Place {
+pub enum Proximity {
     Named,
     Beside,
     /// So many folders away.
@@ -60,33 +61,12 @@ pub struct KernelEvidence {
     pub declared: Declared,
 }
 
-/// What one profile says about a kernel, for one architecture.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Attribution {
-    pub path: Arc<Path>,
-    pub format: Format,
-    pub is_simulated: bool,
-    pub record: Arc<KernelRecord>,
-    /// The entries that the printed name fits. Above 1, the figures are not this entry's own.
-    pub entries: usize,
-    pub doubt: Option<Doubt>,
-}
-
-/// Why a record may be of another build.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Doubt {
-    /// It was recorded before the PTX file was last written.
-    Older,
-    /// The kernel has changed since.
-    Changed,
-}
-
 /// A profile that knows a kernel of this name, and lost.
 #[derive(Debug, Clone, PartialEq)]
 pub struct PassedOver {
     pub path: Arc<Path>,
     pub format: Format,
-    pub place: Place,
+    pub place: Proximity,
     pub loss: Loss,
 }
 
@@ -190,22 +170,8 @@ impl Evidence {
     }
 }
 
-impl Attribution {
-    /// For a record that can be of no other kernel or build.
-    pub fn certain(path: &Path, format: Format, record: KernelRecord) -> Self {
-        Self {
-            path: path.into(),
-            format,
-            is_simulated: false,
-            record: Arc::new(record),
-            entries: 1,
-            doubt: None,
-        }
-    }
-}
-
 impl Candidate {
-    pub fn new(recording: Arc<Recording>, place: Place) -> Self {
+    pub fn new(recording: Arc<Recording>, place: Proximity) -> Self {
         Self {
             recording,
             place,
@@ -252,7 +218,7 @@ impl Candidate {
     }
 }
 
-impl Place {
+impl Proximity {
     pub fn is_near(self) -> bool {
         self <= Self::Beside
     }

@@ -6,9 +6,9 @@ use std::time::SystemTime;
 
 use ptx::Document;
 
-use super::catalog::{SavedText, Stamp};
 use super::reference::Reference;
 use super::run::Run;
+use super::saved::{SavedText, Stamp};
 
 pub const TOUR: &str = include_str!("../../../examples/tour/before/tour.sm_70.ptx");
 

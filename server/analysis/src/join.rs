@@ -98,14 +98,13 @@ pub struct Fit {
 
 impl Join {
     pub fn new(run: Arc<Run>, buffer: Arc<Document>) -> Self {
-        let (passed_over, pairings, renames, chunk_starts) = Default::default();
         Self {
             run,
-            passed_over,
+            passed_over: Default::default(),
             buffer,
-            pairings,
-            renames,
-            chunk_starts,
+            pairings: Default::default(),
+            renames: Default::default(),
+            chunk_starts: Default::default(),
         }
     }
 
@@ -254,7 +253,9 @@ impl Join {
                 .iter()
                 .map(|&index| (index, &self.run.parts[index]))
             {
-                kernels.extend(function.is_entry.then_some(part.kernel));
+                if function.is_entry {
+                    kernels.insert(part.kernel);
+                }
                 found.insert(index, pairing.placed_cost(part));
             }
             if !pairing.alignment.is_exact() {

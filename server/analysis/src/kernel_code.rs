@@ -5,14 +5,14 @@ use std::sync::{Arc, OnceLock};
 
 use profiles::{MachineCode, Row};
 use ptx::Space;
-use sass::cubin::{Memory, Operation, Place};
+use sass::cubin::{CodeAddress, Memory, Operation};
 
 use super::scoreboards::{self, Wait};
 
 #[derive(Debug)]
 pub struct KernelCode {
     launches: Vec<Arc<MachineCode>>,
-    rows: OnceLock<BTreeMap<Place, Row>>,
+    rows: OnceLock<BTreeMap<CodeAddress, Row>>,
     waits: OnceLock<Vec<Wait>>,
 }
 
@@ -37,7 +37,7 @@ impl KernelCode {
         &self.launches[0]
     }
 
-    pub fn rows(&self) -> &BTreeMap<Place, Row> {
+    pub fn rows(&self) -> &BTreeMap<CodeAddress, Row> {
         self.rows.get_or_init(|| {
             let mut sums = BTreeMap::<_, Row>::new();
             for (place, row) in self

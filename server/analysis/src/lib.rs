@@ -3,6 +3,7 @@
 //! It must not know the disk, a clock or text for people.
 
 pub mod align;
+pub mod attribution;
 pub mod blame;
 pub mod catalog;
 pub mod compilation;
@@ -21,6 +22,7 @@ pub mod occupancy;
 pub mod recording;
 pub mod reference;
 pub mod run;
+pub mod saved;
 pub mod scoreboards;
 pub mod selection;
 mod staleness;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use profiles::Profile;
 use ptx::{Document, Function};
 
-use super::evidence::Attribution;
+use super::attribution::Attribution;
 use super::local_code::{LocalCode, StatementCode};
 
 #[derive(Clone, Default)]

@@ -1,11 +1,12 @@
 //! The machine code that a local ptxas made of each PTX statement.
 
 use base::Line;
+use model::body::Jump;
 use profiles::Profile;
 use profiles::listing::Disassembly;
 use ptx::{Document, Mnemonic, Space};
 use rustc_hash::FxHashMap;
-use sass::cubin::{Instruction, Memory, Operation, Place};
+use sass::cubin::{CodeAddress, Instruction, Memory, Operation};
 
 pub struct LocalCode {
     /// The cubin, read as any binary is.
@@ -80,7 +81,13 @@ impl LocalCode {
         self.statements.get(line.index()).copied()
     }
 
-    fn add(&mut self, statement: usize, place: Place, instruction: Instruction, is_spill: bool) {
+    fn add(
+        &mut self,
+        statement: usize,
+        place: CodeAddress,
+        instruction: Instruction,
+        is_spill: bool,
+    ) {
         let new = || StatementCode {
             section: place.section(),
             ..StatementCode::default()
@@ -120,7 +127,7 @@ fn asks_for_local_memory(mnemonic: Mnemonic) -> bool {
     matches!(
         mnemonic.space(),
         Some(Space::Local | Space::Generic | Space::Parameter)
-    ) || mnemonic.opcode() == "call"
+    ) || Jump::of(mnemonic) == Some(Jump::Call)
 }
 
 #[cfg(test)]

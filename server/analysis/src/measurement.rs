@@ -4,6 +4,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use base::Line;
+use model::code::Class;
+use model::code::ptx::class_of;
 use profiles::{Accesses, CostUnit, Row, SimulatedGpu, StallReason};
 use ptx::{Mnemonic, Space, type_bytes};
 use serde::{Deserialize, Serialize};
@@ -93,7 +95,7 @@ impl Measurement {
             }),
             false => Some(32),
         };
-        if let Some(detail) = raw.detail.as_mut().filter(|_| is_simulated) {
+        if is_simulated && let Some(detail) = raw.detail.as_mut() {
             let width = instructions
                 .iter()
                 .filter_map(|mnemonic| mnemonic.access_bytes())
@@ -104,7 +106,7 @@ impl Measurement {
             // fault of the addresses.
             let is_atomic = instructions
                 .iter()
-                .any(|mnemonic| matches!(mnemonic.opcode(), "atom" | "red"));
+                .any(|&mnemonic| matches!(class_of(mnemonic), Class::Memory { transfer, .. } if transfer.is_atomic()));
             let segment = transaction_bytes.map(|bytes| {
                 instructions
                     .iter()
@@ -114,7 +116,7 @@ impl Measurement {
             detail.global.fewest = fewest_transactions(
                 detail.global,
                 row.executions,
-                width.filter(|_| !is_atomic),
+                if is_atomic { None } else { width },
                 segment,
             );
         }
@@ -131,10 +133,17 @@ impl Measurement {
             cost: row.cost,
             share: ratio(row.cost, context.kernel_cost),
             executions: known(row.executions),
-            latency_cycles: ratio(row.cost, row.executions).filter(|_| is_simulated),
+            latency_cycles: if is_simulated {
+                ratio(row.cost, row.executions)
+            } else {
+                None
+            },
             dram_bytes: known(detail.dram_bytes),
-            requested_bytes: known(detail.global.actual.saturating_mul(32))
-                .filter(|_| transaction_bytes == Some(32)),
+            requested_bytes: if transaction_bytes == Some(32) {
+                known(detail.global.actual.saturating_mul(32))
+            } else {
+                None
+            },
             bank_conflict_factor: factor(detail.shared),
             transactions_per_warp: known(detail.global.actual)
                 .and_then(|actual| ratio(actual, detail.global.warps)),

@@ -11,9 +11,9 @@ use ptx::Document;
 use regex::Regex;
 use ropey::Rope;
 
-use super::catalog::{Stamp, folder_of};
 use super::reference::{Misfit, Reference};
 use super::run::Run;
+use super::saved::{Stamp, folder_of};
 
 /// The sum of all launches, and those that were looked at last.
 const KEPT_RUNS: usize = 4;
@@ -48,14 +48,13 @@ struct Derived {
 
 impl Recording {
     pub fn new(path: &Path, stamp: Stamp, profile: Profile) -> Self {
-        let (references, sources, derived) = Default::default();
         Self {
             path: path.into(),
             stamp,
             profile: Arc::new(profile),
-            references,
-            sources,
-            derived,
+            references: Default::default(),
+            sources: Default::default(),
+            derived: Default::default(),
         }
     }
 

@@ -5,10 +5,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use base::{Line, SourceChain, parallel};
+use model::code::Class;
+use model::code::ptx::class_of;
 use profiles::{Profile, Row};
 use ptx::{Document, Mnemonic, Space, Statement};
 
-use super::catalog::{SavedText, Stamp};
+use super::saved::{SavedText, Stamp};
 
 /// From here on a second thread pays.
 const MANY_ROWS: usize = 20_000;
@@ -227,7 +229,7 @@ fn misplaced_counters(row: &Row, text: &Document, first: Statement) -> Option<&'
     let is_shared = |m: Mnemonic| {
         matches!(m.space(), Some(Space::Shared | Space::Generic)) || m.opcode() == "mma"
     };
-    let is_branch = |m: Mnemonic| matches!(m.opcode(), "bra" | "brx" | "call" | "ret" | "exit");
+    let is_branch = |m: Mnemonic| class_of(m) == Class::Branch;
     if detail.global.warps > 0 && !any(is_global) {
         Some("global accesses")
     } else if detail.shared.warps > 0 && !any(is_shared) {

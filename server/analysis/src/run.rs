@@ -6,6 +6,7 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use base::Line;
+use model::body::Jump;
 use profiles::{CostUnit, Profile, Row, SimulatedGpu, Unattributed};
 use ptx::{Document, Function, Mnemonic};
 use rustc_hash::FxHashMap;
@@ -190,9 +191,10 @@ impl Run {
         // Kernels are sampled at different rates, so their lines compare by share of time.
         let all_timed = durations.iter().all(Option::is_some);
         for (kernel, duration) in run.kernels.iter_mut().zip(durations) {
-            kernel.weight = duration
-                .filter(|_| all_timed)
-                .map_or(1.0, |time| time / kernel.cost.max(1) as f64);
+            kernel.weight = match duration {
+                Some(time) if all_timed => time / kernel.cost.max(1) as f64,
+                _ => 1.0,
+            };
         }
         run
     }
@@ -259,7 +261,9 @@ impl Run {
                     _ => 0.0,
                 };
                 // The bits of positive floats sort as the floats do.
-                valued.extend((value > 0.0).then_some((!value.to_bits(), id.part, id.row)));
+                if value > 0.0 {
+                    valued.push((!value.to_bits(), id.part, id.row));
+                }
             }
         }
         valued.sort_unstable();
@@ -270,16 +274,15 @@ impl Run {
     }
 
     fn new(path: Arc<Path>, profile: Arc<Profile>) -> Self {
-        let (references, kernels, parts, parts_by_function, rankings) = Default::default();
         Self {
             path,
             profile,
             gpu: None,
-            references,
-            kernels,
-            parts,
-            parts_by_function,
-            rankings,
+            references: Default::default(),
+            kernels: Default::default(),
+            parts: Default::default(),
+            parts_by_function: Default::default(),
+            rankings: Default::default(),
         }
     }
 
@@ -391,14 +394,15 @@ fn sole_callers(
             .1
             .clone()
             .map(|row| reference.statement(row).text());
-        for call in texts.filter(|text| Mnemonic::of(text).opcode() == "call") {
+        for call in texts.filter(|text| Jump::of(Mnemonic::of(text)) == Some(Jump::Call)) {
             for &callee in call
                 .split([',', ';', '(', ' ', '\t', '\n', '\r'])
                 .filter_map(|word| device.get(word))
             {
-                let caller = callers
-                    .get(&callee)
-                    .map_or(entry, |known| entry.filter(|_| *known == entry));
+                let caller = match callers.get(&callee) {
+                    Some(known) if *known != entry => None,
+                    _ => entry,
+                };
                 if callers.insert(callee, caller) != Some(caller) {
                     pending.push((callee, caller));
                 }

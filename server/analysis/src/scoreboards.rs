@@ -4,9 +4,10 @@
 
 use std::collections::BTreeMap;
 
+use model::graph::Graph;
 use profiles::{Row, StallReason};
 use rustc_hash::{FxHashMap, FxHashSet};
-use sass::cubin::{Cubin, Instruction, Memory, Operation, Place};
+use sass::cubin::{CodeAddress, Cubin, Instruction, Memory, Operation};
 
 /// How many instructions are looked through for one scoreboard.
 const MAX_STEPS: usize = 4096;
@@ -14,8 +15,8 @@ const MAX_STEPS: usize = 4096;
 /// Samples that one instruction spent waiting for another.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Wait {
-    pub waiter: Place,
-    pub cause: Place,
+    pub waiter: CodeAddress,
+    pub cause: CodeAddress,
     pub operation: Operation,
     pub reason: StallReason,
     /// A wait for several instructions is split evenly.
@@ -23,27 +24,27 @@ pub struct Wait {
 }
 
 /// `rows` are the counters of the instructions that ran.
-pub fn waits(cubin: &Cubin, rows: &BTreeMap<Place, Row>) -> Vec<Wait> {
+pub fn waits(cubin: &Cubin, rows: &BTreeMap<CodeAddress, Row>) -> Vec<Wait> {
     let mut waits = Vec::new();
-    let mut graphs = FxHashMap::default();
+    let mut functions = FxHashMap::default();
     let knows_what_ran = rows.values().any(|row| row.executions > 0);
     for (&waiter, row) in rows {
         for (reason, samples) in row.detail.iter().flat_map(|detail| &detail.stalls) {
             let Some(latency) = Latency::of(reason) else {
                 continue;
             };
-            let graph = graphs.entry(waiter.section()).or_insert_with(|| {
+            let code = functions.entry(waiter.section()).or_insert_with(|| {
                 let all = cubin
                     .outermost_at(waiter)
                     .into_iter()
                     .flat_map(|function| cubin.instructions(function));
-                Graph::new(all.collect(), cubin.sm, |place| {
+                FunctionCode::new(all.collect(), cubin.sm, |place| {
                     !knows_what_ran || rows.contains_key(&place)
                 })
             });
-            let causes = graph.causes(waiter, latency);
+            let causes = code.causes(waiter, latency);
             let samples = samples / causes.len().max(1) as u64;
-            let wait = |(cause, it): (Place, Instruction)| Wait {
+            let wait = |(cause, it): (CodeAddress, Instruction)| Wait {
                 waiter,
                 cause,
                 operation: it.operation(),
@@ -88,34 +89,37 @@ impl Latency {
 }
 
 /// One function's instructions, and the ways between them.
-struct Graph {
-    instructions: Vec<(Place, Instruction)>,
-    predecessors: Vec<Vec<usize>>,
+struct FunctionCode {
+    instructions: Vec<(CodeAddress, Instruction)>,
+    /// Each instruction is a block.
+    graph: Graph,
     ran: Vec<bool>,
 }
 
-impl Graph {
-    fn new(instructions: Vec<(Place, Instruction)>, sm: u32, ran: impl Fn(Place) -> bool) -> Self {
-        let mut predecessors = vec![Vec::new(); instructions.len()];
+impl FunctionCode {
+    fn new(
+        instructions: Vec<(CodeAddress, Instruction)>,
+        sm: u32,
+        ran: impl Fn(CodeAddress) -> bool,
+    ) -> Self {
+        let mut successors = Vec::new();
         for (index, &(place, instruction)) in instructions.iter().enumerate() {
             let next = Some(index + 1)
                 .filter(|&next| next < instructions.len() && instruction.falls_through());
             let target = instruction
                 .target(place, sm)
                 .and_then(|target| index_of(&instructions, target));
-            next.into_iter()
-                .chain(target)
-                .for_each(|successor| predecessors[successor].push(index));
+            successors.push(next.into_iter().chain(target).collect());
         }
         Self {
             ran: instructions.iter().map(|&(place, _)| ran(place)).collect(),
             instructions,
-            predecessors,
+            graph: Graph::with_entries(successors, &[]),
         }
     }
 
     /// Waiting for a result comes first: operands are read long before a result is written.
-    fn causes(&self, waiter: Place, latency: Latency) -> Vec<(Place, Instruction)> {
+    fn causes(&self, waiter: CodeAddress, latency: Latency) -> Vec<(CodeAddress, Instruction)> {
         let Some(waiter) = index_of(&self.instructions, waiter) else {
             return Vec::new();
         };
@@ -152,22 +156,26 @@ impl Graph {
     ) -> Vec<usize> {
         let mut found = Vec::new();
         let mut seen = FxHashSet::default();
-        let mut pending = self.predecessors[waiter].clone();
-        while let Some(index) = pending.pop().filter(|_| seen.len() < MAX_STEPS) {
+        let mut pending = self.graph.predecessors(waiter).to_vec();
+        while seen.len() < MAX_STEPS
+            && let Some(index) = pending.pop()
+        {
             let instruction = self.instructions[index].1;
             if !seen.insert(index) {
                 continue;
             }
-            found.extend((self.ran[index] && is_holder(instruction)).then_some(index));
+            if self.ran[index] && is_holder(instruction) {
+                found.push(index);
+            }
             if !instruction.frees(scoreboard) {
-                pending.extend(&self.predecessors[index]);
+                pending.extend(self.graph.predecessors(index));
             }
         }
         found
     }
 }
 
-fn index_of(instructions: &[(Place, Instruction)], place: Place) -> Option<usize> {
+fn index_of(instructions: &[(CodeAddress, Instruction)], place: CodeAddress) -> Option<usize> {
     instructions
         .binary_search_by_key(&place, |&(place, _)| place)
         .ok()
@@ -206,13 +214,13 @@ mod tests {
     }
 
     fn causes(code: &[u128], waiter: usize, latency: Latency) -> Vec<u32> {
-        let place = |index: usize| Place::UNKNOWN.plus(16 * index as i64).unwrap();
+        let place = |index: usize| CodeAddress::UNKNOWN.plus(16 * index as i64).unwrap();
         let instructions = code
             .iter()
             .enumerate()
             .map(|(index, &bits)| (place(index), Instruction(bits)))
             .collect();
-        let found = Graph::new(instructions, 80, |_| true).causes(place(waiter), latency);
+        let found = FunctionCode::new(instructions, 80, |_| true).causes(place(waiter), latency);
         found
             .into_iter()
             .map(|(place, _)| place.offset() / 16)

@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 
 use base::Line;
+use model::body::Jump;
 use profiles::{Row, StallReason};
 use ptx::{Document, Mnemonic, Statement};
 
@@ -85,7 +86,7 @@ pub fn settle_splits(rows: &mut BTreeMap<Line, Row>, text: &Document) {
 }
 
 fn is_branch(statement: &Statement) -> bool {
-    Mnemonic::of(&statement.text()).opcode() == "bra"
+    Jump::of(Mnemonic::of(&statement.text())) == Some(Jump::Branch)
 }
 
 fn can_split(branch: &Statement) -> bool {

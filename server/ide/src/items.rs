@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use analysis::compilation::{Compiled, Currency};
+use analysis::compilation::{Compiled, Freshness};
 use analysis::evidence::Candidate;
 use analysis::join::Match;
 use analysis::kernel::{Assumptions, Kernel};
@@ -137,8 +137,8 @@ impl KernelItem {
             self.stages = configuration.stages;
         }
         self.notes
-            .extend(caveat(compiled.currency).map(String::from));
-        self.stale |= compiled.currency != Currency::Current;
+            .extend(caveat(compiled.freshness).map(String::from));
+        self.stale |= compiled.freshness != Freshness::Current;
         self
     }
 

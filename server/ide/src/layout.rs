@@ -7,7 +7,7 @@ use base::{Line, SourceChain, SourceFile};
 use profiles::listing::{fingerprint, functions};
 use profiles::{KernelRecord, MachineCode};
 use rustc_hash::FxHashMap;
-use sass::cubin::Place;
+use sass::cubin::CodeAddress;
 use serde::{Deserialize, Serialize};
 
 use crate::instructions::ListedKernel;
@@ -91,7 +91,7 @@ impl Layout {
     }
 
     /// A function that the kernel calls may have changed alone, and then has no lines.
-    pub fn lines_by_place(&self, code: &MachineCode) -> FxHashMap<Place, Line> {
+    pub fn lines_by_place(&self, code: &MachineCode) -> FxHashMap<CodeAddress, Line> {
         let mut lines = FxHashMap::default();
         for function in functions(code) {
             let print = fingerprint(code, function);

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use analysis::compilation::Currency;
+use analysis::compilation::Freshness;
 use analysis::kernel::Kernel;
 use analysis::measurement::Metric;
 use base::Line;
@@ -145,7 +145,7 @@ fn of_measured_source(source: &SourceView, lines: &SourceLines) -> Vec<Lens> {
         if lines.change == TextChange::Code {
             for lens in &mut own {
                 if matches!(lens.action, Action::GoToHottest) {
-                    lens.title += mark(Currency::Old);
+                    lens.title += mark(Freshness::Old);
                 }
             }
         }

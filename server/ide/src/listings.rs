@@ -5,10 +5,10 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::UNIX_EPOCH;
 
-use analysis::catalog::Stamp;
-use analysis::evidence::{Candidate, Place};
+use analysis::evidence::{Candidate, Proximity};
 use analysis::local_build::LocalBuild;
 use analysis::recording::Recording;
+use analysis::saved::Stamp;
 use analysis::selection::machine_code::MachineKernel;
 use anyhow::{Result, ensure};
 use base::Line;
@@ -201,7 +201,7 @@ impl Listings {
             bytes: 0,
         };
         let recording = Recording::new(Path::new(&build.label), stamp, code.binary.clone());
-        let candidate = Candidate::new(Arc::new(recording), Place::Named);
+        let candidate = Candidate::new(Arc::new(recording), Proximity::Named);
         for mut kernel in MachineKernel::all(&candidate, is_wanted) {
             // A cubin from before CUDA 13 does not list its spills, but ptxas prints them.
             if let Some(printed) = build.attribution(&kernel.record.name) {

@@ -4,8 +4,9 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use analysis::attribution::Attribution;
 use analysis::compilation::{CodeReport, Compiled};
-use analysis::evidence::{Attribution, Candidate, Evidence, Problem};
+use analysis::evidence::{Candidate, Evidence, Problem};
 use analysis::kernel::Kernel;
 use analysis::local_build::LocalBuilds;
 use analysis::measurement::{Context, Measurement};

@@ -4,11 +4,11 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use analysis::catalog::{Limit, folder_of};
-use analysis::evidence::{
-    Candidate, Contradiction, Doubt, Evidence, Loss, PassedOver, Problem, Remark,
-};
+use analysis::attribution::Doubt;
+use analysis::catalog::Limit;
+use analysis::evidence::{Candidate, Contradiction, Evidence, Loss, PassedOver, Problem, Remark};
 use analysis::reference::Misfit;
+use analysis::saved::folder_of;
 use analysis::selection::Selection;
 use base::names;
 use serde::Serialize;

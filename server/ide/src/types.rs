@@ -1,6 +1,6 @@
 //! The plain types that answers and requests hold, with their helpers, for front ends to name.
 
-pub use analysis::catalog::{Catalog, Stamp, folder_of};
+pub use analysis::catalog::Catalog;
 pub use analysis::evidence::Evidence;
 pub use analysis::evidence::{Candidate, Problem};
 pub use analysis::join::MeasuredLine;
@@ -13,6 +13,7 @@ pub use analysis::occupancy::{
     Architecture, Change, LaunchShape, MAX_BLOCK_SIZE, MAX_REGISTERS, Machine,
 };
 pub use analysis::recording::is_same_text;
+pub use analysis::saved::{Stamp, folder_of};
 pub use analysis::selection::machine_code::MachineKernel;
 pub use analysis::selection::{Choice, ChosenLaunch, CodeChoice, Selection, Subject};
 pub use base::{Arch, FrontEnd, Line, SourceFile, cancellation, file_name, is_named, names};

@@ -8,31 +8,34 @@ mod facts;
 mod gaps;
 mod gpgpu_sim;
 mod libraries;
+mod line_rows;
 mod lines;
 pub mod listing;
 mod machine_code;
 mod module_names;
 mod ncu_command;
 mod nsight_compute;
+mod profile;
 pub mod recovery;
 mod resources;
 #[cfg(test)]
 mod samples;
 mod stalls;
+mod text;
 #[cfg(test)]
 mod text_tests;
 mod timing;
 pub mod traces;
 mod utilisation;
 
-use std::borrow::Cow;
 use std::io::{BufRead, Read};
-use std::sync::{Arc, LazyLock};
 
-use anyhow::{Result, bail, ensure};
-use base::Arch;
-use regex::{Captures, Regex};
+use anyhow::Result;
 
+use self::profile::TextReader;
+pub use self::profile::{Format, KernelRecord, Origin, Profile};
+use self::text::plain;
+pub use self::text::{MAX_TEXT_BYTES, read_text};
 pub use excerpt::Excerpt;
 pub use facts::{
     CompilerWarning, CounterFacts, Facts, LaunchFacts, ResourceFacts, RuleResult, Speedup,
@@ -47,9 +50,6 @@ pub use module_names::safe_stem;
 pub use ncu_command::{NcuOptions, function_name, shell_words};
 pub use stalls::StallReason;
 pub use utilisation::{Pipe, PipeLoad, Unit, Utilisation};
-
-/// The largest text file that is read, PTX or profile. Offsets into a text are 32 bits wide.
-pub const MAX_TEXT_BYTES: u64 = 1 << 30;
 
 /// One file may suit several readers, as a script's output holds both the build and the run.
 const TEXT_READERS: &[TextReader] = &[
@@ -66,71 +66,6 @@ const TEXT_READERS: &[TextReader] = &[
     traces::PYTORCH_TABLE,
     traces::JULIA_TABLE,
 ];
-
-/// What one reader found in one file.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Profile {
-    pub format: Format,
-    pub kernels: Vec<KernelRecord>,
-    /// The PTX texts that `measurements` refer to.
-    pub modules: Vec<Module>,
-    pub measurements: Vec<Measurements>,
-    pub cost_unit: CostUnit,
-    pub reference_text: ReferenceText,
-    /// The paths and texts of the source files that a report has imported.
-    pub sources: Vec<(String, Arc<str>)>,
-    pub simulated_gpu: Option<SimulatedGpu>,
-    /// For a trace of a whole program.
-    pub trace: Option<traces::Trace>,
-    /// What is missing or doubtful and what to do about it, as whole sentences.
-    pub notes: Vec<String>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Format {
-    /// The `format` field of the JSON output.
-    pub id: &'static str,
-    /// For people, as in "ptxas log".
-    pub title: &'static str,
-    pub origin: Origin,
-}
-
-/// Where facts disagree, the earlier origin wins.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Origin {
-    MeasuredLaunch,
-    SavedLog,
-    LocalBuild,
-    /// A launch as its source file writes it.
-    Source,
-}
-
-/// What a profile says of one kernel: of one launch, one table row or one compilation.
-///
-/// Records of one profile with the same name, architecture, module and unit are summed by
-/// [`Facts::sum`].
-#[derive(Debug, Clone, Default, PartialEq)]
-pub struct KernelRecord {
-    /// The symbol, or the name as the tool printed it.
-    pub name: String,
-    pub arch: Option<Arch>,
-    /// The launch's number in a report, from 0.
-    pub launch: Option<usize>,
-    /// Index into [`Profile::modules`] of the PTX that holds the kernel.
-    pub module: Option<usize>,
-    /// In a binary, the number of the compiled file that it is from. Each may have a static kernel
-    /// of one name.
-    pub unit: usize,
-    pub facts: Facts,
-    /// Its instructions and their counters, where the profile holds a cubin.
-    pub code: Option<Arc<MachineCode>>,
-    /// Samples that belong to no PTX line, the most first.
-    pub unattributed: Vec<(Unattributed, u64)>,
-    /// What a report lacks about the launch. `notes` says so too.
-    pub gaps: Gaps,
-    /// What is missing or doubtful about this kernel alone.
-    pub notes: Vec<String>,
-}
 
 /// Reads a file of any known format. The result is empty for a file of no known format.
 pub fn read(bytes: &[u8]) -> Result<Vec<Profile>> {
@@ -192,65 +127,4 @@ pub fn format_titles() -> Vec<&'static str> {
         .chain(of_texts)
         .map(|format| format.title)
         .collect()
-}
-
-/// Decodes by the byte order mark, else as UTF-8.
-pub fn read_text(source: impl Read, expected_bytes: u64) -> Result<String> {
-    let mut bytes = Vec::with_capacity(expected_bytes.min(MAX_TEXT_BYTES) as usize + 1);
-    source.take(MAX_TEXT_BYTES + 1).read_to_end(&mut bytes)?;
-    ensure!(
-        bytes.len() as u64 <= MAX_TEXT_BYTES,
-        "it is larger than the limit of 1 GiB"
-    );
-    match encoding_rs::UTF_8.decode(&bytes).0 {
-        text if text.is_empty() => bail!("it is empty"),
-        Cow::Borrowed(text) if text.len() == bytes.len() => Ok(String::from_utf8(bytes)?),
-        text => Ok(text.into_owned()),
-    }
-}
-
-impl Profile {
-    pub fn has_lines(&self) -> bool {
-        self.measurements
-            .iter()
-            .any(|measurements| !measurements.rows.is_empty())
-    }
-
-    pub fn new(format: Format) -> Self {
-        let (kernels, modules, measurements, cost_unit, reference_text, sources, notes) =
-            Default::default();
-        Self {
-            format,
-            kernels,
-            modules,
-            measurements,
-            cost_unit,
-            reference_text,
-            sources,
-            simulated_gpu: None,
-            trace: None,
-            notes,
-        }
-    }
-}
-
-/// Without what terminals and web pages add: colours, no-break spaces and other line ends.
-fn plain(text: &str) -> Cow<'_, str> {
-    static ADDED: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"\x1b\[[0-9;]*[A-Za-z]|\u{a0}|\r+\n?").unwrap());
-    if memchr::memchr3(0x1b, 0xa0, b'\r', text.as_bytes()).is_none() {
-        return text.into();
-    }
-    ADDED.replace_all(text, |added: &Captures| match added[0].as_bytes()[0] {
-        0x1b => "",
-        b'\r' => "\n",
-        _ => " ",
-    })
-}
-
-struct TextReader {
-    format: Format,
-    /// Must be quick, and must hold for a piece of a file that has the telling lines.
-    recognises: fn(&str) -> bool,
-    read: fn(&str) -> Result<Profile>,
 }

@@ -8,9 +8,9 @@ use std::sync::Arc;
 
 use base::{Line, SourceFile};
 use rustc_hash::FxHashSet;
-use sass::cubin::{Cubin, Function, Place};
+use sass::cubin::{CodeAddress, Cubin, Function};
 
-use super::{Accesses, Detail, KernelRecord, Measurements, Profile, Row, StallReason};
+use super::{Accesses, Detail, Row, StallReason};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct MachineCode {
@@ -46,9 +46,9 @@ pub enum Counter {
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Counters {
     /// A missing place is 0; a missing series is unknown.
-    pub series: Vec<(Counter, Vec<(Place, u64)>)>,
+    pub series: Vec<(Counter, Vec<(CodeAddress, u64)>)>,
     /// The instructions that the profiler's own findings point at, with their titles.
-    pub markers: Vec<(Place, Arc<str>)>,
+    pub markers: Vec<(CodeAddress, Arc<str>)>,
 }
 
 /// Where samples fell that belong to no PTX line.
@@ -94,7 +94,9 @@ impl MachineCode {
     }
 
     pub fn is_counted(&self) -> bool {
-        self.counters.places().any(|place| place != Place::UNKNOWN)
+        self.counters
+            .places()
+            .any(|place| place != CodeAddress::UNKNOWN)
     }
 
     pub fn has_ptx_lines(&self) -> bool {
@@ -118,7 +120,7 @@ impl MachineCode {
 
     /// The kernel, then the functions of the other sections that hold these places, which are in
     /// order.
-    pub fn functions_with(&self, places: impl Iterator<Item = Place>) -> Vec<&Function> {
+    pub fn functions_with(&self, places: impl Iterator<Item = CodeAddress>) -> Vec<&Function> {
         let elsewhere = places.filter(|place| place.section() != self.function().place.section());
         let mut functions = vec![self.function()];
         functions.extend(elsewhere.filter_map(|place| self.cubin.outermost_at(place)));
@@ -127,84 +129,16 @@ impl MachineCode {
     }
 
     /// The index of the profile's module, and the line in it.
-    pub fn ptx_line(&self, place: Place) -> Option<(usize, Line)> {
+    pub fn ptx_line(&self, place: CodeAddress) -> Option<(usize, Line)> {
         let at = self.cubin.line_at(place)?;
         Some((*self.modules.get(at.text)?, at.line))
-    }
-}
-
-impl KernelRecord {
-    /// Its code, if that has counters which reach no line of PTX.
-    pub fn counted_instructions(&self) -> Option<&Arc<MachineCode>> {
-        self.code
-            .as_ref()
-            .filter(|code| self.module.is_none() && code.is_counted())
-    }
-
-    /// Whether its counters reach a source file through the cubin alone, with no PTX between.
-    pub fn has_only_source_lines(&self) -> bool {
-        self.counted_instructions()
-            .is_some_and(|code| code.has_source_lines())
-    }
-}
-
-impl Profile {
-    /// Whether it has figures for lines of PTX, or at least for lines of source.
-    pub fn has_any_lines(&self) -> bool {
-        self.has_lines() || self.kernels.iter().any(KernelRecord::has_only_source_lines)
-    }
-
-    /// Adds a record with this code, and the rows and buckets that its counters sum to.
-    pub(super) fn add_launch(&mut self, record: &KernelRecord, code: MachineCode) {
-        let mut rows = BTreeMap::<usize, BTreeMap<Line, Row>>::new();
-        let mut buckets = BTreeMap::<_, u64>::new();
-        for (place, instruction) in code.counters.rows() {
-            if let Some((module, line)) = code.ptx_line(place) {
-                let row = rows
-                    .entry(module)
-                    .or_default()
-                    .entry(line)
-                    .or_insert_with(|| Row {
-                        line,
-                        ..Row::default()
-                    });
-                row.add_instruction(&instruction);
-            } else if instruction.cost > 0 {
-                let samples = buckets
-                    .entry(Unattributed::of(
-                        code.cubin.function_at(place),
-                        code.function(),
-                    ))
-                    .or_default();
-                *samples = samples.saturating_add(instruction.cost);
-            }
-        }
-        let kernel = Some(self.kernels.len());
-        let of_module = |(module, rows): (_, BTreeMap<_, _>)| Measurements {
-            module,
-            kernel,
-            rows: rows.into_values().collect(),
-        };
-        self.measurements.extend(rows.into_iter().map(of_module));
-
-        let mut buckets: Vec<_> = buckets.into_iter().collect();
-        buckets.sort_by_key(|(_, samples)| std::cmp::Reverse(*samples));
-        let module = code
-            .ptx_line(code.function().place)
-            .map(|(module, _)| module);
-        self.kernels.push(KernelRecord {
-            module,
-            code: Some(Arc::new(code)),
-            unattributed: buckets,
-            ..record.clone()
-        });
     }
 }
 
 impl Counters {
     /// Of several launches of one cubin.
     pub fn sum<'a>(launches: impl Iterator<Item = &'a Self>) -> Self {
-        let mut sums = Vec::<(Counter, BTreeMap<Place, u64>)>::new();
+        let mut sums = Vec::<(Counter, BTreeMap<CodeAddress, u64>)>::new();
         let mut markers = BTreeSet::new();
         for launch in launches {
             markers.extend(launch.markers.iter().cloned());
@@ -233,7 +167,7 @@ impl Counters {
     }
 
     /// Those that have any count, some several times.
-    pub fn places(&self) -> impl Iterator<Item = Place> {
+    pub fn places(&self) -> impl Iterator<Item = CodeAddress> {
         self.series
             .iter()
             .flat_map(|(_, values)| values)
@@ -251,7 +185,7 @@ impl Counters {
             .series
             .iter()
             .filter(|(counter, _)| counts_samples(counter));
-        let sum = |values: &[(Place, u64)]| {
+        let sum = |values: &[(CodeAddress, u64)]| {
             values
                 .iter()
                 .map(|&(_, value)| value)
@@ -263,7 +197,7 @@ impl Counters {
     }
 
     /// The same counts at other places.
-    pub fn moved(&self, mut to: impl FnMut(Place) -> Place) -> Self {
+    pub fn moved(&self, mut to: impl FnMut(CodeAddress) -> CodeAddress) -> Self {
         let mut moved = self.clone();
         moved
             .series
@@ -282,8 +216,8 @@ impl Counters {
     }
 
     /// A row, with no line, for each instruction that has any count.
-    pub fn rows(&self) -> BTreeMap<Place, Row> {
-        let mut tallies = rustc_hash::FxHashMap::<Place, Tally>::default();
+    pub fn rows(&self) -> BTreeMap<CodeAddress, Row> {
+        let mut tallies = rustc_hash::FxHashMap::<CodeAddress, Tally>::default();
         for (counter, values) in &self.series {
             for &(place, value) in values {
                 tallies.entry(place).or_default().add(counter, value);
@@ -304,7 +238,7 @@ impl Counters {
 
 impl Unattributed {
     /// For code in this function of a kernel's cubin.
-    fn of(function: Option<&Function>, kernel: &Function) -> Self {
+    pub(crate) fn of(function: Option<&Function>, kernel: &Function) -> Self {
         let Some(function) = function else {
             return Self::NotInReport;
         };

@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use sass::cubin::{Cubin, Place};
+use sass::cubin::{CodeAddress, Cubin};
 
 use super::{Gaps, KernelRecord, MachineCode, Measurements, Profile};
 
@@ -47,10 +47,10 @@ pub fn with_lines_of(report: &Profile, build: &Profile, label: &str) -> Option<P
     let mut is_lent = false;
     let mut is_refused = false;
     for record in &report.kernels {
-        let namesakes = built
-            .get(&record.name)
-            .filter(|_| record.wants_lines())
-            .map_or(&[][..], Vec::as_slice);
+        let namesakes = match built.get(&record.name) {
+            Some(namesakes) if record.wants_lines() => namesakes.as_slice(),
+            _ => &[],
+        };
         let Some((code, twin)) = record
             .code
             .as_ref()
@@ -89,11 +89,13 @@ pub fn with_lines_of(report: &Profile, build: &Profile, label: &str) -> Option<P
         .cloned()
         .collect();
     merged.measurements.extend(kept);
-    merged
-        .modules
-        .extend(build.modules.iter().filter(|_| is_lent).cloned());
+    if is_lent {
+        merged.modules.extend(build.modules.iter().cloned());
+    }
     let is_news = is_refused && !report.notes.contains(&differs);
-    merged.notes.extend(is_news.then_some(differs));
+    if is_news {
+        merged.notes.push(differs);
+    }
     (is_lent || is_news).then_some(merged)
 }
 
@@ -106,7 +108,7 @@ fn moved_to(twin: &MachineCode, own: &MachineCode, earlier_modules: usize) -> Ma
             .or_insert_with(|| start_in(&twin.cubin, &own.cubin, place));
         start
             .and_then(|start| start.plus(place.offset().into()))
-            .unwrap_or(Place::UNKNOWN)
+            .unwrap_or(CodeAddress::UNKNOWN)
     });
     let modules = twin
         .modules
@@ -121,7 +123,7 @@ fn moved_to(twin: &MachineCode, own: &MachineCode, earlier_modules: usize) -> Ma
 }
 
 /// Where `other` has the function that holds a place of `own`, if it has the same code for it.
-fn start_in(other: &Arc<Cubin>, own: &Cubin, place: Place) -> Option<Place> {
+fn start_in(other: &Arc<Cubin>, own: &Cubin, place: CodeAddress) -> Option<CodeAddress> {
     let function = own.outermost_at(place)?;
     let twin = &other.functions()[other.index_of(&function.name, None)?];
     (own.code_of(function) == other.code_of(twin)).then_some(twin.place)

@@ -5,7 +5,7 @@ use std::io::{BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use analysis::catalog::{Stamp, folder_of};
+use analysis::saved::{Stamp, folder_of};
 use anyhow::{Context, Result, ensure};
 
 /// `None` for anything but a regular file: opening a named pipe would block.

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use analysis::catalog::{Catalog, Limit, ProfileFile, SavedText, Stamp, distance, folder_of};
+use analysis::catalog::{Catalog, Limit, ProfileFile};
+use analysis::saved::{SavedText, Stamp, distance, folder_of};
 use analysis::selection::{Choice, Subject};
 use anyhow::Result;
 use base::parallel;

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use analysis::catalog::folder_of;
+use analysis::saved::folder_of;
 use analysis::selection::{Choice, Selection, Subject, select};
 use anyhow::{Result, bail, ensure};
 use base::cancellation;

@@ -5,7 +5,7 @@ use std::io::{BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
 use std::time::SystemTime;
 
-use analysis::catalog::Stamp;
+use analysis::saved::Stamp;
 use anyhow::{Result, ensure};
 use base::text::has_byte_order_mark;
 use profiles::{Excerpt, Profile};

@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use analysis::catalog::{Catalog, SavedText, Stamp};
+use analysis::catalog::Catalog;
 use analysis::recording::{Recording, has_numbered_name};
 use analysis::reference::{Misfit, Reference};
+use analysis::saved::{SavedText, Stamp};
 use base::file_name;
 use ptx::Document;
 use rustc_hash::FxHashMap;

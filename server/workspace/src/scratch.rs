@@ -7,7 +7,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use analysis::catalog::folder_of;
+use analysis::saved::folder_of;
 use anyhow::{Context, Result};
 use base::file_name;
 use etcetera::BaseStrategy;

@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::time::SystemTime;
 
-use analysis::catalog::{Catalog, Stamp, distance, folder_of};
+use analysis::catalog::Catalog;
 use analysis::evidence::Evidence;
 use analysis::recording::{LocatedSource, Recording};
+use analysis::saved::{Stamp, distance, folder_of};
 use base::SourceFile;
 use regex::Regex;
 use ropey::Rope;

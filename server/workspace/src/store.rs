@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use analysis::catalog::{Catalog, ProfileFile, Stamp};
+use analysis::catalog::{Catalog, ProfileFile};
 use analysis::recording::Recording;
+use analysis::saved::Stamp;
 use base::cancellation;
 use profiles::Profile;
 use profiles::traces::{Container, Progress};

@@ -6,7 +6,7 @@ use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
 
-use analysis::catalog::Stamp;
+use analysis::saved::Stamp;
 use anyhow::{Context, Result, bail};
 use profiles::Profile;
 use profiles::traces::{self, Container, Progress};

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use analysis::catalog::{Catalog, folder_of};
+use analysis::catalog::Catalog;
+use analysis::saved::folder_of;
 use base::cancellation;
 use notify::{Event, RecommendedWatcher, RecursiveMode, Watcher};
 

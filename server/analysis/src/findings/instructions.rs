@@ -7,7 +7,7 @@ use crate::measurement::{Context, Measurement};
 use crate::scoreboards;
 use profiles::{CostUnit, HelperJob, MachineCode, Row};
 use rustc_hash::FxHashMap;
-use sass::cubin::{Cubin, Function, Instruction, Memory, Operation, Place};
+use sass::cubin::{CodeAddress, Cubin, Function, Instruction, Memory, Operation};
 
 use super::finding::SlowMath;
 use super::site::Site;
@@ -19,7 +19,7 @@ const SPIN_LENGTH: usize = 4;
 #[derive(Default)]
 pub struct Instructions {
     /// In the order of the code, without those of the compiler's helpers.
-    pub sites: Vec<(Place, Site)>,
+    pub sites: Vec<(CodeAddress, Site)>,
     pub helpers: Vec<(HelperJob, u64)>,
 }
 
@@ -27,7 +27,7 @@ impl Instructions {
     pub fn of(code: &MachineCode) -> Self {
         let cubin = &*code.cubin;
         let rows = code.counters.rows();
-        let mut caused = FxHashMap::<Place, u64>::default();
+        let mut caused = FxHashMap::<CodeAddress, u64>::default();
         for wait in scoreboards::waits(cubin, &rows)
             .iter()
             .filter(|wait| loaded_space(wait.operation).is_some())
@@ -68,7 +68,7 @@ impl Instructions {
     }
 }
 
-fn site(cubin: &Cubin, place: Place, instruction: Instruction) -> Site {
+fn site(cubin: &Cubin, place: CodeAddress, instruction: Instruction) -> Site {
     let operation = instruction.operation();
     let moves_rows = operation == Operation::AsyncCopy || instruction.mnemonic() == Some("LDSM");
     let (bytes, may_be_double) = match operation {

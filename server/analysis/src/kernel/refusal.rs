@@ -1,11 +1,5 @@
 //! Why a GPU would refuse a kernel's launch.
 
-use base::Limiter;
-
-use super::Kernel;
-use super::assumptions::MAX_BLOCK_DEPTH;
-use crate::occupancy::{MAX_BLOCK_SIZE, Machine};
-
 #[derive(Debug, Clone, PartialEq)]
 pub enum Refusal {
     /// With the cause as a sentence, where that is known.
@@ -28,65 +22,4 @@ pub enum Refusal {
         threads: u32,
         registers: u32,
     },
-}
-
-impl Refusal {
-    /// For a launch that was not measured. `asked` is the block that was given for this very
-    /// kernel.
-    pub(super) fn of(kernel: &Kernel, asked: Option<u32>) -> Option<Self> {
-        if kernel.facts.resources.failed_to_build {
-            return Some(Self::NoCode(None));
-        }
-        let threads = kernel
-            .facts
-            .launch
-            .block_size
-            .filter(|_| !kernel.block_size_is_bound);
-        let of_block = asked
-            .or(threads)
-            .and_then(|threads| Self::of_block(kernel, threads));
-        of_block
-            .or_else(|| Self::of_shared_memory(kernel))
-            .or_else(|| Self::of_registers(kernel, threads?))
-    }
-
-    fn of_block(kernel: &Kernel, threads: u32) -> Option<Self> {
-        let depth = kernel
-            .facts
-            .launch
-            .block_shape
-            .map_or(1, |[_, _, depth]| depth);
-        match (kernel.bounds.required_threads, kernel.bounds.most_threads) {
-            _ if threads > MAX_BLOCK_SIZE => Some(Self::TooManyThreads(threads)),
-            _ if u64::from(depth) > MAX_BLOCK_DEPTH => Some(Self::TooDeep(depth)),
-            (Some(required), _) if required != u64::from(threads) => {
-                Some(Self::NotAsRequired { threads, required })
-            }
-            (_, Some(most)) if most < u64::from(threads) => Some(Self::OverBound { threads, most }),
-            _ => None,
-        }
-    }
-
-    fn of_shared_memory(kernel: &Kernel) -> Option<Self> {
-        let Some(Machine::Hardware(architecture)) = &kernel.machine else {
-            return None;
-        };
-        let parts = [
-            kernel.facts.resources.shared_bytes,
-            kernel.facts.resources.dynamic_shared_bytes,
-        ];
-        let bytes = parts.into_iter().flatten().fold(0, u64::saturating_add);
-        let most = architecture.shared_bytes_per_block();
-        (bytes > most).then_some(Self::SharedMemory { bytes, most })
-    }
-
-    fn of_registers(kernel: &Kernel, threads: u32) -> Option<Self> {
-        let occupancy = kernel.facts.launch.occupancy.as_ref()?;
-        let do_not_fit =
-            occupancy.blocks_per_sm == 0 && occupancy.limiters.contains(&Limiter::Registers);
-        do_not_fit.then_some(Self::Registers {
-            threads,
-            registers: kernel.facts.resources.registers?,
-        })
-    }
 }

@@ -9,7 +9,7 @@ use source::cuda;
 
 use super::{CodeChoice, SelectedText, Selection, source_launch, triton};
 use crate::compilation::{
-    CodeReport, Compilation, Compiled, CompiledKernel, CompiledSource, Currency, Gap, SavedSource,
+    CodeReport, Compilation, Compiled, CompiledKernel, CompiledSource, Freshness, Gap, SavedSource,
     SourceCode,
 };
 use crate::evidence::Evidence;
@@ -48,9 +48,9 @@ pub fn add(
             module: None,
             compiled: Some(Arc::new(compiled)),
         };
-        selection
-            .texts
-            .extend((!text.evidence.kernels.is_empty()).then_some(text));
+        if !text.evidence.kernels.is_empty() {
+            selection.texts.push(text);
+        }
     }
     let known = code.compilations.iter().filter_map(|it| it.architecture());
     let mut architectures: Vec<_> = code
@@ -93,25 +93,27 @@ fn of_compilers(
         else {
             continue;
         };
-        if let Some(newer) = newer_source(compilation, saved).filter(|_| !compilation.is_built()) {
+        if !compilation.is_built()
+            && let Some(newer) = newer_source(compilation, saved)
+        {
             outdated.push(Gap::OlderPtx(compilation.path.clone(), newer.path.clone()));
             continue;
         }
-        let currency = if compilation.is_built() && is_behind {
-            Currency::Old
+        let freshness = if compilation.is_built() && is_behind {
+            Freshness::Old
         } else {
-            Currency::Current
+            Freshness::Current
         };
         usable.push(Compiled {
             compilation: compilation.clone(),
             source: source.clone(),
-            currency,
+            freshness,
             kernels: Vec::new(),
         });
     }
     usable.sort_by_key(|it| {
         (
-            it.currency,
+            it.freshness,
             !it.compilation.is_built(),
             !it.compilation.is_for(architecture),
         )

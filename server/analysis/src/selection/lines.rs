@@ -8,12 +8,13 @@ use profiles::{CostUnit, ReferenceText, SimulatedGpu};
 use ptx::{Document, Function};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::catalog::{Catalog, SavedText, folder_of};
-use crate::evidence::{Candidate, Loss, Place, Remark};
+use crate::catalog::Catalog;
+use crate::evidence::{Candidate, Loss, Proximity, Remark};
 use crate::join::{Fit, Join, Match};
 use crate::recording::{Recording, has_numbered_name, is_extracted};
 use crate::reference::{Misfit, Reference};
 use crate::run::Run;
+use crate::saved::{SavedText, folder_of};
 
 /// The PTX that figures are wanted for.
 #[derive(Clone, Copy)]
@@ -108,7 +109,7 @@ fn stand_in(
     } else {
         is_beside && !is_extracted(path)
     };
-    (may_stand_in || stats.place == Place::Named).then(|| {
+    (may_stand_in || stats.place == Proximity::Named).then(|| {
         Reference::of_simulation(
             &recording.profile,
             measurements,
@@ -129,7 +130,7 @@ fn simulated_gpu(
 ) -> Option<SimulatedGpu> {
     let named = candidates
         .iter()
-        .filter(|it| it.place == Place::Named)
+        .filter(|it| it.place == Proximity::Named)
         .map(|it| &it.recording);
     let below = catalog
         .files
@@ -180,9 +181,10 @@ fn join(text: Text, candidate: &mut Candidate, run: Result<Arc<Run>, Remark>) ->
     let remarks = [
         (!is_match && fit.differing.is_empty()).then_some(Remark::NoKernelInCommon),
         (!fit.differing.is_empty()).then(|| Remark::OtherCode(fit.differing.clone())),
-        rewritten
-            .filter(|_| fit.is_stale)
-            .map(|path| Remark::SavedAfterRun(path.into())),
+        match rewritten {
+            Some(path) if fit.is_stale => Some(Remark::SavedAfterRun(path.into())),
+            _ => None,
+        },
         fit.is_approximate.then_some(Remark::Approximate),
         (is_match && run.profile.cost_unit == CostUnit::Cycles && run.gpu.is_none())
             .then_some(Remark::Unconfigured),
@@ -272,7 +274,7 @@ impl Lines {
                 let join = &self.joins[&index];
                 (
                     candidate.launch.is_none(),
-                    candidate.place != Place::Named,
+                    candidate.place != Proximity::Named,
                     join.likeness(entry),
                 )
             };

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use profiles::{Facts, KernelRecord, Origin, ResourceFacts};
 
-use crate::evidence::Attribution;
+use crate::attribution::Attribution;
 
 const SPILLS_ONLY: &str =
     "Its stack and spills are those of a local build, since the saved listing has none.";

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use profiles::{KernelRecord, MachineCode};
 use ptx::Space;
 use rustc_hash::FxHashMap;
-use sass::cubin::Place;
+use sass::cubin::CodeAddress;
 
 use super::records;
 use crate::blame::main_stalls;
@@ -28,7 +28,7 @@ pub struct MachineKernel {
 pub struct MeasuredInstruction {
     pub measurement: Measurement,
     /// The loads that it waits for. They have no lines yet, so the measurement does not name them.
-    pub waits_for: Vec<(Place, Space)>,
+    pub waits_for: Vec<(CodeAddress, Space)>,
 }
 
 impl MachineKernel {
@@ -71,7 +71,7 @@ impl MachineKernel {
         Kernel::new(name, None, &records, assumed, None)
     }
 
-    pub fn measured(&self) -> BTreeMap<Place, MeasuredInstruction> {
+    pub fn measured(&self) -> BTreeMap<CodeAddress, MeasuredInstruction> {
         let rows = self.code.counters.rows();
         let kernel_cost = total(rows.values().map(|row| row.cost));
         let time = self.record.facts.timing.total_time_ns;

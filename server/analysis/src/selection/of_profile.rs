@@ -7,8 +7,9 @@ use profiles::ReferenceText;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Choice, SelectedText, Selection, candidates, records};
+use crate::attribution::Attribution;
 use crate::catalog::Catalog;
-use crate::evidence::{Attribution, Candidate, Evidence, KernelEvidence, Place, Remark};
+use crate::evidence::{Candidate, Evidence, KernelEvidence, Proximity, Remark};
 use crate::join::Join;
 
 pub fn select(catalog: &Catalog, path: &Path, choice: &Choice) -> Selection {
@@ -17,7 +18,7 @@ pub fn select(catalog: &Catalog, path: &Path, choice: &Choice) -> Selection {
         .files
         .get(path)
         .into_iter()
-        .flat_map(|file| candidates::of_file(file, Place::Named, choice));
+        .flat_map(|file| candidates::of_file(file, Proximity::Named, choice));
     for candidate in all {
         add(&mut selection, candidate, &FxHashSet::default());
     }

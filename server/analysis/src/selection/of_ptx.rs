@@ -11,7 +11,7 @@ use rustc_hash::FxHashSet;
 use super::lines::{self, Text};
 use super::{Choice, candidates, records};
 use crate::catalog::Catalog;
-use crate::evidence::{Candidate, Evidence, Place, Remark};
+use crate::evidence::{Candidate, Evidence, Proximity, Remark};
 
 pub fn select(
     catalog: &Catalog,
@@ -82,6 +82,6 @@ fn is_worth_listing(candidate: &Candidate, has_lines: bool) -> bool {
         .fit
         .as_ref()
         .is_some_and(|fit| !fit.differing.is_empty());
-    let was_expected = has_namesakes || is_run && candidate.place == Place::Beside;
-    candidate.is_used || candidate.place == Place::Named || was_expected && !has_lines
+    let was_expected = has_namesakes || is_run && candidate.place == Proximity::Beside;
+    candidate.is_used || candidate.place == Proximity::Named || was_expected && !has_lines
 }

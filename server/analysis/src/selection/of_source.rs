@@ -180,7 +180,9 @@ fn simulated_texts(
             module: None,
             compiled: None,
         };
-        texts.extend((!measured_kernels(&text).is_empty()).then_some(text));
+        if !measured_kernels(&text).is_empty() {
+            texts.push(text);
+        }
     }
     texts
 }

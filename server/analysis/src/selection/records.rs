@@ -12,20 +12,21 @@ use rustc_hash::FxHashMap;
 use super::contradictions::{Bounds, declares_shared_outside_kernels};
 use super::lines::{Lines, Text};
 use crate::align::{Alignment, Side};
+use crate::attribution::{Attribution, Doubt};
 use crate::catalog::Catalog;
-use crate::evidence::{Attribution, Candidate, Doubt, KernelEvidence, Loss, Place};
+use crate::evidence::{Candidate, KernelEvidence, Loss, Proximity};
 use crate::join::{Likeness, MIN_SIMILARITY};
 use crate::names::NameIndex;
 
 /// The launches or builds of one kernel and architecture in one candidate.
-struct Offer<'a> {
+struct RecordGroup<'a> {
     candidate: usize,
     records: Vec<&'a KernelRecord>,
     /// The entries that its name fits.
     entries: usize,
 }
 
-struct Judge<'a> {
+struct RecordSelector<'a> {
     catalog: &'a Catalog,
     text: Text<'a>,
     candidates: &'a [Candidate],
@@ -43,7 +44,7 @@ pub fn choose(
 ) -> FxHashMap<Arc<str>, KernelEvidence> {
     let has_outer_arrays = LazyCell::new(|| declares_shared_outside_kernels(text.document));
     let simulations = simulations(candidates, lines);
-    let judge = Judge {
+    let selector = RecordSelector {
         catalog,
         text,
         candidates,
@@ -51,26 +52,26 @@ pub fn choose(
         simulations,
         has_outer_arrays: &|| *has_outer_arrays,
     };
-    let mut offers = offers(text.document, candidates, lines);
+    let mut groups = groups(text.document, candidates, lines);
     for (_, kernel) in lines.losses.keys() {
-        offers.entry(kernel.clone()).or_default();
+        groups.entry(kernel.clone()).or_default();
     }
     for kernel in candidates
         .iter()
         .flat_map(|candidate| &candidate.fit)
         .flat_map(|fit| &fit.differing)
     {
-        offers.entry(kernel.clone()).or_default();
+        groups.entry(kernel.clone()).or_default();
     }
-    let judged = offers.into_iter().filter_map(|(name, offers)| {
+    let selected = groups.into_iter().filter_map(|(name, groups)| {
         // A dump has the kernel once for each architecture. The measured copy counts.
         let entry = text
             .document
             .functions_named(&name)
             .min_by_key(|entry| lines.winner(entry).is_none())?;
-        Some((name, judge.kernel(entry, offers)))
+        Some((name, selector.kernel(entry, groups)))
     });
-    judged.collect()
+    selected.collect()
 }
 
 /// One group for each kernel, architecture and module, in the profile's order. `launch` picks one
@@ -100,7 +101,11 @@ pub fn summed(records: &[&KernelRecord]) -> KernelRecord {
                 .map(|record| &record.facts)
                 .collect::<Vec<_>>(),
         ),
-        launch: records[0].launch.filter(|_| records.len() == 1),
+        launch: if records.len() == 1 {
+            records[0].launch
+        } else {
+            None
+        },
         code: summed_code(records).or_else(|| records[0].code.clone()),
         ..records[0].clone()
     }
@@ -111,7 +116,10 @@ fn summed_code(records: &[&KernelRecord]) -> Option<Arc<MachineCode>> {
     let mut codes = records
         .iter()
         .filter_map(|record| record.counted_instructions());
-    let first = codes.next().filter(|_| records.len() > 1)?;
+    if records.len() < 2 {
+        return None;
+    }
+    let first = codes.next()?;
     let same = codes.filter(|code| Arc::ptr_eq(&code.cubin, &first.cubin));
     let counters = Counters::sum([first].into_iter().chain(same).map(|code| &code.counters));
     Some(Arc::new(MachineCode {
@@ -133,11 +141,11 @@ fn simulations<'a>(candidates: &'a [Candidate], lines: &Lines) -> FxHashMap<&'a 
 }
 
 /// By the name of the entry, in the order of the candidates.
-fn offers<'a>(
+fn groups<'a>(
     document: &Document,
     candidates: &'a [Candidate],
     lines: &Lines,
-) -> FxHashMap<Arc<str>, Vec<Offer<'a>>> {
+) -> FxHashMap<Arc<str>, Vec<RecordGroup<'a>>> {
     let entries = || {
         document
             .functions()
@@ -150,7 +158,7 @@ fn offers<'a>(
         names.dedup();
         (NameIndex::new(names.clone()), names)
     });
-    let mut offers = FxHashMap::<_, Vec<_>>::default();
+    let mut groups = FxHashMap::<_, Vec<_>>::default();
     for (index, candidate) in candidates.iter().enumerate() {
         let profile = &candidate.recording.profile;
         let join = lines.joins.get(&index);
@@ -193,34 +201,34 @@ fn offers<'a>(
                         .collect()
                 });
             for name in &names {
-                let offer = Offer {
+                let group = RecordGroup {
                     candidate: index,
                     records: records.clone(),
                     entries: names.len(),
                 };
-                offers.entry(name.clone()).or_default().push(offer);
+                groups.entry(name.clone()).or_default().push(group);
             }
         }
     }
-    offers
+    groups
 }
 
-impl Judge<'_> {
-    fn kernel(&self, entry: &Function, mut offers: Vec<Offer>) -> KernelEvidence {
+impl RecordSelector<'_> {
+    fn kernel(&self, entry: &Function, mut groups: Vec<RecordGroup>) -> KernelEvidence {
         let winner = self.lines.winner(entry);
         let mut losses = self.losses_of_lines(entry);
         let mut records = Vec::<Attribution>::new();
-        offers.sort_by_cached_key(|offer| {
+        groups.sort_by_cached_key(|group| {
             (
-                Some(offer.candidate) != winner,
-                !self.is_own_log(offer.candidate, entry),
+                Some(group.candidate) != winner,
+                !self.is_own_log(group.candidate, entry),
             )
         });
         let bounds =
             LazyCell::new(|| Bounds::new(self.text.document, entry, (self.has_outer_arrays)()));
-        for offer in offers {
-            let index = offer.candidate;
-            let verdict = self.attribute(entry, offer, &|facts| {
+        for group in groups {
+            let index = group.candidate;
+            let verdict = self.attribute(entry, group, &|facts| {
                 bounds.contradiction(facts).map(Loss::Contradicts)
             });
             match verdict.and_then(|found| rival(&records, &found).map_or(Ok(found), Err)) {
@@ -263,11 +271,11 @@ impl Judge<'_> {
     fn attribute(
         &self,
         entry: &Function,
-        Offer {
+        RecordGroup {
             candidate: index,
             mut records,
             entries,
-        }: Offer,
+        }: RecordGroup,
         contradiction: &dyn Fn(&Facts) -> Option<Loss>,
     ) -> Result<Attribution, Loss> {
         let candidate = &self.candidates[index];
@@ -278,7 +286,9 @@ impl Judge<'_> {
                 // Autotuned variants share a name, so some of the launches may be this kernel's.
                 let loss = contradiction(&records[0].facts);
                 records.retain(|record| contradiction(&record.facts).is_none());
-                if let Some(loss) = loss.filter(|_| records.is_empty()) {
+                if records.is_empty()
+                    && let Some(loss) = loss
+                {
                     return Err(loss);
                 }
                 self.doubt_by_age(candidate, entry, records[0])
@@ -286,7 +296,7 @@ impl Judge<'_> {
         };
         let is_of_build = candidate.recording.profile.format.origin == Origin::SavedLog;
         match doubt {
-            Some(doubt) if is_of_build && candidate.place != Place::Named => {
+            Some(doubt) if is_of_build && candidate.place != Proximity::Named => {
                 Err(Loss::Outdated(doubt))
             }
             _ => Ok(candidate.attribution(summed(&records), entries, doubt)),
@@ -332,7 +342,7 @@ impl Judge<'_> {
 
     /// A log that lies with another PTX file, or with a run that is not shown, is about that one.
     fn check_owner(&self, log: &Candidate, entry: &Function) -> Result<(), Loss> {
-        if log.place == Place::Named {
+        if log.place == Proximity::Named {
             return Ok(());
         }
         let simulation = self.simulations.get(log.recording.folder());
@@ -360,11 +370,11 @@ impl Judge<'_> {
     fn owner(&self, log: &Candidate) -> Option<PathBuf> {
         let folder = log.recording.folder();
         let of_stem = log.recording.path.with_extension("ptx");
-        let namesake = self
-            .text
-            .path
-            .and_then(Path::file_name)
-            .filter(|_| !log.place.is_near());
+        let namesake = if log.place.is_near() {
+            None
+        } else {
+            self.text.path.and_then(Path::file_name)
+        };
         let mut names = of_stem.file_name().into_iter().chain(namesake);
         names
             .find(|name| self.catalog.has_file(folder, name))
@@ -408,7 +418,7 @@ impl Judge<'_> {
     fn is_own_log(&self, log: usize, entry: &Function) -> bool {
         let has_its_stem =
             Some(&*self.candidates[log].recording.path.with_extension("ptx")) == self.text.path;
-        self.candidates[log].place == Place::Named
+        self.candidates[log].place == Proximity::Named
             || has_its_stem
             || self.is_log_of_shown_run(log, entry)
     }
@@ -423,7 +433,10 @@ impl Judge<'_> {
         // A launch shape alone, as Triton's metadata has, outlasts an edit.
         let has_figures = facts.resources.registers.is_some()
             || facts.timing.total_time_ns.or(facts.timing.cycles).is_some();
-        let saved = self.text.saved.filter(|_| has_figures)?;
+        if !has_figures {
+            return None;
+        }
+        let saved = self.text.saved?;
         if is_edited(self.text.document, entry, &saved.document) {
             return Some(Doubt::Changed);
         }

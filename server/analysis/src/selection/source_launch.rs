@@ -10,8 +10,9 @@ use ptx::syntax::Syntax;
 use rustc_hash::FxHashMap;
 use source::{Definition, cuda};
 
+use crate::attribution::Attribution;
 use crate::compilation::{Compilation, Compiled, CompiledKernel, Declared, Gap, SavedSource};
-use crate::evidence::{Attribution, KernelEvidence};
+use crate::evidence::KernelEvidence;
 use crate::kernel::AssumedLaunch;
 
 const LAUNCH: Format = Format {
@@ -103,7 +104,9 @@ fn declared(
         match AssumedLaunch::from_comment(text).map(|it| with_indexes(it?, &parameter_names)) {
             Some(Err(mistake)) => {
                 let gap = Gap::BadComment(place, mistake);
-                gaps.extend((!gaps.contains(&gap)).then_some(gap));
+                if !gaps.contains(&gap) {
+                    gaps.push(gap);
+                }
                 None
             }
             parsed => parsed.and_then(Result::ok).map(|launch| (place, launch)),
@@ -126,10 +129,10 @@ fn definition_of<'a>(
             .definitions()
             .into_iter()
             .filter(|definition| definition.name == name);
-        Some((
-            &*file.path,
-            namesakes.next().filter(|_| namesakes.next().is_none())?,
-        ))
+        match (namesakes.next(), namesakes.next()) {
+            (Some(only), None) => Some((&*file.path, only)),
+            _ => None,
+        }
     };
     match &kernel.definition {
         Some(own) => only_namesake(saved, &own.name).or(Some((&saved.path, own))),

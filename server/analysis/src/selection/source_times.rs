@@ -6,21 +6,14 @@ use std::sync::Arc;
 use base::names;
 use profiles::{Facts, KernelRecord, function_name, is_library_kernel};
 use rustc_hash::{FxHashMap, FxHashSet};
-use source::Definition;
 
 use super::lines::{self, Text};
+use super::outcome::KernelTime;
 use super::{Selection, records};
+use crate::attribution::Doubt;
 use crate::catalog::Catalog;
 use crate::compilation::SavedSource;
-use crate::evidence::{Attribution, Candidate, Doubt, Evidence, Place};
-
-#[derive(Clone)]
-pub struct KernelTime {
-    pub definition: Definition,
-    /// How many instances, configurations or blocks are summed.
-    pub variants: usize,
-    pub source: Attribution,
-}
+use crate::evidence::{Candidate, Evidence, Proximity};
 
 /// `candidates` have the best first.
 pub fn add(selection: &mut Selection, catalog: &Catalog, candidates: &[Candidate]) {
@@ -48,7 +41,7 @@ pub fn add(selection: &mut Selection, catalog: &Catalog, candidates: &[Candidate
     selection.profiles.extend(
         traces
             .into_iter()
-            .filter(|trace| trace.is_used || trace.place == Place::Named),
+            .filter(|trace| trace.is_used || trace.place == Proximity::Named),
     );
 }
 

@@ -6,7 +6,7 @@ use base::Arch;
 use source::python;
 
 use crate::compilation::{
-    Compilation, Compiled, CompiledKernel, CompiledSource, Currency, Gap, SavedSource, SourceCode,
+    Compilation, Compiled, CompiledKernel, CompiledSource, Freshness, Gap, SavedSource, SourceCode,
 };
 
 /// Every configuration of each function, the newest first.
@@ -40,7 +40,9 @@ pub fn configurations(
     refused.sort_unstable();
     refused.dedup();
     gaps.extend(refused.into_iter().cloned().map(Gap::OtherText));
-    gaps.extend((code.unread_entries > 0).then_some(Gap::UnreadEntries(code.unread_entries)));
+    if code.unread_entries > 0 {
+        gaps.push(Gap::UnreadEntries(code.unread_entries));
+    }
 
     if shown.iter().any(|it| it.compilation.is_for(architecture)) {
         shown.retain(|it| it.compilation.is_for(architecture));
@@ -51,17 +53,17 @@ pub fn configurations(
 fn of_present_text(entry: &Arc<Compilation>, saved: &Arc<SavedSource>) -> Option<Compiled> {
     let first_seen = &entry.sources[0].file;
     let present = function_of(entry, saved)?;
-    let (file, function, currency) = match fitting_function(entry, first_seen) {
+    let (file, function, freshness) = match fitting_function(entry, first_seen) {
         // An edit that was seen tells more than the positions can.
         Some(earlier) if earlier.fingerprint != present.fingerprint => return None,
         Some(earlier) if entry.stamp.modified >= first_seen.stamp.modified => {
-            (first_seen, earlier, Currency::Current)
+            (first_seen, earlier, Freshness::Current)
         }
-        Some(earlier) => (first_seen, earlier, Currency::Unconfirmed),
+        Some(earlier) => (first_seen, earlier, Freshness::Unconfirmed),
         None => (
             saved,
             fitting_function(entry, saved)?,
-            Currency::Unconfirmed,
+            Freshness::Unconfirmed,
         ),
     };
     let symbol = entry
@@ -77,7 +79,7 @@ fn of_present_text(entry: &Arc<Compilation>, saved: &Arc<SavedSource>) -> Option
             file: file.clone(),
             recorded: entry.sources[0].recorded.clone(),
         },
-        currency,
+        freshness,
         kernels: vec![CompiledKernel {
             symbol,
             definition: Some(function.definition.clone()),
@@ -135,5 +137,5 @@ fn replaces(newer: &Compiled, older: &Compiled) -> bool {
             .as_ref()
             .map(|definition| definition.name_line)
     };
-    key(newer) == key(older) && (newer.currency < older.currency || line(newer) != line(older))
+    key(newer) == key(older) && (newer.freshness < older.freshness || line(newer) != line(older))
 }

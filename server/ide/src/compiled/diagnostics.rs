@@ -39,7 +39,7 @@ fn place(message: Diagnostic, instances: &[Instance], text: &Rope) -> Option<Dia
     let own_line = instance.lines_of(statement).first().copied();
     Some(Diagnostic {
         range: code_range(text, own_line.or_else(|| instance.line())?),
-        message: format!("{}{}", message.message, mark(instance.currency())),
+        message: format!("{}{}", message.message, mark(instance.freshness())),
         ..message
     })
 }

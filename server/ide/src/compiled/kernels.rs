@@ -89,7 +89,7 @@ pub fn explain(instances: &[Instance], line: Line, word: &str) -> Option<String>
         "Its code is from {}.",
         words::prose(&status::origin(&first.compiled.compilation))
     ));
-    sections.extend(caveat(first.currency()).map(String::from));
+    sections.extend(caveat(first.freshness()).map(String::from));
     Some(sections.join("\n\n"))
 }
 
@@ -127,7 +127,7 @@ fn title(instance: &Instance, siblings: &[&Instance]) -> String {
     if parts.is_empty() {
         parts.push("show the PTX".into());
     }
-    format!("{label}{}{}", parts.join(" · "), mark(instance.currency()))
+    format!("{label}{}{}", parts.join(" · "), mark(instance.freshness()))
 }
 
 /// As in `fix first: bank conflicts on line 52`.

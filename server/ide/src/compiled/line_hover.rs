@@ -52,7 +52,7 @@ fn section(fault: String, instance: &Instance, statement: usize, variants: Vec<S
     if variants.len() > 1 {
         paragraphs.push(variants.join("\n"));
     }
-    paragraphs.extend(hint::caveat(instance.currency()).map(String::from));
+    paragraphs.extend(hint::caveat(instance.freshness()).map(String::from));
     paragraphs.join("\n\n")
 }
 

@@ -1,6 +1,6 @@
 //! Where a source file's PTX is from, or why it has none and how to get some.
 
-use analysis::compilation::{CodeReport, Compilation, Currency, Gap, Maker};
+use analysis::compilation::{CodeReport, Compilation, Freshness, Gap, Maker};
 use base::Arch;
 use serde::Serialize;
 
@@ -71,7 +71,7 @@ pub fn summary(program: &Program) -> Option<String> {
         .texts
         .iter()
         .flat_map(|text| &text.compiled)
-        .any(|it| it.currency == Currency::Old);
+        .any(|it| it.freshness == Freshness::Old);
     let old = if has_old {
         " The hints are those of the last build."
     } else {

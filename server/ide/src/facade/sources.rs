@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use analysis::catalog::folder_of;
 use analysis::evidence::Evidence;
+use analysis::saved::folder_of;
 use base::SourceFile;
 use ropey::Rope;
 use workspace::{files, sources};

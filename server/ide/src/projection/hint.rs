@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use analysis::compilation::Currency;
+use analysis::compilation::Freshness;
 use analysis::measurement::Metric;
 
 use super::row::{PredictedAccess, Pressure, Row};
@@ -62,9 +62,9 @@ pub fn of_line(rows: &[Row], earlier: Option<&Earlier>, shown: &Hints) -> Option
         parts.sort_by_key(|part| part.kind == PartKind::Figure);
     }
 
-    let currency = speaking.first()?.currency();
-    parts.last_mut()?.text += mark(currency);
-    if currency == Currency::Old {
+    let freshness = speaking.first()?.freshness();
+    parts.last_mut()?.text += mark(freshness);
+    if freshness == Freshness::Old {
         for part in &mut parts {
             part.kind = PartKind::Stale;
         }
@@ -116,21 +116,21 @@ pub fn spill_verdict(row: &Row) -> Option<String> {
 }
 
 /// What follows a hint or a lens that may not be of the present text.
-pub fn mark(currency: Currency) -> &'static str {
-    match currency {
-        Currency::Current => "",
-        Currency::Unconfirmed => " (may be old)",
-        Currency::Old => " (old)",
+pub fn mark(freshness: Freshness) -> &'static str {
+    match freshness {
+        Freshness::Current => "",
+        Freshness::Unconfirmed => " (may be old)",
+        Freshness::Old => " (old)",
     }
 }
 
 /// The rows of the code that was measured, or else those that can be trusted most.
 fn speaking(rows: &[Row]) -> Vec<&Row> {
     let measured = rows.first().filter(|row| row.measured.is_some());
-    let best = rows.iter().map(Row::currency).min();
+    let best = rows.iter().map(Row::freshness).min();
     let speaks = |row: &&Row| match measured {
         Some(measured) => row.code == measured.code,
-        None => Some(row.currency()) == best,
+        None => Some(row.freshness()) == best,
     };
     rows.iter().filter(speaks).collect()
 }
@@ -167,13 +167,15 @@ fn pressure_parts(pressure: &Pressure) -> Vec<Part> {
 }
 
 /// Why figures may not be of the present text.
-pub fn caveat(currency: Currency) -> Option<&'static str> {
-    match currency {
-        Currency::Current => None,
-        Currency::Unconfirmed => Some(
+pub fn caveat(freshness: Freshness) -> Option<&'static str> {
+    match freshness {
+        Freshness::Current => None,
+        Freshness::Unconfirmed => Some(
             "The file was saved after Triton compiled this. The function's layout is the same, but an edit that moves \
              nothing, such as + to -, cannot be ruled out.",
         ),
-        Currency::Old => Some("These figures are old: the file has changed since it was compiled."),
+        Freshness::Old => {
+            Some("These figures are old: the file has changed since it was compiled.")
+        }
     }
 }

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use analysis::compilation::Currency;
+use analysis::compilation::Freshness;
 use analysis::measurement::{Measurement, Metric};
 use base::{Line, SourceChain};
 use model::predict::Prediction;
-use sass::cubin::Place;
+use sass::cubin::CodeAddress;
 
 use crate::findings::{Fault, Grade};
 
@@ -14,7 +14,7 @@ use crate::findings::{Fault, Grade};
 pub enum InstructionId {
     /// The index of a statement of PTX.
     Statement(usize),
-    Machine(Place),
+    Machine(CodeAddress),
 }
 
 #[derive(Clone)]
@@ -45,7 +45,7 @@ pub struct Variant {
     pub label: String,
     /// How many variants its kernel has.
     pub count: usize,
-    pub currency: Currency,
+    pub freshness: Freshness,
 }
 
 #[derive(Clone)]
@@ -123,10 +123,10 @@ impl Row {
         self.measurement().filter(|it| !it.stale)?.share
     }
 
-    pub fn currency(&self) -> Currency {
+    pub fn freshness(&self) -> Freshness {
         self.variant
             .as_ref()
-            .map_or(Currency::Current, |variant| variant.currency)
+            .map_or(Freshness::Current, |variant| variant.freshness)
     }
 
     /// A call that only leads to another file, where the hot lines are. A kernel's own calls count

@@ -9,7 +9,7 @@ use analysis::selection::machine_code::MachineKernel;
 use base::Line;
 use model::predict::Prediction;
 use ptx::Function;
-use sass::cubin::Place;
+use sass::cubin::CodeAddress;
 
 use super::row::{InstructionId, PredictedAccess, Row};
 use crate::hints::MAX_HINTS;
@@ -102,7 +102,7 @@ pub fn hottest(view: &View, metric: Metric, entry: Option<&Function>, limit: usi
 /// The rows of a kernel's machine code. `line_of` says where each instruction is listed.
 pub fn of_machine_code(
     kernel: &MachineKernel,
-    line_of: impl Fn(Place) -> Option<Line>,
+    line_of: impl Fn(CodeAddress) -> Option<Line>,
 ) -> Vec<Row> {
     let name: Arc<str> = kernel.record.name.as_str().into();
     let mut rows = Vec::new();

@@ -4,6 +4,7 @@ use super::evaluate::{self, extender};
 use super::memory::{Location, Memory};
 use super::parameters::ParameterBytes;
 use super::program::{Action, PreparedAccess, Slot};
+use super::value::Written;
 use super::value::{LANES, Value, lanes_of, mix, stand_in};
 use super::warp::Turn;
 use super::{AccessEvent, Arrival, Observer, Step};
@@ -12,13 +13,6 @@ use crate::code::{Register, Space, Synchronization, Transfer, Type};
 /// An access that spans more touches many sectors, each of which is work for an observer.
 const SCATTERED_BYTES: u64 = 256;
 const SCATTERED_WORK: u64 = 600;
-
-/// The lanes that an instruction writes, and those in which unknown data decided that.
-#[derive(Clone, Copy)]
-pub struct Written {
-    pub lanes: u32,
-    pub unknown: u32,
-}
 
 impl<O: Observer> Turn<'_, '_, O> {
     /// Gives its arrival at a barrier, if it is one.

@@ -81,3 +81,10 @@ pub(super) fn mix(mut bits: u64) -> u64 {
 pub(super) fn stand_in(seed: u64) -> u64 {
     mix(seed) & 0x007F_FFFF_007F_FFFF | 0x3F80_0000_3F80_0000
 }
+
+/// The lanes that an instruction writes, and those in which unknown data decided that.
+#[derive(Clone, Copy)]
+pub struct Written {
+    pub lanes: u32,
+    pub unknown: u32,
+}

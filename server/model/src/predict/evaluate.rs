@@ -217,7 +217,10 @@ impl Evaluator {
         let identity = fingerprint((
             statement,
             *round,
-            history.filter(|_| spread < Spread::Freely).ok_or(self.warp),
+            match history {
+                Some(history) if spread < Spread::Freely => Ok(history),
+                _ => Err(self.warp),
+            },
         ));
         self.sets.choose(Choice {
             condition,

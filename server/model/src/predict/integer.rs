@@ -99,20 +99,21 @@ impl Arithmetic {
         let power = self
             .constant(&b)
             .filter(|&divisor| divisor > 0 && divisor.count_ones() == 1);
-        match power.filter(|_| !of.is_signed() || self.is_natural(&a)) {
-            Some(power) if how == Integer::Remainder => {
+        let is_natural = !of.is_signed() || self.is_natural(&a);
+        match power {
+            Some(power) if is_natural && how == Integer::Remainder => {
                 self.bitwise(Bitwise::And, &a, &(power - 1).into())
             }
-            Some(power) => self.shift_right(
+            Some(power) if is_natural => self.shift_right(
                 &a,
                 &i64::from(power.trailing_zeros()).into(),
                 of.bits(),
                 false,
             ),
-            None if b.unknown.is_none() && !b.offsets.all(self.live, |divisor| divisor != 0) => {
+            _ if b.unknown.is_none() && !b.offsets.all(self.live, |divisor| divisor != 0) => {
                 Err(self.own_doubt())
             }
-            None => self.of_known(how, of, &[a, b]),
+            _ => self.of_known(how, of, &[a, b]),
         }
     }
 

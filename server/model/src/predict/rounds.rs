@@ -114,10 +114,10 @@ impl Runner<'_> {
                 self.evaluator.choose(spread, history, doubt)
             };
             (path.active, rest) = self.evaluator.sets.divide(rest, takes);
-            for value in Rc::make_mut(&mut path.carried)
-                .iter_mut()
-                .filter(|_| spread > Spread::Never)
-            {
+            if spread == Spread::Never {
+                continue;
+            }
+            for value in Rc::make_mut(&mut path.carried) {
                 let is_from_loop = match value {
                     Value::Number(number) => number.id() > Some(first_id),
                     Value::Predicate(set) => self.evaluator.sets.is_newer(*set, first_choice),

@@ -2,7 +2,6 @@
 
 use super::arithmetic::{Arithmetic, Outcome, Rows};
 use super::fingerprint::fingerprint;
-use super::lanes::Lanes;
 use super::number::{Number, Unknown};
 use super::prediction::Doubt;
 

@@ -163,7 +163,10 @@ impl Sets {
 
     /// The set in a warp that passes every bounds check.
     pub fn usual(&mut self, set: Set) -> Set {
-        let Some(node) = self.root(set).filter(|_| self.summary(set).has_check) else {
+        if !self.summary(set).has_check {
+            return set;
+        }
+        let Some(node) = self.root(set) else {
             return set;
         };
         if let Some(&known) = self.usual.get(&set) {
@@ -260,7 +263,10 @@ impl Sets {
     }
 
     fn bound(&mut self, set: Set, how: Combine, free: Spread) -> Set {
-        let Some(node) = self.root(set).filter(|_| self.summary(set).spread >= free) else {
+        if self.summary(set).spread < free {
+            return set;
+        }
+        let Some(node) = self.root(set) else {
             return set;
         };
         if let Some(&known) = self.bounded.get(&(how, free, set)) {

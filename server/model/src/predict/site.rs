@@ -139,22 +139,22 @@ impl Site {
             is_cheap_split: self.splitting_warps != 0 && (is_at_one_edge || !self.parts_many_lanes),
             is_leaders_store: false,
             array: None,
-            example: self
-                .example
-                .filter(|_| !self.is_unbounded)
-                .map(|example| example.1),
+            example: match self.example {
+                Some((_, example)) if !self.is_unbounded => Some(example),
+                _ => None,
+            },
             shared_side: None,
         })
     }
 
     fn bounds(&self, parts: fn(&Sums) -> ([u32; 2], u32)) -> Bounds {
+        if self.is_unbounded {
+            return Bounds::ANY;
+        }
         let means = self.contexts.values().map(parts).map(|(ends, divisor)| {
             let [least, most] = ends.map(|end| f64::from(end) / f64::from(divisor));
             Bounds { least, most }
         });
-        means
-            .reduce(Bounds::union)
-            .filter(|_| !self.is_unbounded)
-            .unwrap_or(Bounds::ANY)
+        means.reduce(Bounds::union).unwrap_or(Bounds::ANY)
     }
 }

@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use super::SimulatedGpu;
 use crate::{Facts, Format, KernelRecord, LaunchFacts, Profile, TimingFacts};
 
-pub const FORMAT: Format = super::format("gpgpu-sim-log", "GPGPU-Sim log");
+pub const FORMAT: Format = Format::of_launch("gpgpu-sim-log", "GPGPU-Sim log");
 
 static RESOURCES: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"Kernel '([^']+)' *: regs=([0-9]+), lmem=[0-9]+, smem=([0-9]+)").unwrap()
@@ -135,7 +135,10 @@ impl<'a> Log<'a> {
     fn read_limits(&mut self, limits: &str) -> Option<()> {
         // With several launches queued, the line may be about any of them.
         let waiting: usize = self.running.values().map(VecDeque::len).sum();
-        let launch = self.launches.last_mut().filter(|_| waiting == 1)?;
+        if waiting != 1 {
+            return None;
+        }
+        let launch = self.launches.last_mut()?;
         let (blocks, limiters) = limits.split_once(", limited by:")?;
         let blocks = blocks.trim().parse().ok()?;
         let words = [

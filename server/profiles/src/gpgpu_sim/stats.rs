@@ -9,7 +9,7 @@ use crate::{
     Accesses, CostUnit, Detail, Format, Measurements, Module, Profile, ReferenceText, Row, plain,
 };
 
-pub const FORMAT: Format = super::format("gpgpu-sim", "GPGPU-Sim stats");
+pub const FORMAT: Format = Format::of_launch("gpgpu-sim", "GPGPU-Sim stats");
 
 /// As the simulator writes it.
 pub const START: &str = "kernel line : count latency dram_traffic";
@@ -58,9 +58,7 @@ pub fn stream(mut source: impl BufRead, expected_bytes: u64) -> Result<Profile> 
             (columns, rows) = header(rows).context("it has no header")?;
         }
         add_rows(&mut profile, &columns, rows)?;
-        if let Some(Measurements { rows, .. }) =
-            profile.measurements.last_mut().filter(|_| is_first)
-        {
+        if is_first && let Some(Measurements { rows, .. }) = profile.measurements.last_mut() {
             rows.reserve(rows.len() * (expected_bytes / BLOCK_BYTES) as usize);
         }
         block.clear();

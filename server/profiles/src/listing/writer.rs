@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use base::{Line, SourceChain, file_name};
 use rustc_hash::FxHashSet;
-use sass::cubin::{Function, Instruction, Operation, Place};
+use sass::cubin::{CodeAddress, Function, Instruction, Operation};
 
 use super::{Disassembly, Listed, Listing, Locate, fingerprint, functions};
 use crate::MachineCode;
@@ -60,7 +60,7 @@ impl Writer<'_> {
         }
     }
 
-    fn function(&mut self, function: &Function, instructions: &[(Place, Instruction)]) {
+    fn function(&mut self, function: &Function, instructions: &[(CodeAddress, Instruction)]) {
         let is_callee = function.place != self.code.function().place;
         let keyword = if is_callee { ".func" } else { ".entry" };
         self.line(&format!("{keyword} {}", function.name));
@@ -98,7 +98,7 @@ impl Writer<'_> {
         self.line("}");
     }
 
-    fn origin(&self, place: Place) -> (Option<Line>, SourceChain) {
+    fn origin(&self, place: CodeAddress) -> (Option<Line>, SourceChain) {
         let line = self.code.cubin.line_at(place).map(|at| at.line);
         let own = self.code.cubin.source_at(place);
         let Some(locate) = self.locate else {

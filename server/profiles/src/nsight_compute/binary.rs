@@ -6,7 +6,7 @@ use base::Arch;
 use base::file_name;
 use regex::Regex;
 use rustc_hash::FxHashMap;
-use sass::cubin::{Cubin, Function, Place, Text};
+use sass::cubin::{CodeAddress, Cubin, Function, Text};
 
 use super::wire;
 use crate::Module;
@@ -37,7 +37,7 @@ pub struct Binary {
 pub struct Load {
     address: u64,
     size: u64,
-    place: Place,
+    place: CodeAddress,
 }
 
 /// The profile's modules. A text that was loaded several times is one module.
@@ -89,7 +89,7 @@ impl Binary {
         self.cubin.as_ref()?.as_ref().ok()
     }
 
-    pub fn place_of(&self, address: u64) -> Option<Place> {
+    pub fn place_of(&self, address: u64) -> Option<CodeAddress> {
         let after = self.loads.partition_point(|load| load.address <= address);
         self.loads[..after].last()?.place_of(address)
     }
@@ -104,7 +104,7 @@ impl Load {
         }
     }
 
-    pub fn place_of(&self, address: u64) -> Option<Place> {
+    pub fn place_of(&self, address: u64) -> Option<CodeAddress> {
         let offset = address
             .checked_sub(self.address)
             .filter(|&offset| offset < self.size)?;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use sass::cubin::{Function, Place};
+use sass::cubin::{CodeAddress, Function};
 
 use super::binary::{Binary, Load};
 use super::metrics::{Metrics, Names};
@@ -106,7 +106,7 @@ impl KernelResult {
         let place = |address| {
             let own = own_load.and_then(|load| load.place_of(address));
             own.or_else(|| binary.place_of(address))
-                .unwrap_or(Place::UNKNOWN)
+                .unwrap_or(CodeAddress::UNKNOWN)
         };
         let series = self.metrics.series.drain(..).map(|(counter, values)| {
             (
@@ -136,7 +136,12 @@ fn code_gap(binary: &Binary, code: Option<&MachineCode>) -> Option<CodeGap> {
         }));
     };
     let has_counts = code.counters.places().next().is_some();
-    if has_counts && code.counters.places().all(|place| place == Place::UNKNOWN) {
+    if has_counts
+        && code
+            .counters
+            .places()
+            .all(|place| place == CodeAddress::UNKNOWN)
+    {
         return Some(CodeGap::NoLoadAddress);
     }
     (!code.has_ptx_lines() && !code.has_source_lines()).then_some(CodeGap::NoLineInformation)

@@ -12,8 +12,8 @@ use super::remarks::Remarks;
 use super::{INTERLEAVED, ITEMS, QUOTE, SYMBOL, amount};
 use crate::{Facts, Format, KernelRecord, Profile, ResourceFacts};
 
-pub const NVLINK: Format = super::format("nvlink", "nvlink or driver link log");
-pub const CUOBJDUMP: Format = super::format("cuobjdump", "cuobjdump resource usage");
+pub const NVLINK: Format = Format::of_log("nvlink", "nvlink or driver link log");
+pub const CUOBJDUMP: Format = Format::of_log("cuobjdump", "cuobjdump resource usage");
 
 /// From sm_90 on, linked code counts the block's reserved shared memory as its own. ptxas and
 /// profilers do not.
@@ -81,7 +81,9 @@ pub fn read_link_log(text: &str) -> Profile {
             ..Facts::default()
         };
         let mut build = linked(name, arch, facts, amount(items, "cmem[0]"));
-        build.notes.extend(mixed.then(|| INTERLEAVED.into()));
+        if *mixed {
+            build.notes.push(INTERLEAVED.into());
+        }
         remarks.apply(&mut build, message.get_match().start());
         builds.push(build);
     }

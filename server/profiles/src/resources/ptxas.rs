@@ -14,7 +14,7 @@ use super::warnings::{self, Warning};
 use super::{INTERLEAVED, ITEMS, QUOTE, SYMBOL, amount};
 use crate::{CompilerWarning, Format, KernelRecord, Profile};
 
-pub const FORMAT: Format = super::format("ptxas", "ptxas log");
+pub const FORMAT: Format = Format::of_log("ptxas", "ptxas log");
 
 /// More than any build runs at once. Older announcements are of builds that failed.
 const MAX_OPEN_KERNELS: usize = 1024;
@@ -264,7 +264,9 @@ impl Job {
             doubtful,
             ..
         } = self.open.remove(place)?;
-        record.notes.extend(doubtful.then(|| INTERLEAVED.into()));
+        if doubtful {
+            record.notes.push(INTERLEAVED.into());
+        }
         if self.open.is_empty() {
             self.described.clear();
         }

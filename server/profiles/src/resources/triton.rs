@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::{Facts, Format, KernelRecord, LaunchFacts, Profile, ResourceFacts};
 
-pub const FORMAT: Format = super::format("triton", "Triton metadata");
+pub const FORMAT: Format = Format::of_log("triton", "Triton metadata");
 
 #[derive(Deserialize)]
 struct Metadata {

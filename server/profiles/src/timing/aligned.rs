@@ -3,7 +3,7 @@
 
 use std::borrow::Cow;
 
-use super::table::Field;
+use super::fields::Field;
 
 pub fn cells(line: &str, fields: impl Iterator<Item = Option<Field>>) -> Vec<Cow<'_, str>> {
     // nsys leaves the launch of a copy blank, so its name cannot be found by counting.
@@ -91,7 +91,7 @@ impl<'a> Words<'a> {
         let labelled = self
             .rest
             .split_once(':')
-            .filter(|_| self.rest.starts_with(char::is_alphabetic));
+            .filter(|(label, _)| label.starts_with(char::is_alphabetic));
         let (label, rest) = labelled.unwrap_or(("", self.rest));
         self.rest = rest.trim_start();
         label

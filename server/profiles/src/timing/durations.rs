@@ -6,8 +6,9 @@ use std::ops::ControlFlow;
 use anyhow::{Result, ensure};
 use rustc_hash::FxHashMap;
 
+use super::fields::Field;
 use super::numbers::{self, Quantity};
-use super::table::{Field, Row, Table};
+use super::table::{Row, Table};
 use super::{Repeats, Tool};
 use crate::{Facts, KernelRecord, LaunchFacts, ResourceFacts, TimingFacts};
 
@@ -51,9 +52,8 @@ impl Totals {
         self.repeats.start_table();
         table.for_each_row(|row| {
             let name = kernel_name(row.text(Field::Name));
-            let Some(facts) = facts(row)
-                .filter(|_| !name.is_empty() && !name.starts_with(|c: char| c.is_ascii_digit()))
-            else {
+            let is_name = name.starts_with(|c: char| !c.is_ascii_digit());
+            let (true, Some(facts)) = (is_name, facts(row)) else {
                 let started = row
                     .quantity(Field::Share)
                     .or(row.quantity(Field::Start))

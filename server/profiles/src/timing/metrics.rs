@@ -6,8 +6,9 @@ use base::{Arch, Limiter, Occupancy};
 use rustc_hash::FxHashMap;
 
 use super::Repeats;
+use super::fields::Field;
 use super::numbers::{self, Quantity};
-use super::table::{Field, Row, Table};
+use super::table::{Row, Table};
 use crate::{CounterFacts, Facts, KernelRecord, LaunchFacts, ResourceFacts, TimingFacts};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -255,11 +256,12 @@ impl Launch {
 
     /// The first value of a metric stands, since later sections reuse labels.
     pub fn set(&mut self, metric: Metric, mean: Option<Quantity>, range: [Option<Quantity>; 2]) {
-        let Some(mean) = mean.filter(|_| self.get(metric).is_none()) else {
+        let (Some(mean), None) = (mean, self.get(metric)) else {
             return;
         };
         let value = match metric {
-            Metric::Duration => mean.nanoseconds().filter(|_| mean.has_unit()),
+            Metric::Duration if mean.has_unit() => mean.nanoseconds(),
+            Metric::Duration => None,
             Metric::StaticShared | Metric::DynamicShared if mean.is_rounded_size() => {
                 self.rounded_sizes = true;
                 mean.bytes().map(roundest_size)
@@ -379,7 +381,10 @@ fn roundest_size(bytes: f64) -> f64 {
 /// A table has a row per metric, or a row per launch with a column per metric.
 fn from_rows(table: &Table) -> Vec<Launch> {
     let is_metric = |(place, title): (usize, &str)| {
-        Some((place, Metric::named(title).filter(|_| title.contains('_'))?))
+        if !title.contains('_') {
+            return None;
+        }
+        Some((place, Metric::named(title)?))
     };
     let titles = table.columns.iter().map(|column| column.title.as_str());
     let metric_columns: Vec<_> = titles.enumerate().filter_map(is_metric).collect();

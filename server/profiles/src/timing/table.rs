@@ -8,70 +8,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::aligned;
+use super::fields::{Field, TITLES};
 use super::numbers::{self, Quantity};
-
-/// The columns that mean something, whatever a tool calls them.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Field {
-    Name,
-    /// nvprof's `GPU activities` or `API calls`.
-    Group,
-    Share,
-    Start,
-    Time,
-    Calls,
-    Mean,
-    Min,
-    Max,
-    Grid,
-    GridSide(usize),
-    Block,
-    BlockSide(usize),
-    Registers,
-    StaticShared,
-    DynamicShared,
-    Device,
-    Capability,
-    Launch,
-    Process,
-    Metric,
-    Description,
-    Unit,
-    Value,
-}
-
-const TITLES: &[(Field, &[&str])] = &[
-    (Field::Name, &["name", "kernel", "kernel name"]),
-    (Field::Group, &["type"]),
-    (Field::Start, &["start"]),
-    (Field::Time, &["time", "total time", "duration"]),
-    (Field::Calls, &["calls", "instances", "invocations"]),
-    (Field::Mean, &["avg", "average"]),
-    (Field::Min, &["min", "minimum"]),
-    (Field::Max, &["max", "maximum"]),
-    (Field::Grid, &["grid size", "gridxyz"]),
-    (Field::GridSide(0), &["grid x", "grdx"]),
-    (Field::GridSide(1), &["grid y", "grdy"]),
-    (Field::GridSide(2), &["grid z", "grdz"]),
-    (Field::Block, &["block size", "blockxyz"]),
-    (Field::BlockSide(0), &["block x", "blkx"]),
-    (Field::BlockSide(1), &["block y", "blky"]),
-    (Field::BlockSide(2), &["block z", "blkz"]),
-    (
-        Field::Registers,
-        &["regs", "registers per thread", "reg/trd"],
-    ),
-    (Field::StaticShared, &["ssmem", "static smem", "stcsmem"]),
-    (Field::DynamicShared, &["dsmem", "dynamic smem", "dymsmem"]),
-    (Field::Device, &["device"]),
-    (Field::Capability, &["cc"]),
-    (Field::Launch, &["id"]),
-    (Field::Process, &["process id"]),
-    (Field::Metric, &["metric name"]),
-    (Field::Description, &["metric description"]),
-    (Field::Unit, &["metric unit"]),
-    (Field::Value, &["metric value"]),
-];
 
 /// Every header has one of these, the headers of the tables that only end ours too.
 static HEADER_WORD: LazyLock<Regex> = LazyLock::new(|| {

@@ -23,7 +23,10 @@ pub fn recognises(text: &str) -> bool {
 }
 
 pub fn read(text: &str, launches: &mut Launches) {
-    let Some(name_row) = NAME_ROW.captures(text).filter(|_| recognises(text)) else {
+    if !recognises(text) {
+        return;
+    }
+    let Some(name_row) = NAME_ROW.captures(text) else {
         return;
     };
     let mut builder = csv::ReaderBuilder::new();

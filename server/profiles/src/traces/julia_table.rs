@@ -75,10 +75,10 @@ fn read(text: &str) -> Result<Profile> {
         }
     }
     let is_part = !table.is_whole || unreadable_rows > 0;
-    tally.gpu_time_ns = table
-        .activity
-        .filter(|_| is_part)
-        .map(|activity| activity.busy_ns);
+    tally.gpu_time_ns = match table.activity {
+        Some(activity) if is_part => Some(activity.busy_ns),
+        _ => None,
+    };
     let mut profile = tally.finish(READER.format, IF_EMPTY);
     profile.trace.get_or_insert_default().activity = table.activity;
     if is_part {

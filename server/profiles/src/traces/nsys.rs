@@ -212,7 +212,11 @@ impl Database<'_> {
                 Ok(())
             },
         )?;
-        Ok(models.pop().filter(|_| models.is_empty()))
+        Ok(if models.len() == 1 {
+            models.pop()
+        } else {
+            None
+        })
     }
 
     fn string(&self, id: i64) -> Result<String> {

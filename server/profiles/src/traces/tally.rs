@@ -211,7 +211,11 @@ fn facts(setup: Setup, launches: Launches) -> Facts {
         launch: LaunchFacts {
             block_size,
             block_shape: block_size.and(setup.block),
-            grid_shape: launches.grid.filter(|_| !launches.grids_differ),
+            grid_shape: if launches.grids_differ {
+                None
+            } else {
+                launches.grid
+            },
             grid_blocks: launches
                 .grid
                 .map(|grid| grid.into_iter().fold(1, u64::saturating_mul)),

@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 
 use super::info::{self, Attribute};
 use super::line_program::LineTable;
-use super::{Function, Place, text};
+use super::{CodeAddress, Function, text};
 
 pub const PTX_TEXT: &str = ".nv_debug_ptx_txt";
 
@@ -93,7 +93,7 @@ impl<'a> Elf<'a> {
     }
 
     /// Of the section of a place.
-    pub fn flags_and_info(&self, place: Place) -> (u64, u32) {
+    pub fn flags_and_info(&self, place: CodeAddress) -> (u64, u32) {
         let section = self
             .sections
             .section(SectionIndex(place.section() as usize));
@@ -147,7 +147,7 @@ impl<'a> Elf<'a> {
     }
 
     /// Where in the file the section of a place lies.
-    pub fn file_range(&self, place: Place) -> Option<Range<usize>> {
+    pub fn file_range(&self, place: CodeAddress) -> Option<Range<usize>> {
         let (start, length) = self
             .sections
             .section(SectionIndex(place.section() as usize))
@@ -159,10 +159,10 @@ impl<'a> Elf<'a> {
     }
 
     /// The spill stores and reloads that ptxas listed for a function.
-    pub fn spills(&self, function: &Function) -> impl Iterator<Item = Place> + use<'a> {
+    pub fn spills(&self, function: &Function) -> impl Iterator<Item = CodeAddress> + use<'a> {
         let section = function.place.section();
         info::spills(self.data(&format!(".nv.info.{}", function.name)))
-            .map(move |offset| Place::new(section, offset))
+            .map(move |offset| CodeAddress::new(section, offset))
     }
 
     /// A linked binary has one for each unit, named with a number. The `.nv.merc` twins are left
@@ -231,7 +231,7 @@ impl<'a> Elf<'a> {
     }
 
     /// The place of a symbol that is defined here, and its value as relocated.
-    fn place(&self, index: SymbolIndex) -> Option<(Place, u64)> {
+    fn place(&self, index: SymbolIndex) -> Option<(CodeAddress, u64)> {
         let symbol = self.symbols.symbol(index).ok()?;
         let section = self.symbols.symbol_section(LE, symbol, index).ok()??.0;
         let start = self.section_starts.get(&section).copied().unwrap_or(0);
@@ -241,7 +241,7 @@ impl<'a> Elf<'a> {
             .checked_sub(start)
             .unwrap_or(symbol.st_value(LE));
         Some((
-            Place::new(section.try_into().ok()?, offset.try_into().ok()?),
+            CodeAddress::new(section.try_into().ok()?, offset.try_into().ok()?),
             start.checked_add(offset)?,
         ))
     }

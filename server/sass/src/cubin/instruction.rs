@@ -1,7 +1,7 @@
 //! What the bits of one machine instruction tell without a disassembler. The encoding is that of
 //! sm_70 and later.
 
-use super::{FIRST_DECODED_SM, Place};
+use super::{CodeAddress, FIRST_DECODED_SM};
 
 pub const INSTRUCTION_BYTES: u64 = 16;
 
@@ -161,7 +161,7 @@ impl Instruction {
     }
 
     /// Where a branch or a relative call that stands at `place` leads. `sm` is as in 90.
-    pub fn target(self, place: Place, sm: u32) -> Option<Place> {
+    pub fn target(self, place: CodeAddress, sm: u32) -> Option<CodeAddress> {
         if ![BRANCH, RELATIVE_CALL].contains(&self.opcode()) {
             return None;
         }
@@ -175,7 +175,7 @@ impl Instruction {
     }
 
     /// A function ends in a branch to itself and no-ops, which never run.
-    pub fn is_padding(self, place: Place, sm: u32) -> bool {
+    pub fn is_padding(self, place: CodeAddress, sm: u32) -> bool {
         self.operation() == Operation::Nop || self.target(place, sm) == Some(place)
     }
 

@@ -147,10 +147,10 @@ impl<'a> Module<'a> {
     fn shared_bytes(&self, kernel: &Function) -> u64 {
         let bytes = self.elf.size(&format!(".nv.shared.{}", kernel.name));
         let has_reserve = self.elf.sm() >= 90 && !self.elf.is_relocatable();
-        bytes
-            .checked_sub(RESERVED_SHARED_BYTES)
-            .filter(|_| has_reserve)
-            .unwrap_or(bytes)
+        match bytes.checked_sub(RESERVED_SHARED_BYTES) {
+            Some(own) if has_reserve => own,
+            _ => bytes,
+        }
     }
 
     /// Stored and loaded, as ptxas counts them. `None` where local memory is used for an unknown

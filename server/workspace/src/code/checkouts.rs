@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use analysis::catalog::folder_of;
+use analysis::saved::folder_of;
 
 pub struct Checkouts {
     file: PathBuf,

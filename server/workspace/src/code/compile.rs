@@ -5,8 +5,8 @@ use std::process::Command;
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, SystemTime};
 
-use analysis::catalog::Stamp;
 use analysis::compilation::{Compilation, CompiledSource, Maker, NO_COMPILER, SavedSource};
+use analysis::saved::Stamp;
 use anyhow::{Context, Result, bail, ensure};
 use base::file_name;
 use ptx::Document;

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use analysis::catalog::{Stamp, folder_of};
+use analysis::saved::{Stamp, folder_of};
 
 use crate::files;
 

@@ -4,9 +4,10 @@ use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
-use analysis::catalog::{Catalog, Stamp, distance, folder_of};
+use analysis::attribution::Attribution;
+use analysis::catalog::Catalog;
 use analysis::compilation::{Compilation, CompiledSource, Configuration, Maker, SavedSource};
-use analysis::evidence::Attribution;
+use analysis::saved::{Stamp, distance, folder_of};
 use base::{SourceFile, is_named};
 use ptx::{Document, parse_file_directive};
 use regex::Regex;

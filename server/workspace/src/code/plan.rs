@@ -4,7 +4,8 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use analysis::catalog::{Catalog, Stamp, distance, folder_of};
+use analysis::catalog::Catalog;
+use analysis::saved::{Stamp, distance, folder_of};
 use analysis::selection::BuildChoice;
 use anyhow::{Context, Result};
 use rustc_hash::FxHashMap;

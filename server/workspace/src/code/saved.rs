@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use analysis::catalog::{Catalog, distance, folder_of};
+use analysis::catalog::Catalog;
 use analysis::compilation::SavedSource;
+use analysis::saved::{distance, folder_of};
 use rustc_hash::{FxHashMap, FxHashSet};
 use source::{MAX_PARSED_BYTES, cuda};
 

@@ -10,8 +10,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use analysis::catalog::folder_of;
 use analysis::compilation::SavedSource;
+use analysis::saved::folder_of;
 use memchr::memmem;
 use ptx::parse_file_directive;
 use rustc_hash::FxHashMap;

@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use profiles::listing::{Disassembled, Disassembly};
 use regex::{Captures, Regex};
 use rustc_hash::FxHashMap;
-use sass::cubin::{Cubin, Function, Place};
+use sass::cubin::{CodeAddress, Cubin, Function};
 
 use crate::process::{self, TimeLimit};
 
@@ -77,7 +77,7 @@ fn read_sections(listing: &str, functions: &[&Function]) -> Disassembly {
         LazyLock::new(|| Regex::new(r"(?m)^\s*\.section\s+\.text\.").unwrap());
     // Linking can leave several local functions of one name. They are listed in the order of their
     // sections.
-    let mut starts = FxHashMap::<&str, Vec<Place>>::default();
+    let mut starts = FxHashMap::<&str, Vec<CodeAddress>>::default();
     for function in functions.iter().rev() {
         starts
             .entry(&function.name)
@@ -95,7 +95,7 @@ fn read_sections(listing: &str, functions: &[&Function]) -> Disassembly {
 }
 
 /// Labels become offsets, so that an instruction's text stands alone.
-fn read_section(listing: &str, start: Place, disassembly: &mut Disassembly) {
+fn read_section(listing: &str, start: CodeAddress, disassembly: &mut Disassembly) {
     static TARGET: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"`\(([^()]*)\)").unwrap());
     let mut rows = Vec::new();
     let mut labels = FxHashMap::default();
@@ -169,7 +169,7 @@ mod tests {
 
     fn read(listing: &str) -> Vec<(u32, String, Option<u32>)> {
         let mut all = Disassembly::new();
-        read_section(listing, Place::UNKNOWN, &mut all);
+        read_section(listing, CodeAddress::UNKNOWN, &mut all);
         all.into_iter()
             .map(|(place, it)| (place.offset(), it.text, it.live_registers))
             .collect()

@@ -4,8 +4,9 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use analysis::catalog::{Catalog, Stamp};
+use analysis::catalog::Catalog;
 use analysis::local_build::LocalBuild;
+use analysis::saved::Stamp;
 use base::{Arch, Line};
 use profiles::Profile;
 use sass::cubin::SourceLine;

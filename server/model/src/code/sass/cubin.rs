@@ -1,6 +1,6 @@
 //! Gathers a kernel's machine code from its cubin and nvdisasm's text.
 
-use sass::cubin::{self, Cubin, Function, Operation, Place};
+use sass::cubin::{self, CodeAddress, Cubin, Function, Operation};
 use sass::{Schedule, Value};
 
 use super::{MachineCode, lower};
@@ -11,7 +11,7 @@ pub fn from_cubin<'t>(
     cubin: &Cubin,
     kernel: &Function,
     resources: &cubin::Resources,
-    text_of: impl Fn(Place) -> Option<&'t str>,
+    text_of: impl Fn(CodeAddress) -> Option<&'t str>,
 ) -> Option<KernelCode> {
     let body = cubin.body(kernel);
     let mut instructions = Vec::new();

@@ -235,7 +235,9 @@ impl Kernel {
                         "eq" => left == right,
                         _ => left != right,
                     };
-                    addresses.extend(holds.then_some(address));
+                    if holds {
+                        addresses.push(address);
+                    }
                 }
                 if running == 0 {
                     break;
@@ -258,7 +260,9 @@ impl Kernel {
                 } else {
                     (0..32).map(in_bank).max()?
                 };
-                counts.extend((count > 0).then_some(count));
+                if count > 0 {
+                    counts.push(count);
+                }
             }
         }
         Some((counts, splits))
