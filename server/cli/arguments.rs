@@ -10,7 +10,8 @@ use ide::compare::gate::Gate;
 use ide::settings::{Build, Ptxas};
 use ide::system::files;
 use ide::types::{
-    Arch, Argument, BlockShape, Choice, ChosenLaunch, CodeChoice, MAX_REGISTERS, Metric,
+    Arch, Argument, BlockShape, Choice, ChosenLaunch, CodeChoice, Gpu, GridShape, MAX_REGISTERS,
+    Metric,
 };
 use ide::{Settings, advice};
 
@@ -88,6 +89,8 @@ pub enum Command {
         #[command(flatten)]
         input: Input,
     },
+    /// List the GPUs that --gpu knows
+    Gpus,
     /// Calculate the theoretical occupancy of a launch
     Occupancy(Calculation),
     /// Report errors in PTX, and ptxas's warnings on PTX or source files
@@ -171,6 +174,13 @@ pub struct Assumed {
     /// The block to assume, as in 256, 16x16 or 8x8x4
     #[arg(long, value_name = "SHAPE")]
     pub block_size: Option<BlockShape>,
+    /// The grid to assume, as in 4096 or 128x128
+    #[arg(long, value_name = "SHAPE")]
+    pub grid_size: Option<GridShape>,
+    /// The GPU to estimate for, as `gpus` names it or as in
+    /// arch=sm_86,sms=68,mhz=1440,gbps=760,l2=5242880. It implies --arch
+    #[arg(long, value_parser = ide::settings::parse_gpu)]
+    pub gpu: Option<Gpu>,
     /// The dynamic shared memory to assume
     #[arg(long, value_name = "BYTES")]
     pub dynamic_shared: Option<u64>,
@@ -312,6 +322,8 @@ impl Assumed {
         Arc::new(Settings {
             opcodes: self.opcodes.clone(),
             block_size: self.block_size,
+            grid_size: self.grid_size,
+            gpu: self.gpu.clone(),
             dynamic_shared: self.dynamic_shared,
             arch: self.arch,
             arguments: self.arguments.clone(),

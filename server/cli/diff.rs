@@ -197,7 +197,10 @@ fn to_json(kernels: &[KernelDiff], gates: &[Outcome]) -> Value {
     let item = |kernel: &KernelDiff| {
         let [before, after] =
             [kernel.before, kernel.after].map(|version| version.map(|version| &version.item));
-        json!({"before": before, "after": after, "verdict": kernel.verdict().1, "notes": kernel.notes})
+        json!({
+            "before": before, "after": after, "verdict": kernel.verdict().1,
+            "basis": kernel.basis(), "notes": kernel.notes,
+        })
     };
     json!({"kernels": kernels.iter().map(item).collect::<Vec<_>>(), "gates": gates})
 }

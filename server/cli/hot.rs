@@ -37,7 +37,7 @@ pub fn run(
             .is_some_and(|it| !it.instances.is_empty())
     {
         output::note(
-            "nothing is measured, so no line is hot. `ptx-lsp advise` lists the predicted faults",
+            "nothing is measured or estimated, so no line is hot. `ptx-lsp advise` lists the predicted faults",
         );
     }
     if output.format == Format::Json {

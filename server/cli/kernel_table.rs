@@ -7,6 +7,7 @@ use std::io::Write;
 
 use anyhow::Result;
 use ide::advice::limit;
+use ide::estimate_words::Shown;
 use ide::items::KernelItem;
 use ide::words;
 
@@ -22,7 +23,7 @@ type Sources = BTreeMap<String, BTreeSet<&'static str>>;
 type Cell = fn(&KernelItem) -> Option<String>;
 
 /// A column that is empty for every kernel is left out.
-const COLUMNS: [(&str, Cell); 20] = [
+const COLUMNS: [(&str, Cell); 22] = [
     ("Kernel", |item| Some(item.short_name.clone())),
     ("Limit", |item| limit::label(&item.kernel)),
     ("Line", |item| item.line.map(|line| line.to_string())),
@@ -73,6 +74,8 @@ const COLUMNS: [(&str, Cell); 20] = [
             .map(words::percent)
     }),
     ("Each call", spread),
+    ("Estimate", |item| Some(Shown::new(&item.kernel)?.brief())),
+    ("On", |item| Some(Shown::new(&item.kernel)?.gpu_name())),
     ("Cycles", |item| {
         item.cycles.map(|cycles| past(item, words::grouped(cycles)))
     }),

@@ -1,10 +1,12 @@
-//! `kernels` and `occupancy`.
+//! `kernels`, `gpus` and `occupancy`.
 
 use std::io::Write;
 
 use anyhow::{Context, Result};
 use ide::items::KernelItem;
-use ide::types::{Architecture, Facts, Kernel, LaunchFacts, LaunchShape, Machine, names};
+use ide::types::{
+    Architecture, Facts, GPUS, Gpu, Kernel, LaunchFacts, LaunchShape, Machine, names,
+};
 use ide::{kernel_hover, words};
 use serde_json::json;
 
@@ -66,6 +68,32 @@ fn print_kernel(item: &KernelItem, output: &mut Output) -> Result<()> {
         )?;
     }
     Ok(())
+}
+
+pub fn gpus(output: &mut Output) -> Result<()> {
+    if output.format == Format::Json {
+        let item = |gpu: &Gpu| {
+            json!({
+                "name": gpu.name, "arch": gpu.arch, "sms": gpu.sms,
+                "mhz": gpu.mhz, "gbps": gpu.gbps, "l2_bytes": gpu.l2_bytes,
+            })
+        };
+        return output.json(json!({"gpus": GPUS.iter().map(item).collect::<Vec<_>>()}));
+    }
+    let row = |gpu: &Gpu| {
+        [
+            gpu.name.to_string(),
+            gpu.arch.to_string(),
+            gpu.sms.to_string(),
+            gpu.mhz.to_string(),
+            gpu.gbps.to_string(),
+            words::bytes(gpu.l2_bytes),
+        ]
+    };
+    output.table(
+        &["GPU", "Arch", "SMs", "MHz", "GB/s", "L2"],
+        GPUS.iter().map(row),
+    )
 }
 
 pub fn occupancy(given: &arguments::Calculation, output: &mut Output) -> Result<()> {

@@ -47,6 +47,14 @@ pub fn hottest(
     metric: Metric,
 ) -> Result<Vec<InstructionItem>> {
     let has_lines = lines.is_some_and(|lines| !lines.is_empty());
+    let is_measured = loaded
+        .program
+        .candidates()
+        .any(|it| it.recording.has_launches());
+    let mut estimated = Vec::new();
+    if !has_lines && !is_measured {
+        estimated = loaded.program.estimated_kernels();
+    }
     let is_wanted = |record: &KernelRecord| {
         // Beside the user's own lines, a library's instructions are noise.
         let is_noise = has_lines && is_library_kernel(&record.name);
@@ -55,7 +63,8 @@ pub fn hottest(
         } else {
             record.launch.is_some()
         };
-        is_in_question && loaded.wants(&record.name)
+        let is_estimated = estimated.iter().any(|kernel| *kernel.name == *record.name);
+        (is_in_question || is_estimated) && loaded.wants(&record.name)
     };
     let least = lines
         .and_then(|lines| lines.get(limit.checked_sub(1)?))

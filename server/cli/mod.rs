@@ -154,6 +154,7 @@ fn run(command: Command, no_ptxas: bool, output: &mut Output) -> Result<ExitCode
             advise::run(&load(&input, Effort::Always)?, limit, output)?
         }
         Command::Kernels { input } => kernels::run(&load(&input, Effort::Always)?, output)?,
+        Command::Gpus => kernels::gpus(output)?,
         Command::Occupancy(launch) => kernels::occupancy(&launch, output)?,
         Command::Check { files, assumed } => {
             return check::run(&files, assumed, ptxas(Effort::Always), output);

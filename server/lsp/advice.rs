@@ -24,7 +24,7 @@ struct Item<'a> {
 }
 
 pub async fn advice(session: &Arc<Session>, params: FileParams) -> Result<Value> {
-    let target = Target::new(session, &params).await?;
+    let target = Target::new(session, &params).await?.with_estimates().await;
     guarded(params.uri.as_ref(), move || {
         let analysis = target.analysis()?;
         let advised = analysis.advise(DEFAULT_ITEMS);

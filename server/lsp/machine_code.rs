@@ -93,6 +93,7 @@ pub fn content(session: &Session, path: Option<&Path>, text: &str) -> Content {
             layout,
             Default::default(),
             session.settings(),
+            Arc::new,
         )),
     }
 }

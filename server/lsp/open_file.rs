@@ -30,6 +30,7 @@ pub struct OpenFile {
     pub requested_updates: u64,
     /// How many of those the refresh loop has dealt with.
     pub finished_updates: u64,
+    pub is_estimating: bool,
 }
 
 #[derive(Clone)]
@@ -61,11 +62,21 @@ impl OpenFile {
             saves: 0,
             requested_updates: 1,
             finished_updates: 0,
+            is_estimating: false,
         }
     }
 
     pub fn has_pending_update(&self) -> bool {
         self.finished_updates < self.requested_updates
+    }
+
+    /// Its hot lines are then the estimated ones.
+    pub fn is_unmeasured(&self) -> bool {
+        match &self.content {
+            Content::Ptx(view) => view.joins.is_empty(),
+            Content::Source { view, .. } => view.as_ref().is_some_and(|it| it.has_compiled()),
+            Content::Listing { view, .. } => view.report().is_none(),
+        }
     }
 
     pub fn subject(&self) -> Subject {

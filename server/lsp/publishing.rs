@@ -1,9 +1,11 @@
 //! The refresh loop's work for one open file: selecting, telling the client, and starting ptxas and
 //! the diagnostics.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Instant;
 
+use ide::View;
+use ide::estimates::Estimator;
 use ide::facade::select_logged;
 use ide::listing_view::ListingView;
 use ide::program::Program;
@@ -46,6 +48,9 @@ pub struct PublishedFile {
     /// The edits and settings that diagnostics were last started for.
     checked: Option<(u64, Arc<Settings>)>,
     checking: Guard,
+    estimator: Estimator,
+    /// The view of a PTX file that its estimates were last brought up to date for.
+    estimated: Weak<View>,
 }
 
 #[derive(PartialEq)]
@@ -74,6 +79,8 @@ impl PublishedFile {
             matched_stamp: None,
             checked: None,
             checking: Guard::default(),
+            estimator: Estimator::default(),
+            estimated: Weak::new(),
         }
     }
 
@@ -108,7 +115,9 @@ impl PublishedFile {
             choice: interest.choice.clone(),
             settings: settings.clone(),
         };
-        if self.selected_from.as_ref() == Some(&inputs) {
+        let is_ptx = matches!(interest.subject, Subject::Ptx { .. });
+        let has_new_estimates = !is_ptx && self.estimator.take_news();
+        if self.selected_from.as_ref() == Some(&inputs) && !has_new_estimates {
             return;
         }
         self.selected_from = Some(inputs);
@@ -121,12 +130,11 @@ impl PublishedFile {
         let has_changed = match &interest.subject {
             Subject::Source { .. } => {
                 let baseline = session.state.lock().baselines.get(&self.uri).cloned();
-                self.show_source(
-                    session,
-                    SourceView::new(Program::new(selection, &settings), baseline),
-                )
+                let mut program = Program::new(selection, &settings);
+                self.estimator.update(&mut program, catalog, &session.jobs);
+                self.show_source(session, SourceView::new(program, baseline))
             }
-            Subject::Profile(_) => self.show_listing(session, selection, settings),
+            Subject::Profile(_) => self.show_listing(session, selection, settings, catalog),
             Subject::Ptx { .. } => self.show_ptx(session, selection, settings),
         };
         tracing::info!(
@@ -212,6 +220,40 @@ impl PublishedFile {
         }
     }
 
+    /// Also releases the requests that wait for estimates.
+    pub fn estimate(&mut self, session: &Session, catalog: &Catalog) {
+        self.estimate_ptx(session, catalog);
+        let is_busy = self.estimator.is_busy();
+        let was_busy = self.update(session, |file| {
+            std::mem::replace(&mut file.is_estimating, is_busy)
+        });
+        if was_busy == Some(true) && !is_busy {
+            session.updates.send_replace(());
+        }
+    }
+
+    /// Shows those that are ready, and starts those that are missing. Other files get theirs as they
+    /// are selected.
+    fn estimate_ptx(&mut self, session: &Session, catalog: &Catalog) {
+        let Some(view) = self.update(session, |file| file.view().cloned()).flatten() else {
+            return;
+        };
+        if !self.estimator.take_news() && self.estimated.ptr_eq(&Arc::downgrade(&view)) {
+            return;
+        }
+        self.estimated = Arc::downgrade(&view);
+        let estimates = self
+            .estimator
+            .update_view(view.clone(), catalog, &session.jobs);
+        if !estimates.is_same(&view.estimates) {
+            self.update(session, |file| {
+                file.update_view(|view| view.with_estimates(estimates))
+            });
+            self.status_is_due = true;
+            session.client.refresh();
+        }
+    }
+
     /// When a compiler rewrites an open file, editors load the new text and tell of no save.
     fn was_reloaded(&mut self, file: &OpenFile, document: &Document, catalog: &Catalog) -> bool {
         let Some(saved) = file
@@ -274,11 +316,15 @@ impl PublishedFile {
         session: &Arc<Session>,
         selection: Selection,
         settings: Arc<Settings>,
+        catalog: &Catalog,
     ) -> bool {
         let Some(Snapshot::Listing(earlier)) = Snapshot::take(session, &self.uri) else {
             return false;
         };
-        let selected = ListingView::new(earlier.view.layout.clone(), selection, settings);
+        let estimator = &mut self.estimator;
+        let estimate = |kernel| estimator.update_kernel(kernel, &settings, catalog, &session.jobs);
+        let layout = earlier.view.layout.clone();
+        let selected = ListingView::new(layout, selection, settings.clone(), estimate);
         self.update(session, |file| {
             if let Content::Listing { view, .. } = &mut file.content {
                 *view = Arc::new(selected);

@@ -137,6 +137,7 @@ impl Refresher {
         for task in &tasks {
             if let Some(published) = self.published.get_mut(&task.file.id) {
                 published.build_and_check(&session, &catalog);
+                published.estimate(&session, &catalog);
             }
         }
         self.start_compiles();
@@ -246,6 +247,7 @@ impl Refresher {
                 let message = format!("Cannot match profiles to {}: {cause}", name_of(uri));
                 self.session.client.show(MessageType::ERROR, message);
             }
+            published.estimate(&self.session, catalog);
             published.finish_update(&self.session, file.requested_updates, is_searched);
         }
     }

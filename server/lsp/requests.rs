@@ -68,6 +68,13 @@ impl Target {
         }
     }
 
+    pub async fn with_estimates(self) -> Self {
+        match self {
+            Self::Open(open) => Self::Open(open.with_estimates(PROFILE_TIMEOUT).await),
+            on_disk => on_disk,
+        }
+    }
+
     pub fn uri(&self) -> Option<&Uri> {
         match self {
             Self::Open(open) => Some(open.uri()),
@@ -130,7 +137,7 @@ pub async fn hot_lines(session: &Arc<Session>, params: HotLinesParams) -> Result
 }
 
 pub async fn kernels(session: &Arc<Session>, params: FileParams) -> Result<Value> {
-    let target = Target::new(session, &params).await?;
+    let target = Target::new(session, &params).await?.with_estimates().await;
     guarded(params.uri.as_ref(), move || {
         let kernels: Vec<_> = target.analysis()?.kernels().collect();
         Ok(without_unknowns(json!({"kernels": kernels})))

@@ -197,7 +197,9 @@ fn progress(client: &Client, activity: &Activity) -> Option<Progress> {
         Activity::Compiling(path) => ("Compiling", path),
         Activity::Assembling(Some(path)) => ("Running ptxas", path),
         Activity::ReadingTrace(path, _) => ("Reading a trace", path),
-        Activity::Assembling(None) | Activity::AssemblingFunction => return None,
+        Activity::Assembling(None) | Activity::AssemblingFunction | Activity::Estimating => {
+            return None;
+        }
     };
     Some(client.progress(title, path.file_name()?.to_string_lossy().into()))
 }

@@ -16,7 +16,7 @@ use ide::types::{Candidate, Document, Function};
 use ropey::Rope;
 use tower_lsp_server::ls_types::{self, Location, Position, Uri};
 
-use super::open_file::Content;
+use super::open_file::{Content, OpenFile};
 use super::session::Session;
 
 pub enum Snapshot {
@@ -84,17 +84,23 @@ impl Snapshot {
 
     /// For a command, which holds the command lock already.
     pub async fn with_profiles(self, timeout: Duration) -> Self {
+        let is_ready = |file: &OpenFile| {
+            let lacks_lines = file.is_estimating && file.is_unmeasured();
+            !file.has_pending_update() && !lacks_lines
+        };
+        self.once(is_ready, timeout).await
+    }
+
+    /// Advice rests on them even where all is measured.
+    pub async fn with_estimates(self, timeout: Duration) -> Self {
+        self.once(|file| !file.is_estimating, timeout).await
+    }
+
+    async fn once(self, is_ready: impl Fn(&OpenFile) -> bool, timeout: Duration) -> Self {
         let session = self.session();
         let uri = self.uri();
         let mut updates = session.updates.subscribe();
-        let is_up_to_date = |_: &()| {
-            session
-                .state
-                .lock()
-                .files
-                .get(uri)
-                .is_none_or(|file| !file.has_pending_update())
-        };
+        let is_up_to_date = |_: &()| session.state.lock().files.get(uri).is_none_or(&is_ready);
         let _ = tokio::time::timeout(timeout, updates.wait_for(is_up_to_date)).await;
         match (Self::take(session, uri), self) {
             (Some(Self::Ptx(latest)), Self::Ptx(own))

@@ -150,9 +150,10 @@ fn what_was_not_judged_is_counted_with_the_one_thing_that_would_help() {
     let folder = Folder::new();
     folder.write("k.ptx", TILE.replace("BOUND", ""));
     let said = on_one_line(&folder.run("advise k.ptx").output);
-    assert_has(&said, "only 1 of 2 memory accesses could be judged");
-    assert_has(&said, "the block size is unknown");
-    assert!(!said.contains("ncu"), "{said}");
+    assert_has(
+        &said,
+        "32-way bank conflict. That is for an assumed block of 32×32",
+    );
     let counts = |options: &str| {
         let kernel = folder.json(format!("kernels k.ptx {options}").trim())["kernels"][0].take();
         [
@@ -160,7 +161,7 @@ fn what_was_not_judged_is_counted_with_the_one_thing_that_would_help() {
             kernel["judged_accesses"].clone(),
         ]
     };
-    assert_eq!([counts(""), counts("--block-size 32x8")], [[2, 1], [2, 2]]);
+    assert_eq!([counts(""), counts("--block-size 32x8")], [[2, 2], [2, 2]]);
 
     folder.write(
         "k.ptx",

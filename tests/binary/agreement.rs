@@ -22,7 +22,10 @@ const QUESTIONS: [(&str, &str, &str); 4] = [
 #[track_caller]
 fn agree_with(folder: &Folder, file: &str, program: impl Fn() -> Command) -> [usize; 3] {
     let path = folder.path(file);
-    let mut client = Client::start_with(program(), json!({"rootUri": uri(&folder.root)}));
+    let mut client = Client::start_with(
+        program(),
+        json!({"rootUri": uri(&folder.root), "initializationOptions": {"hints": {"estimates": true}}}),
+    );
     let mut files = vec![json!({"path": path})];
     if [".ptx", ".cu", ".py"].iter().any(|end| file.ends_with(end)) {
         client.open(&path);
@@ -84,7 +87,8 @@ fn on_a_simulated_run_its_source_and_its_logs() {
 #[test]
 fn on_ptx_that_nothing_has_measured() {
     let (folder, _) = Folder::bare("k.ptx");
-    assert_eq!(agree(&folder, "k.ptx")[..2], [4, 0]);
+    let [kernels, lines, _] = agree(&folder, "k.ptx");
+    assert!(kernels == 4 && lines > 10);
 }
 
 #[test]
@@ -124,7 +128,7 @@ fn on_a_triton_file() {
     project.compile("a", 4, 10);
     assert_eq!(
         agree_with(&project.code, "k.py", || project.command()),
-        [1, 0, 1]
+        [1, 1, 1]
     );
 }
 

@@ -60,6 +60,10 @@ impl Client {
         if params["initializationOptions"]["ptxas"].is_null() {
             params["initializationOptions"]["ptxas"] = json!({"enabled": false});
         }
+        // They come after the first hints, so only a test that waits for them has them.
+        if params["initializationOptions"]["hints"]["estimates"].is_null() {
+            params["initializationOptions"]["hints"]["estimates"] = json!(false);
+        }
         if params["capabilities"].is_null() {
             params["capabilities"] = json!({
                 "window": {"showDocument": {"support": true}},

@@ -140,7 +140,7 @@ fn two_profilers_are_not_subtracted_and_unpaired_kernels_are_listed() {
         Source           PTX line  Changed most
         tour.cu:20 → 16   68 → 66  ld.shared.f32 %f2, [%r19];  3% · bank conflict gone · 33 cy
         note: gpgpu_inst_stats.txt: exact match
-        error: --fail-on time has no data to check. Both sides need a run by the same profiler on the same kind of GPU
+        error: --fail-on time has no data to check. Both sides need a run by the same profiler on the same kind of GPU, or known launches whose estimates differ by more than the model's error
         exit 2"#]]
     .assert_eq(&ran.all());
 }

@@ -11,6 +11,7 @@ mod comparing;
 mod compile_commands;
 mod discovery;
 mod editor_requests;
+mod estimates;
 mod folder;
 mod freshness;
 #[cfg(unix)]

@@ -157,9 +157,10 @@ fn a_stride_gets_a_range_and_a_figure_once_a_comment_gives_it() {
          { .param .b64 x; st.param.b64 [x], p; call get, (x); }\nret;\n}\n",
     );
     let line = &folder.json("annotate k.ptx --kernel k")["lines"][0];
+    assert!(line["predicted"]["coalescing_factor"].is_null());
     assert_eq!(
-        (&line["kernel"], &line["predicted"]),
-        (&json!("k"), &json!({"coalescing_range": [1.0, 8.0]}))
+        (&line["kernel"], &line["predicted"]["coalescing_range"]),
+        (&json!("k"), &json!([1.0, 8.0]))
     );
     assert_has(
         folder.run("annotate k.ptx --argument m=2").notes,

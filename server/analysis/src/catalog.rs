@@ -57,6 +57,19 @@ pub enum Limit {
 }
 
 impl Catalog {
+    /// The GPUs that the profiles were recorded on, the newest first.
+    pub fn devices(&self) -> Vec<&str> {
+        let files = self.files.values();
+        let mut recordings: Vec<_> = files.flat_map(|file| &file.recordings).collect();
+        recordings.sort_by_key(|recording| std::cmp::Reverse(recording.stamp.modified));
+        let kernels = recordings
+            .iter()
+            .filter_map(|it| it.profile.kernels.first());
+        kernels
+            .filter_map(|kernel| kernel.facts.timing.device.as_deref())
+            .collect()
+    }
+
     pub fn has_file(&self, folder: &Path, name: &OsStr) -> bool {
         self.folders
             .get(folder)

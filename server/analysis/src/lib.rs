@@ -7,6 +7,7 @@ pub mod attribution;
 pub mod blame;
 pub mod catalog;
 pub mod compilation;
+pub mod estimate;
 pub mod evidence;
 pub mod findings;
 #[cfg(any(test, feature = "fixtures"))]

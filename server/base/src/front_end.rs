@@ -30,6 +30,8 @@ pub enum Control {
     BlockSize,
     Build,
     DynamicShared,
+    Gpu,
+    Launch,
     Profile,
     Kernel,
 }
@@ -42,6 +44,11 @@ impl fmt::Display for Control {
             Self::BlockSize => ("--block-size", "the blockSize setting"),
             Self::Build => ("--build", "the build.enabled setting"),
             Self::DynamicShared => ("--dynamic-shared", "the dynamicShared setting"),
+            Self::Gpu => ("--gpu", "the gpu setting"),
+            Self::Launch => (
+                "--block-size, --grid-size and --argument",
+                "the blockSize setting and the gridSize setting",
+            ),
             Self::Profile => ("--profile", "the profiles setting"),
             Self::Kernel => ("--kernel", "the cursor in it"),
         };

@@ -2,7 +2,7 @@
 
 use analysis::measurement::Measurement;
 use base::Line;
-use model::predict::Prediction;
+use model::predict::{Assumed, Prediction};
 use profiles::CostUnit;
 use serde::Serialize;
 
@@ -210,6 +210,16 @@ impl Part {
         {
             let stride = words::printable(&words::shortened(stride, 24));
             part.text += &format!(" (stride {stride})");
+        }
+        match prediction
+            .by_dry_run
+            .filter(|_| part.kind == PartKind::Prediction)
+        {
+            Some(Assumed::Block(block)) => {
+                part.text += &format!(" (assumed block {})", words::shape(block.map(u64::from)))
+            }
+            Some(Assumed::Size) => part.text += " (assumed size)",
+            Some(Assumed::Nothing) | None => {}
         }
         Some(part)
     }

@@ -4,8 +4,10 @@ use std::ops::Range;
 
 use base::{Line, SourceChain, SourceFile};
 
+use super::projection::{Projection, hint, table};
 use super::{
-    View, advice, hints, kernel_hover, language, line_hover, local_build, prediction_hover,
+    View, advice, estimate_hover, hints, kernel_hover, language, line_hover, local_build,
+    prediction_hover,
 };
 
 pub struct Hover {
@@ -51,7 +53,11 @@ pub fn hover(
 /// The explanation of a line's hint.
 pub fn tooltip(view: &View, line: Line) -> Option<String> {
     let Some(found) = view.measured_on(line) else {
-        return prediction_hover::explain(view, line);
+        let sections = [prediction_hover::explain(view, line), estimate(view, line)];
+        return sections
+            .into_iter()
+            .flatten()
+            .reduce(|a, b| format!("{a}\n\n{b}"));
     };
     if found.measurement.stale {
         let past = line_hover::explain(&found.measurement);
@@ -66,6 +72,20 @@ pub fn tooltip(view: &View, line: Line) -> Option<String> {
         .and_then(|comparison| comparison.earlier(view, found.statement));
     let earlier = earlier.and_then(|earlier| earlier.explain());
     Some(hints::explain(&found.measurement) + &earlier.unwrap_or_default())
+}
+
+fn estimate(view: &View, line: Line) -> Option<String> {
+    let rows = Projection::new(table::estimated(
+        view,
+        view.document.statements_on(line.alone()),
+        None,
+    ));
+    let row = hint::estimated(rows.on(line))?;
+    let entry = view.document.functions_named(row.kernel.as_ref()?).next()?;
+    Some(estimate_hover::explain(
+        row.estimated.as_ref()?,
+        &view.kernel(entry),
+    ))
 }
 
 fn source_chain(view: &View, offset: usize, line: Line) -> SourceChain {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use analysis::kernel::Kernel;
 use analysis::measurement::{Measurement, Metric};
 use analysis::selection::machine_code::MachineKernel;
 use base::{Arch, Line, own_frame};
@@ -11,6 +12,7 @@ use serde::Serialize;
 
 use super::hints::Part;
 use super::line_item::{LineItem, SourcePlace};
+use super::predictions::Predicted;
 use super::projection::{Projection, table};
 use super::words;
 
@@ -44,6 +46,7 @@ pub struct InstructionItem {
     pub measurement: Option<Measurement>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub waits_for_offsets: Vec<u32>,
+    pub predicted: Option<Predicted>,
     pub hint: Option<String>,
     /// The same as a line of the listing.
     #[serde(skip)]
@@ -60,6 +63,17 @@ impl ListedKernel {
             is_local_build: false,
             listing,
             lines: Projection::new(rows),
+        }
+    }
+
+    pub fn add_estimate(&mut self, kernel: &Kernel) {
+        let instructions = self.listing.instructions.iter();
+        let lines: FxHashMap<_, _> = instructions.map(|it| (it.place, it.line)).collect();
+        let mut rows =
+            table::estimated_machine_code(&self.machine, kernel, |it| lines.get(&it).copied());
+        if !rows.is_empty() {
+            rows.extend_from_slice(self.lines.rows());
+            self.lines = Projection::new(rows);
         }
     }
 
@@ -126,6 +140,7 @@ impl ListedKernel {
                 .and_then(|it| it.live_registers),
             spill: listed.is_spill,
             measurement: shown.measurement.clone(),
+            predicted: shown.predicted.clone(),
             waits_for_offsets: awaited.iter().map(|load| load.place.offset()).collect(),
             hint: Some(shown.hint.clone()).filter(|hint| !hint.is_empty()),
             shown,

@@ -14,6 +14,7 @@ use serde_json::Value;
 
 use super::advice::coverage::Coverage;
 use super::advice::limit;
+use super::estimate_words::Shown;
 use super::projection::hint::caveat;
 use super::provenance::{self, PassedOverItem};
 use super::{View, hottest, kernel_hover, launch_choice, words};
@@ -202,6 +203,7 @@ impl KernelItem {
             passed_over: PassedOverItem::list(&kernel.passed_over),
             busiest: limit::busiest(&kernel),
             limit: limit::sentence(&kernel),
+            estimate: Shown::new(&kernel).map(|shown| shown.item()),
             second_opinions: facts.counters.rule_results.clone(),
             summary: kernel_hover::summary(&kernel),
             notes: kernel_hover::notes(&kernel),

@@ -10,7 +10,11 @@ use crate::view::View;
 
 impl View {
     pub fn kernel(&self, entry: &Function) -> Kernel {
-        self.kernel_assuming(entry, &launch_choice::assumptions(self, entry))
+        Kernel {
+            parameter_names: launch_choice::source_names(self, entry).to_vec(),
+            estimate: self.estimates.of(&self.document, entry).cloned(),
+            ..self.kernel_assuming(entry, &launch_choice::assumptions(self, entry))
+        }
     }
 
     pub fn kernel_assuming(&self, entry: &Function, assumed: &Assumptions) -> Kernel {

@@ -8,6 +8,7 @@ use profiles::{Facts, HelperJob, RuleResult, SpeedupScope, Unattributed};
 use ptx::Function;
 
 use super::advice::{limit, of_kernel};
+use super::estimate_words::{self, Shown};
 use super::line_item::LineItem;
 use super::provenance::{self, PassedOverItem};
 use super::words::{self, bytes, counted, percent, prose, shape};
@@ -170,7 +171,14 @@ pub fn summary(kernel: &Kernel) -> String {
         .total_time_ns
         .map(words::duration)
         .or(facts.timing.cycles.map(|cycles| counted(cycles, "cycle")));
+    // A measurement comes first.
+    let estimate = Shown::new(kernel).map(|shown| shown.summary());
+    let (first, last) = match time {
+        Some(_) if !kernel.is_time_stale => (None, estimate),
+        _ => (estimate, None),
+    };
     let parts = [
+        first,
         kernel.refusal.as_ref().map(|_| "cannot be launched".into()),
         limit::label(kernel),
         facts
@@ -199,6 +207,7 @@ pub fn summary(kernel: &Kernel) -> String {
             .timing
             .time_share_percent
             .map(|share| format!("{} of GPU time", percent(share))),
+        last,
     ];
     joined(parts, " · ")
 }
@@ -268,8 +277,10 @@ pub fn facts(kernel: &Kernel) -> Vec<String> {
                 .unwrap_or_default(),
         ),
     ];
+    let estimate = Shown::new(kernel).map(|shown| shown.facts());
     topics
         .into_iter()
+        .chain(estimate.into_iter().flatten())
         .filter(|(_, text)| !text.is_empty())
         .map(|(topic, text)| format!("{topic}: {text}"))
         .collect()
@@ -328,6 +339,7 @@ pub fn notes(kernel: &Kernel) -> Vec<String> {
         .chain(kernel.notes.iter().cloned())
         .chain(differ)
         .chain(others)
+        .chain(estimate_words::note(kernel))
         .collect()
 }
 

@@ -8,6 +8,7 @@ use base::{Arch, Line, Occupancy};
 use profiles::RuleResult;
 use serde::Serialize;
 
+use super::estimate_words::EstimateItem;
 use crate::advice::limit::Busiest;
 use crate::provenance::PassedOverItem;
 
@@ -51,6 +52,7 @@ pub struct KernelItem {
     pub busiest: Option<Busiest>,
     /// One sentence on what limits it.
     pub limit: Option<String>,
+    pub estimate: Option<EstimateItem>,
     /// Those of Nsight Compute.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub second_opinions: Vec<RuleResult>,

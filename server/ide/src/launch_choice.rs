@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use analysis::kernel::{Argument, AssumedLaunch, Assumptions, OwnLaunch};
+use analysis::kernel::{Argument, AssumedLaunch, Assumptions, GridShape, OwnLaunch};
 use base::Line;
 use model::predict::short_parameter_name;
 use ptx::syntax::{Syntax, Variable};
@@ -71,6 +71,10 @@ pub fn given_arguments(view: &View, entry: &Function) -> BTreeMap<usize, i64> {
         .collect()
 }
 
+pub fn commented_grid(view: &View, entry: &Function) -> Option<GridShape> {
+    commented(view, entry)?.launch.grid
+}
+
 /// A given argument that fits none of the kernels is a slip, which would otherwise be ignored
 /// without a word.
 pub fn check_arguments(
@@ -114,7 +118,7 @@ pub fn source_name<'a>(view: &'a View, entry: &Function, parameter: &str) -> Opt
         .filter(|name| !name.is_empty())
 }
 
-fn source_names<'a>(view: &'a View, entry: &Function) -> &'a [String] {
+pub fn source_names<'a>(view: &'a View, entry: &Function) -> &'a [String] {
     view.evidence
         .kernels
         .get(&entry.name)

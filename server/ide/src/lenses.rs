@@ -157,8 +157,9 @@ fn of_measured_source(source: &SourceView, lines: &SourceLines) -> Vec<Lens> {
 /// As in `hottest line: 20 (44%)`.
 pub fn hottest_line(item: &LineItem) -> Option<String> {
     let share = item.share.or_else(|| item.measurement.as_ref()?.share)?;
+    let mark = if item.measurement.is_none() { "~" } else { "" };
     Some(format!(
-        "hottest line: {} ({})",
+        "hottest line: {} ({mark}{})",
         item.line,
         words::share(share)
     ))

@@ -126,6 +126,9 @@ impl LineItem {
             if let Some((row, _)) = worst.first() {
                 self.kernel = row.kernel.clone();
             }
+            if let Some(row) = hint::estimated(rows) {
+                self.add_estimate(row);
+            }
         }
         let pressure = hint::worst_pressure(rows);
         if let Some((_, pressure)) = pressure {
@@ -138,6 +141,18 @@ impl LineItem {
         let has_figures =
             self.measurement.is_some() || self.predicted.is_some() || pressure.is_some();
         has_figures.then_some(self)
+    }
+
+    fn add_estimate(&mut self, row: &Row) {
+        let Some(estimated) = &row.estimated else {
+            return;
+        };
+        let predicted = self.predicted.get_or_insert_default();
+        predicted.share = Some(estimated.cost.share);
+        predicted.executions = estimated.executions();
+        predicted.latency_cycles = estimated.cost.latency_cycles.map(f64::round);
+        predicted.dram_bytes = estimated.dram_bytes();
+        self.share = self.share.or(row.share());
     }
 
     /// For a row of stats whose PTX is unknown.
@@ -184,6 +199,10 @@ impl LineItem {
     pub fn value(&self, metric: Metric) -> f64 {
         match metric {
             Metric::Cost => self.cost,
+            Metric::Dram if self.measurement.is_none() => {
+                let predicted = self.predicted.as_ref();
+                predicted.and_then(|it| it.dram_bytes).unwrap_or(0) as f64
+            }
             _ => self.measurement.as_ref().map_or(0.0, |it| it.value(metric)),
         }
     }

@@ -39,7 +39,13 @@ pub struct ListingView {
 
 impl ListingView {
     /// `selection` is that of the listing's origin. Only launches of the very same code count.
-    pub fn new(layout: Arc<Layout>, selection: Selection, settings: Arc<Settings>) -> Self {
+    /// `estimate` gives the kernel its model, if that is ready.
+    pub fn new(
+        layout: Arc<Layout>,
+        selection: Selection,
+        settings: Arc<Settings>,
+        estimate: impl FnOnce(Kernel) -> Arc<Kernel>,
+    ) -> Self {
         let candidates = selection.profiles;
         let machine = candidates.iter().find_map(|candidate| {
             MachineKernel::all(candidate, |record| layout.is_of(record)).pop()
@@ -48,10 +54,13 @@ impl ListingView {
         let mut kernel = None;
         if let Some(mut machine) = machine {
             let places = layout.lines_by_place(&machine.code);
-            let rows = table::of_machine_code(&machine, |place| places.get(&place).copied());
-            lines = Projection::new(rows);
+            let line_of = |place| places.get(&place).copied();
             layout.add_spills(&mut machine.record);
-            kernel = Some(Arc::new(machine.kernel(&settings.assumptions())));
+            let estimated = estimate(machine.kernel(&settings.assumptions()));
+            let mut rows = table::of_machine_code(&machine, line_of);
+            rows.extend(table::estimated_machine_code(&machine, &estimated, line_of));
+            lines = Projection::new(rows);
+            kernel = Some(estimated);
         }
         let evidence = Evidence {
             candidates,
@@ -104,7 +113,7 @@ impl ListingView {
                 State::Refused,
                 format!("{name} has other code now. {AGAIN}"),
             ),
-            Some(_) if self.lines.rows().is_empty() => {
+            Some(_) if self.lines.rows().iter().all(|row| row.measured.is_none()) => {
                 (State::Facts, format!("{name}: no instruction is measured."))
             }
             Some(_) => (State::Exact, format!("{name}: exact match")),

@@ -68,6 +68,7 @@ impl Listings {
                 listings.add_recorded(candidate, &speaks, Some(&locate), settings, wants_text)?;
             }
         }
+        listings.add_estimates(program);
         Ok(listings)
     }
 
@@ -90,7 +91,26 @@ impl Listings {
                 .filter(|entry| is_wanted(&entry.name) && !listed.contains(&*entry.name));
             listings.add_built(text, entries.cloned().collect())?;
         }
+        listings.add_estimates(program);
         Ok(listings)
+    }
+
+    fn add_estimates(&mut self, program: &Program) {
+        let kernels = program.estimated_kernels();
+        for listed in &mut self.kernels {
+            let name = &listed.machine.record.name;
+            let namesakes: Vec<_> = kernels.iter().filter(|it| *it.name == **name).collect();
+            for kernel in namesakes {
+                if listed
+                    .lines
+                    .rows()
+                    .iter()
+                    .all(|row| row.estimated.is_none())
+                {
+                    listed.add_estimate(kernel);
+                }
+            }
+        }
     }
 
     fn add_recorded(
@@ -246,7 +266,7 @@ fn lines_in_buffer(view: &View, candidate: &Candidate) -> FxHashMap<(Arc<str>, L
 }
 
 /// The error is a whole sentence.
-fn disassemble(
+pub fn disassemble(
     cubin: &Cubin,
     functions: &[&Function],
     settings: &Settings,

@@ -12,7 +12,7 @@ use ptx::{Function, Mnemonic};
 use super::findings::{Fault, Grade};
 use super::predictions::{self, Predicted};
 use super::words::{self, short};
-use super::{View, launch_choice, line_hover};
+use super::{View, estimate_words, launch_choice, line_hover};
 use crate::findings::FaultWords;
 
 /// A wider spread of sectors is not drawn.
@@ -35,7 +35,9 @@ pub fn explain(view: &View, line: Line) -> Option<String> {
         .parts()
         .flat_map(|part| explain_part(part, &origin))
         .collect();
-    if Predicted::new(prediction.parts()).is_some() {
+    if prediction.by_dry_run.is_some() {
+        sections.extend(estimate_words::dry_run_basis(&view.kernel(&entry)));
+    } else if Predicted::new(prediction.parts()).is_some() {
         sections.push(basis(
             &all,
             prediction,

@@ -33,6 +33,11 @@ pub struct Predicted {
     /// The least and the most of that factor, where the lanes are a run-time stride apart.
     pub coalescing_range: Option<[f64; 2]>,
     pub divergent: Option<bool>,
+    /// These four are the estimate's. Without a known size it has no totals.
+    pub share: Option<f64>,
+    pub executions: Option<u64>,
+    pub latency_cycles: Option<f64>,
+    pub dram_bytes: Option<u64>,
 }
 
 /// The predictions among some statements, and the functions left for later once `effort` statements
@@ -58,6 +63,7 @@ pub fn in_range(
             effort.checked_sub(entry.statements.len()),
         ) {
             (Some(known), _) => {
+                let known = with_dry_run(view, &entry, known);
                 lines.extend(unmeasured(view, &entry, &function, &known, &statements))
             }
             (None, Some(left)) => {
@@ -65,6 +71,7 @@ pub fn in_range(
                 let made = view
                     .predictions
                     .get_or_predict(&view.document, &entry, &launch);
+                let made = with_dry_run(view, &entry, made);
                 lines.extend(unmeasured(view, &entry, &function, &made, &statements));
             }
             (None, None) => pending.push(function),
@@ -89,23 +96,53 @@ pub fn shown(view: &View, function: &Function) -> Vec<PredictedLine> {
 
 /// For the kernel's own launch, whether or not it is measured.
 pub fn of_kernel(view: &View, entry: &Function) -> Arc<Predictions> {
-    view.predictions
-        .get_or_predict(&view.document, entry, &known_launch(view, entry))
+    let launch = known_launch(view, entry);
+    let known = view
+        .predictions
+        .get_or_predict(&view.document, entry, &launch);
+    with_dry_run(view, entry, known)
+}
+
+/// A simulator's transactions are not the sectors that a dry run counts.
+fn with_dry_run(view: &View, entry: &Function, mut known: Arc<Predictions>) -> Arc<Predictions> {
+    if let Some(Ok(model)) = view.estimates.of(&view.document, entry)
+        && !is_simulated(view)
+    {
+        let added = model.predictions(entry, &known);
+        if !added.is_empty() {
+            Arc::make_mut(&mut known).by_statement.extend(added);
+        }
+    }
+    known
+}
+
+fn is_simulated(view: &View) -> bool {
+    let mut joins = view.joins.iter();
+    joins.any(|join| join.run.profile.cost_unit == CostUnit::Cycles)
 }
 
 /// Two views for a comparison. A local build decides merged accesses only if both sides have one,
-/// or the same text could get two figures.
+/// or the same text could get two figures. So does a dry run, if it assumed nothing of the size.
 pub fn on_equal_terms<'a>(sides: [(&'a View, &Function); 2]) -> [Cow<'a, View>; 2] {
     let are_built = sides
         .iter()
         .all(|(view, function)| view.builds.code_of(&view.document, function).is_some());
-    sides.map(|(view, function)| {
-        let is_alone = !are_built && built_widths(view, function).next().is_some();
-        if is_alone {
-            Cow::Owned(view.with_builds(Default::default()))
-        } else {
-            Cow::Borrowed(view)
+    let outcomes = sides.map(|(view, function)| view.estimates.of(&view.document, function));
+    let are_estimated = match outcomes {
+        [Some(Ok(old)), Some(Ok(new))] => {
+            old.has_known_size() && new.has_known_size() && old.is_of_ptx() == new.is_of_ptx()
         }
+        [old, new] => old.is_none() && new.is_none(),
+    };
+    sides.map(|(view, function)| {
+        let mut view = Cow::Borrowed(view);
+        if !are_built && built_widths(&view, function).next().is_some() {
+            view = Cow::Owned(view.with_builds(Default::default()));
+        }
+        if !are_estimated {
+            view = Cow::Owned(view.with_estimates(Arc::default()));
+        }
+        view
     })
 }
 
@@ -173,16 +210,12 @@ pub fn known_launch(view: &View, entry: &Function) -> KnownLaunch {
     } else {
         (facts.launch.block_shape, facts.launch.grid_shape)
     };
-    let is_simulated = view
-        .joins
-        .iter()
-        .any(|join| join.run.profile.cost_unit == CostUnit::Cycles);
     let built_widths = built_widths(view, entry).collect();
     KnownLaunch {
         block,
         grid,
         arguments: launch_choice::arguments(view, entry),
-        is_simulated,
+        is_simulated: is_simulated(view),
         built_widths,
     }
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use analysis::attribution::Attribution;
 use analysis::compilation::{CodeReport, Compiled};
+use analysis::estimate::Outcome;
 use analysis::evidence::{Candidate, Evidence, Problem};
 use analysis::kernel::Kernel;
 use analysis::local_build::LocalBuilds;
@@ -39,6 +40,7 @@ pub struct Program {
     pub code: CodeReport,
     pub times: Vec<KernelTime>,
     pub problems: Vec<Problem>,
+    pub settings: Arc<Settings>,
 }
 
 #[derive(Clone)]
@@ -97,6 +99,7 @@ impl Program {
             code,
             times,
             problems,
+            settings: settings.clone(),
         }
     }
 
@@ -165,6 +168,24 @@ impl Program {
         recordings
             .filter(|it| it.profile.reference_text == ReferenceText::OnDisk)
             .flat_map(rows_without_text)
+    }
+
+    /// Those whose model is a dry run's.
+    pub fn estimated_kernels(&self) -> Vec<Arc<Kernel>> {
+        let is_dry = |outcome: &Outcome| outcome.as_ref().is_ok_and(|model| !model.is_measured());
+        let mut kernels = Vec::new();
+        for (view, entry) in self.entries() {
+            if view.estimates.of(&view.document, entry).is_some_and(is_dry) {
+                kernels.push(Arc::new(view.kernel(entry)));
+            }
+        }
+        let loose = self.loose_kernels.iter();
+        kernels.extend(
+            loose
+                .filter(|it| it.estimate.as_ref().is_some_and(is_dry))
+                .cloned(),
+        );
+        kernels
     }
 
     pub fn profile_items(&self) -> Vec<ProfileItem> {

@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use analysis::kernel::{Argument, Assumptions, BlockShape};
+use analysis::kernel::{Argument, Assumptions, BlockShape, GridShape};
 use analysis::selection::{BuildChoice, CodeChoice};
 use base::Arch;
+use model::gpu::{Gpu, GpuError};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
@@ -27,7 +28,12 @@ pub struct Settings {
     pub hints: Hints,
     #[serde(deserialize_with = "block_size")]
     pub block_size: Option<BlockShape>,
+    #[serde(deserialize_with = "grid_size")]
+    pub grid_size: Option<GridShape>,
     pub dynamic_shared: Option<u64>,
+    /// The one to estimate for.
+    #[serde(deserialize_with = "gpu")]
+    pub gpu: Option<Gpu>,
     #[serde(deserialize_with = "arch")]
     pub arch: Option<Arch>,
     /// Those that a simulator's fork has added.
@@ -54,6 +60,8 @@ pub struct Hints {
     pub coalescing: bool,
     pub divergence: bool,
     pub predictions: bool,
+    /// Times, limits and shares from the code alone.
+    pub estimates: bool,
     pub source: bool,
     /// On every line. Without it they show only where a kernel spills.
     pub live_registers: bool,
@@ -89,7 +97,7 @@ pub struct Build {
 impl Settings {
     /// `absolute` resolves a path that a setting gives.
     pub fn code_choice(&self, absolute: impl Fn(&Path) -> PathBuf) -> CodeChoice {
-        let architecture = self.build.arch.or(self.arch);
+        let architecture = self.build.arch.or(self.wanted_arch());
         let path =
             |setting: &Option<String>| setting.as_ref().map(|path| absolute(Path::new(path)));
         let build = BuildChoice {
@@ -147,6 +155,11 @@ impl Settings {
         )
     }
 
+    /// What code is built for.
+    fn wanted_arch(&self) -> Option<Arch> {
+        self.arch.or(self.gpu.as_ref().map(|gpu| gpu.arch))
+    }
+
     pub fn accepts_opcode(&self, opcode: &str) -> bool {
         self.opcodes
             .iter()
@@ -156,7 +169,7 @@ impl Settings {
     pub fn ptxas_options(&self) -> cuda::Options {
         cuda::Options {
             path: self.ptxas.path.as_ref().map(PathBuf::from),
-            arch: self.arch,
+            arch: self.wanted_arch(),
             flags: Vec::new(),
         }
     }
@@ -167,6 +180,7 @@ impl Settings {
             block: self.block_size,
             dynamic_shared_bytes: self.dynamic_shared,
             arch: self.arch,
+            gpu_arch: self.gpu.as_ref().map(|gpu| gpu.arch),
         }
     }
 }
@@ -188,6 +202,8 @@ impl Default for Settings {
         Self {
             profiles,
             discovery: true,
+            grid_size: None,
+            gpu: None,
             opcodes: Vec::new(),
             hints,
             block_size,
@@ -231,6 +247,7 @@ impl Default for Hints {
             divergence,
             predictions,
             source,
+            estimates: true,
             live_registers: false,
             min_share: QUIET_SHARE,
         }
@@ -271,6 +288,29 @@ fn block_size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Block
         .parse()
         .map(Some)
         .map_err(D::Error::custom)
+}
+
+fn grid_size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<GridShape>, D::Error> {
+    let text = text_or_number(deserializer)?;
+    text.parse().map(Some).map_err(D::Error::custom)
+}
+
+/// Reads `--gpu` and the setting.
+pub fn parse_gpu(text: &str) -> Result<Gpu, String> {
+    const EXAMPLE: &str = "arch=sm_86,sms=68,mhz=1440,gbps=760,l2=5242880";
+    Gpu::parse(text).map_err(|error| match error {
+        GpuError::UnknownName => {
+            format!("`ptx-lsp gpus` lists the known GPUs. Describe any other as in {EXAMPLE}")
+        }
+        GpuError::BadPart(part) => format!("{part}: expected a figure above 0, as in {EXAMPLE}"),
+        GpuError::MissingKey(key) => format!("{key} is missing, as in {EXAMPLE}"),
+        GpuError::UnknownArchitecture(arch) => format!("there is no model of {arch}"),
+    })
+}
+
+fn gpu<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Gpu>, D::Error> {
+    let text = text_or_number(deserializer)?;
+    parse_gpu(&text).map(Some).map_err(D::Error::custom)
 }
 
 fn arch<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Arch>, D::Error> {

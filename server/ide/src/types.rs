@@ -4,7 +4,7 @@ pub use analysis::catalog::Catalog;
 pub use analysis::evidence::Evidence;
 pub use analysis::evidence::{Candidate, Problem};
 pub use analysis::join::MeasuredLine;
-pub use analysis::kernel::{Argument, BlockShape, Kernel};
+pub use analysis::kernel::{Argument, BlockShape, GridShape, Kernel};
 pub use analysis::local_build::LocalBuilds;
 pub use analysis::measurement::Measurement;
 pub use analysis::measurement::Metric;
@@ -17,6 +17,7 @@ pub use analysis::saved::{Stamp, folder_of};
 pub use analysis::selection::machine_code::MachineKernel;
 pub use analysis::selection::{Choice, ChosenLaunch, CodeChoice, Selection, Subject};
 pub use base::{Arch, FrontEnd, Line, SourceFile, cancellation, file_name, is_named, names};
+pub use model::gpu::{GPUS, Gpu};
 pub use profiles::listing;
 pub use profiles::{
     CostUnit, Facts, KernelRecord, LaunchFacts, MAX_TEXT_BYTES, NcuOptions, function_name,

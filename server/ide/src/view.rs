@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
+use analysis::estimate::Estimates;
 use analysis::evidence::Evidence;
 use analysis::join::{Join, Likeness, MeasuredLine};
 use analysis::local_build::LocalBuilds;
@@ -31,6 +32,8 @@ pub struct View {
     pub comparison: Option<Arc<Comparison>>,
     /// Shared by all snapshots of a file.
     pub predictions: Arc<predict::Cache>,
+    /// They may be of an earlier text, and then speak only for the kernels that are unchanged.
+    pub estimates: Arc<Estimates>,
 }
 
 /// One kernel on one side of a comparison.
@@ -104,6 +107,7 @@ impl View {
             builds: LocalBuilds::default(),
             comparison: None,
             predictions: Arc::default(),
+            estimates: Arc::default(),
         }
     }
 
@@ -159,6 +163,13 @@ impl View {
             } else {
                 self.compared_afresh()
             }
+        }
+    }
+
+    pub fn with_estimates(&self, estimates: Arc<Estimates>) -> Self {
+        Self {
+            estimates,
+            ..self.compared_afresh()
         }
     }
 
@@ -325,6 +336,10 @@ impl View {
             .functions()
             .iter()
             .filter(|function| function.is_entry)
+    }
+
+    pub fn has_measured_costs(&self, entry: &Function) -> bool {
+        self.kernel_cost(entry).is_some_and(|it| it.cost > 0)
     }
 
     pub fn kernel_cost(&self, entry: &Function) -> Option<&KernelCost> {

@@ -42,17 +42,7 @@ pub struct Estimate {
 impl Estimate {
     /// If not, the shares, the limit and savings may be shown, but no time and no total.
     pub fn has_known_size(&self) -> bool {
-        !self.assumed.iter().any(|assumption| {
-            matches!(
-                assumption,
-                Assumption::Block(_)
-                    | Assumption::Grid(_)
-                    | Assumption::Argument {
-                        value: Argument::Integer(_),
-                        ..
-                    }
-            )
-        })
+        !self.assumed.iter().any(|it| it.is_of_size())
     }
 }
 

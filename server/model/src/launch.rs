@@ -40,6 +40,17 @@ pub enum Assumption {
     Address(InstructionId),
 }
 
+impl Assumption {
+    /// Whether the kernel's time could be any multiple of what it is with this.
+    pub fn is_of_size(self) -> bool {
+        match self {
+            Self::Block(_) | Self::Grid(_) => true,
+            Self::Argument { value, .. } => matches!(value, Argument::Integer(_)),
+            Self::Branch(_) | Self::Address(_) => false,
+        }
+    }
+}
+
 impl Launch {
     pub fn new(grid: [u32; 3], block: [u32; 3]) -> Self {
         Self {

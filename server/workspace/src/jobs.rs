@@ -22,6 +22,8 @@ pub enum Activity {
     Assembling(Option<PathBuf>),
     /// ptxas on the one function that the user is looking at.
     AssemblingFunction,
+    /// The dry runs of one file's kernels.
+    Estimating,
     ReadingTrace(PathBuf, Arc<Progress>),
 }
 

@@ -1,6 +1,7 @@
 //! All that the rules know of one kernel.
 
 use base::{Line, SourceChain, SourceFile, own_frame};
+use model::predict::Assumed;
 use profiles::{CostUnit, HelperJob, MachineCode, StallReason, is_library_kernel, library_of};
 use sass::cubin::Operation;
 use std::sync::Arc;
@@ -9,6 +10,7 @@ use super::finding::{Basis, Evidence, Finding, Remedy, Time};
 use super::instructions::Instructions;
 use super::libdevice;
 use super::site::Site;
+use crate::estimate::KernelModel;
 use crate::kernel::Kernel;
 use crate::run::total;
 
@@ -19,6 +21,10 @@ const MAX_COMPARED: usize = 16;
 
 pub struct Case {
     pub kernel: Kernel,
+    /// Its code, counts and time. `None` where there is no estimate.
+    pub model: Option<Arc<KernelModel>>,
+    /// The lines whose grades are a dry run's, with what that assumed.
+    pub dry_run_lines: Vec<(Line, Assumed)>,
     /// In the order of the code.
     pub sites: Vec<Site>,
     /// `None` where no line has current figures.
@@ -59,7 +65,9 @@ impl Case {
 
     pub(super) fn without_sites(kernel: Kernel) -> Self {
         Self {
+            model: kernel.model().cloned(),
             kernel,
+            dry_run_lines: Vec::new(),
             sites: Vec::new(),
             cost_unit: None,
             cost: 0,

@@ -16,6 +16,9 @@ pub struct Assumptions {
     pub block: Option<BlockShape>,
     pub dynamic_shared_bytes: Option<u64>,
     pub arch: Option<Arch>,
+    /// That of the GPU that the user has chosen. It stands for `arch`, unless the kernel ran on
+    /// another or its binary has no code for this one.
+    pub gpu_arch: Option<Arch>,
 }
 
 #[derive(Debug, Clone, PartialEq)]

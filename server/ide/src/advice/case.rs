@@ -16,7 +16,9 @@ pub fn case_of(mut kernel: Kernel, code: Code) -> Case {
     let Some((view, entry)) = code else {
         return Case::without_ptx(kernel);
     };
-    let predicted = predictions::shown(view, entry).into_iter();
+    let predicted = predictions::shown(view, entry);
+    let by_dry_run = |it: &predictions::PredictedLine| Some((it.line, it.prediction.by_dry_run?));
+    let dry_run_lines = predicted.iter().filter_map(by_dry_run).collect();
     let gpu = view.evidence.simulated_gpu.as_ref();
     let code = PtxKernel {
         document: &view.document,
@@ -26,9 +28,13 @@ pub fn case_of(mut kernel: Kernel, code: Code) -> Case {
         cost: view.kernel_cost(entry),
         launch_cycles: gpu.and_then(|gpu| gpu.launch_cycles),
         predicted: predicted
+            .into_iter()
             .map(|line| (line.statement, line.prediction))
             .collect(),
         all_predictions: &|| predictions::of_kernel(view, entry),
     };
-    Case::of_ptx(kernel, code)
+    Case {
+        dry_run_lines,
+        ..Case::of_ptx(kernel, code)
+    }
 }

@@ -1,6 +1,6 @@
 //! The advice on one kernel, for a hover, a lens or a diagnostic.
 
-use analysis::findings::{self, Case, Language, Remedy};
+use analysis::findings::{self, Case, Kind, Language, Remedy};
 use analysis::kernel::Kernel;
 use base::Line;
 use ptx::Function;
@@ -11,7 +11,7 @@ use super::cures::of_remedy;
 use super::item::Advice;
 use super::messages;
 use crate::view::View;
-use crate::words;
+use crate::{estimate_words, words};
 
 /// A longer kernel is too much to advise on while the mouse rests on a line.
 const MAX_STATEMENTS_FOR_HOVER: usize = 20_000;
@@ -20,8 +20,18 @@ const MAX_STATEMENTS_FOR_HOVER: usize = 20_000;
 pub(super) fn of_case(case: &Case) -> Vec<Advice> {
     findings::find(case)
         .into_iter()
-        .map(|finding| Advice::new(finding, case))
+        .map(|finding| with_assumption(Advice::new(finding, case), case))
         .collect()
+}
+
+fn with_assumption(mut item: Advice, case: &Case) -> Advice {
+    let mut lines = case.dry_run_lines.iter();
+    if let Some(&(_, assumed)) = lines.find(|(line, _)| Some(*line) == item.line)
+        && matches!(item.kind, Kind::Coalescing | Kind::BankConflicts)
+    {
+        item.message += &estimate_words::caveat(assumed);
+    }
+    item
 }
 
 pub fn coverage(kernel: &Kernel, code: Code) -> Option<Coverage> {

@@ -93,7 +93,10 @@ impl Gate {
     /// How to get the data.
     pub fn remedy(self) -> &'static str {
         match self {
-            Self::Time => "Both sides need a run by the same profiler on the same kind of GPU",
+            Self::Time => {
+                "Both sides need a run by the same profiler on the same kind of GPU, or known \
+                 launches whose estimates differ by more than the model's error"
+            }
             Self::Registers | Self::Spills | Self::CompilerWarnings => {
                 "Put ptxas on PATH, or the output of nvcc -Xptxas -v beside each file"
             }
@@ -122,6 +125,11 @@ impl Gate {
                 .changes
                 .iter()
                 .find(|change| change.quantity == quantity)?;
+            // Estimates that are close tell nothing of a tolerance, unless the code is the same.
+            let is_unsure = change.is_predicted && change.trend() == Trend::Same;
+            if is_unsure && (kernel.is_other_code || change.before != change.after) {
+                return None;
+            }
             let is_worse = match quantity {
                 Quantity::Time => change.after > change.before * (1.0 + tolerance),
                 _ => change.trend() == Trend::Worse,

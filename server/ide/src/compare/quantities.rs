@@ -3,10 +3,13 @@
 use analysis::kernel::Kernel;
 
 use super::resources;
-use crate::words;
+use crate::estimate_words::Shown;
+use crate::{estimate_words, words};
 
 /// Time and traffic vary between runs. A smaller change is called none.
 const NOISE: f64 = 0.02;
+/// Two estimates that differ by less than this factor may be in either order.
+const MODEL_ERROR: f64 = 1.25;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Quantity {
@@ -32,6 +35,7 @@ pub struct Change {
     pub label: String,
     pub before: f64,
     pub after: f64,
+    pub is_predicted: bool,
     show: fn(f64) -> String,
 }
 
@@ -46,6 +50,7 @@ pub fn changes(before: &Kernel, after: &Kernel) -> (Vec<Change>, Vec<String>) {
             label: label.into(),
             before,
             after,
+            is_predicted: false,
             show,
         }));
     };
@@ -126,6 +131,21 @@ pub fn changes(before: &Kernel, after: &Kernel) -> (Vec<Change>, Vec<String>) {
         words::bytes(bytes as u64)
     });
 
+    let is_timed = changes.iter().any(|it| it.quantity == Quantity::Time);
+    if !is_timed && let Some((before, after)) = estimated_times(before, after) {
+        let time = Change {
+            quantity: Quantity::Time,
+            label: "estimated time".into(),
+            before,
+            after,
+            is_predicted: true,
+            show: estimate_words::duration,
+        };
+        if time.trend() == Trend::Same && !time.is_equal() {
+            notes.push("The estimated times differ by less than the model's error.".into());
+        }
+        changes.insert(0, time);
+    }
     notes.extend(
         obstacle.map(|obstacle| format!("Time and DRAM traffic are not compared: {obstacle}.")),
     );
@@ -143,8 +163,10 @@ pub fn changes(before: &Kernel, after: &Kernel) -> (Vec<Change>, Vec<String>) {
 impl Change {
     pub fn trend(&self) -> Trend {
         let noise = if self.varies_by_run() { NOISE } else { 0.0 };
+        let ratio = (self.after / self.before).max(self.before / self.after);
         match (self.after > self.before) == (self.quantity == Quantity::Occupancy) {
             _ if (self.after - self.before).abs() <= self.before * noise => Trend::Same,
+            _ if self.is_predicted && ratio < MODEL_ERROR => Trend::Same,
             true => Trend::Better,
             false => Trend::Worse,
         }
@@ -198,6 +220,14 @@ impl Change {
     fn varies_by_run(&self) -> bool {
         matches!(self.quantity, Quantity::Time | Quantity::Dram)
     }
+}
+
+/// Only where both are from the code alone, for a known launch on one GPU.
+fn estimated_times(before: &Kernel, after: &Kernel) -> Option<(f64, f64)> {
+    let old = Shown::new(before).filter(|it| !it.model.is_measured())?;
+    let new = Shown::new(after).filter(|it| !it.model.is_measured())?;
+    let are_alike = old.gpu == new.gpu && old.model.is_of_ptx() == new.model.is_of_ptx();
+    old.time_ns().zip(new.time_ns()).filter(|_| are_alike)
 }
 
 /// Why the two were not measured alike.

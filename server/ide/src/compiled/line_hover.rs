@@ -1,13 +1,13 @@
-//! The hover on a source line where a fault is predicted, or where registers are spilled.
+//! The hover on a source line where a fault or a cost is predicted, or where registers are spilled.
 
 use super::{Instance, status};
 use crate::projection::hint;
 use crate::projection::row::Row;
-use crate::{advice, prediction_hover, words};
+use crate::{advice, estimate_hover, prediction_hover, words};
 
 const MAX_INSTANCES_LISTED: usize = 12;
 
-/// Markdown, from the rows of one line. `None` for a line with no finding: the rest of the file is
+/// Markdown, from the rows of one line. `None` for a line with no hint: the rest of the file is
 /// other servers' to explain.
 pub fn explain(instances: &[Instance], rows: &[Row]) -> Option<String> {
     let instance_of = |row: &Row| Some(&instances[row.variant.as_ref()?.index]);
@@ -36,6 +36,14 @@ pub fn explain(instances: &[Instance], rows: &[Row]) -> Option<String> {
         let fault = format!("**For lack of registers,** each thread {verdict} here.");
         let variants = variants(rows, hint::spill_verdict);
         sections.push(section(fault, instance, pressure.statement, variants));
+    }
+    if let Some(row) = hint::estimated(rows)
+        && let Some((instance, estimated)) = instance_of(row).zip(row.estimated.as_deref())
+        && (!sections.is_empty() || estimated.cost.share >= instance.view.settings.hints.min_share)
+    {
+        let mut text = estimate_hover::explain(estimated, &instance.view.kernel(&instance.entry));
+        text.extend(hint::caveat(instance.freshness()).map(|caveat| format!("\n\n{caveat}")));
+        sections.push(text);
     }
     (!sections.is_empty()).then(|| sections.join("\n\n---\n\n"))
 }

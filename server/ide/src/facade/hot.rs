@@ -99,6 +99,10 @@ impl Analysis {
 /// Ties go to the lower line.
 fn worst(mut lines: Vec<HotLine>, metric: Metric, limit: usize) -> Vec<HotLine> {
     lines.retain(|(_, line)| line.value(metric) > 0.0);
+    // Estimates do not compare with measurements.
+    if lines.iter().any(|(_, line)| line.measurement.is_some()) {
+        lines.retain(|(_, line)| line.measurement.is_some());
+    }
     lines.sort_by(|(_, a), (_, b)| {
         let by_value = b.value(metric).total_cmp(&a.value(metric));
         by_value.then(a.line.cmp(&b.line))

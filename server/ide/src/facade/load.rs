@@ -17,7 +17,7 @@ use crate::launch_choice::check_arguments;
 use crate::program::Program;
 use crate::settings::Hints;
 use crate::status::HOW_TO_PROFILE;
-use crate::{Settings, View, compiled, provenance};
+use crate::{Settings, View, compiled, estimates, provenance};
 
 /// What a front end lends to each of its requests.
 #[derive(Clone, Default)]
@@ -78,10 +78,18 @@ impl Analysis {
         }
         analysis.path = files::normal(file);
         analysis.root = host.roots.first().cloned();
-        analysis.loader = loader.into();
         let kernel = analysis.kernel.as_deref();
         let is_wanted = |name: &str| kernel.is_none_or(|kernel| kernel == name);
         completing::complete(&mut analysis.program, is_wanted, request.ptxas);
+        // One who leaves the tools on and wants none run is only looking for a place.
+        if runs_ptxas || !settings.ptxas.enabled {
+            let wanted = estimates::Wanted {
+                kernel,
+                with_measured: request.ptxas != Effort::IfQuick,
+            };
+            estimates::complete(&mut analysis.program, &loader.catalog(), wanted);
+        }
+        analysis.loader = loader.into();
         Ok(analysis)
     }
 

@@ -5,11 +5,15 @@ use std::cmp::Reverse;
 use analysis::compilation::Freshness;
 use analysis::measurement::Metric;
 
-use super::row::{PredictedAccess, Pressure, Row};
+use super::row::{Estimated, PredictedAccess, Pressure, Row};
+use crate::estimate_words::rough;
 use crate::findings::Fault;
 use crate::hints::{Earlier, Hint, MAX_HINTS, Part, PartKind};
 use crate::settings::Hints;
 use crate::words;
+
+/// The model cannot tell smaller shares apart.
+const MIN_ESTIMATED_SHARE: f64 = 0.01;
 
 /// For rows in the order of their lines: the hints of all lines, or of the hottest [`MAX_HINTS`].
 pub fn of_lines(
@@ -53,6 +57,9 @@ pub fn of_line(rows: &[Row], earlier: Option<&Earlier>, shown: &Hints) -> Option
             }
         }
     }
+    if let Some(estimated) = estimated(rows).and_then(|row| row.estimated.as_deref()) {
+        add_estimate(&mut parts, estimated, shown);
+    }
     if let Some((row, pressure)) = worst_pressure(rows) {
         let mut added = pressure_parts(pressure);
         if let Some(last) = added.last_mut() {
@@ -70,6 +77,39 @@ pub fn of_line(rows: &[Row], earlier: Option<&Earlier>, shown: &Hints) -> Option
         }
     }
     Some(Hint { line, parts })
+}
+
+/// The row with the costliest estimate, unless the line has a current measurement.
+pub fn estimated(rows: &[Row]) -> Option<&Row> {
+    if rows.first()?.measurement().is_some_and(|it| !it.stale) {
+        return None;
+    }
+    let estimated = rows.iter().filter(|row| row.estimated.is_some());
+    estimated.min_by_key(|row| row.freshness())
+}
+
+/// Around the findings, in the order of a measured line's hint.
+fn add_estimate(parts: &mut Vec<Part>, estimated: &Estimated, shown: &Hints) {
+    let cost = &estimated.cost;
+    let is_notable = cost.share >= shown.min_share.max(MIN_ESTIMATED_SHARE);
+    let is_worth_a_hint = is_notable || !parts.is_empty();
+    if shown.latency && is_notable {
+        let share = format!("~{}", words::share(cost.share));
+        parts.insert(0, Part::new(PartKind::Share, share));
+        if let Some(cycles) = cost.latency_cycles {
+            parts.push(Part::new(
+                PartKind::Figure,
+                format!("~{} cy", rough(cycles)),
+            ));
+        }
+    }
+    if let Some(bytes) = estimated
+        .dram_bytes()
+        .filter(|_| shown.dram && is_worth_a_hint)
+    {
+        let text = format!("DRAM ~{}", words::bytes(bytes));
+        parts.push(Part::new(PartKind::Figure, text));
+    }
 }
 
 /// For each kind of fault that the code decides, the worst prediction. Findings come first.

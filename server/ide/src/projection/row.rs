@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use analysis::compilation::Freshness;
+use analysis::estimate::LineCost;
 use analysis::measurement::{Measurement, Metric};
 use base::{Line, SourceChain};
 use model::predict::Prediction;
@@ -36,6 +37,17 @@ pub struct Row {
     /// The worst for each kind of fault.
     pub predicted: Vec<PredictedAccess>,
     pub pressure: Option<Pressure>,
+    pub estimated: Option<Box<Estimated>>,
+}
+
+/// What the model makes of a kernel that has no measured costs.
+#[derive(Clone)]
+pub struct Estimated {
+    pub cost: LineCost,
+    /// Of its kernel among the others.
+    weight: f64,
+    pub has_known_size: bool,
+    highest_share: f64,
 }
 
 /// One instance of a template, or one of Triton's configurations.
@@ -92,6 +104,7 @@ impl Row {
             measured: None,
             predicted: Vec::new(),
             pressure: None,
+            estimated: None,
         }
     }
 
@@ -109,18 +122,39 @@ impl Row {
         }
     }
 
+    pub fn with_estimate(self, cost: LineCost, weight: f64, has_known_size: bool) -> Self {
+        let estimated = Estimated {
+            highest_share: cost.share,
+            cost,
+            weight,
+            has_known_size,
+        };
+        Self {
+            estimated: Some(Box::new(estimated)),
+            ..self
+        }
+    }
+
     pub fn measurement(&self) -> Option<&Measurement> {
         Some(&self.measured.as_ref()?.measurement)
     }
 
     /// What lines are ranked by. Higher is worse, and 0 is clean or unknown.
     pub fn value(&self, metric: Metric) -> f64 {
-        self.measurement().map_or(0.0, |it| it.value(metric))
+        match (self.measurement(), &self.estimated) {
+            (Some(measurement), _) => measurement.value(metric),
+            (None, Some(estimated)) => estimated.value(metric),
+            (None, None) => 0.0,
+        }
     }
 
     /// Of its kernel's cost, which gives a line its heat. Figures of an earlier text have none.
     pub fn share(&self) -> Option<f64> {
-        self.measurement().filter(|it| !it.stale)?.share
+        match self.measurement() {
+            Some(measurement) => measurement.share.filter(|_| !measurement.stale),
+            None if self.freshness() == Freshness::Old => None,
+            None => Some(self.estimated.as_ref()?.cost.share),
+        }
     }
 
     pub fn freshness(&self) -> Freshness {
@@ -155,11 +189,11 @@ impl Row {
         Some(self)
     }
 
-    /// As [`Self::value`], but a line that was measured as free comes before one that was not.
+    /// As [`Self::value`], but any line that was measured comes before one that was not.
     pub(super) fn rank(&self, metric: Metric) -> f64 {
         let value = self.value(metric);
-        if value == 0.0 && self.measured.is_none() {
-            return -1.0;
+        if self.measured.is_none() {
+            return -1.0 / (1.0 + value);
         }
         value
     }
@@ -176,17 +210,28 @@ impl Row {
             && (self.kernel == other.kernel || fits_any_kernel)
     }
 
+    /// Of any one instruction in the sum: measured, or else estimated.
+    fn highest_cost(&self) -> (Option<u64>, Option<f64>) {
+        let measured = self.measured.as_ref().map(|it| it.highest_cost);
+        (measured, self.estimated.as_ref().map(|it| it.highest_share))
+    }
+
     pub(super) fn add(&mut self, other: Self) {
+        if other.highest_cost() > self.highest_cost() {
+            self.instruction = other.instruction;
+            self.own_line = other.own_line;
+            self.source = other.source;
+        }
         if let Some(added) = other.measured {
-            let highest = self.measured.as_ref().map(|own| own.highest_cost);
-            if Some(added.highest_cost) > highest {
-                self.instruction = other.instruction;
-                self.own_line = other.own_line;
-                self.source = other.source;
-            }
             match &mut self.measured {
                 Some(own) => own.add(&added),
                 None => self.measured = Some(added),
+            }
+        }
+        if let Some(added) = other.estimated {
+            match &mut self.estimated {
+                Some(own) => own.add(&added),
+                None => self.estimated = Some(added),
             }
         }
         for added in other.predicted {
@@ -215,6 +260,33 @@ impl Measured {
             self.highest_cost = other.highest_cost;
             self.is_in_kernels_file = other.is_in_kernels_file;
         }
+    }
+}
+
+impl Estimated {
+    pub fn value(&self, metric: Metric) -> f64 {
+        match metric {
+            Metric::Cost => self.cost.share * self.weight,
+            Metric::Dram => self.dram_bytes().unwrap_or(0) as f64,
+            Metric::BankConflicts | Metric::Coalescing | Metric::Divergence => 0.0,
+        }
+    }
+
+    pub fn dram_bytes(&self) -> Option<u64> {
+        self.total(self.cost.dram_bytes)
+    }
+
+    pub fn executions(&self) -> Option<u64> {
+        self.total(self.cost.executions)
+    }
+
+    fn total(&self, value: f64) -> Option<u64> {
+        (self.has_known_size && value >= 1.0).then_some(value.round() as u64)
+    }
+
+    fn add(&mut self, other: &Self) {
+        self.cost.add(&other.cost);
+        self.highest_share = self.highest_share.max(other.highest_share);
     }
 }
 

@@ -3,7 +3,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use analysis::estimate::{KernelModel, LineCost, code_hash};
 use analysis::join::MeasuredLine;
+use analysis::kernel::Kernel;
 use analysis::measurement::{Load, Metric};
 use analysis::selection::machine_code::MachineKernel;
 use base::Line;
@@ -49,6 +51,7 @@ pub fn at_once(view: &View, lines: Range<Line>, slow: SlowWork) -> (Vec<Row>, Ve
 
     let mut rows: Vec<_> = found.into_iter().map(measured).collect();
     rows.extend(known.iter().map(|found| predicted(view, found)));
+    rows.extend(estimated(view, statements.clone(), None));
     if !view.builds.builds.is_empty() {
         for function in view.document.functions_in(statements) {
             rows.extend(pressure(view, &function));
@@ -63,6 +66,7 @@ pub fn of_lines(view: &View, lines: Range<Line>) -> Vec<Row> {
     let statements = view.document.statements_on(lines.clone());
     let found = view.measured(statements.clone()).into_iter();
     let mut rows: Vec<_> = found.map(|it| measured_with_source(view, it)).collect();
+    rows.extend(estimated(view, statements.clone(), None));
     for function in view.document.functions_in(statements) {
         rows.extend(unmeasured(view, &function));
     }
@@ -85,6 +89,7 @@ pub fn of_kernel(view: &View, entry: &Function) -> Vec<Row> {
     for function in &functions {
         rows.extend(unmeasured(view, function));
     }
+    rows.extend(estimated(view, 0..usize::MAX, Some(entry)));
     for row in &mut rows {
         row.kernel.get_or_insert_with(|| entry.name.clone());
     }
@@ -96,7 +101,62 @@ pub fn of_kernel(view: &View, entry: &Function) -> Vec<Row> {
 /// these come from the run's own ranking.
 pub fn hottest(view: &View, metric: Metric, entry: Option<&Function>, limit: usize) -> Vec<Row> {
     let found = view.hottest(metric, entry, limit, |_| true).into_iter();
-    found.map(|it| measured_with_source(view, it)).collect()
+    let rows: Vec<_> = found.map(|it| measured_with_source(view, it)).collect();
+    if !rows.is_empty()
+        || entry.is_none() && !view.hottest(Metric::Cost, None, 1, |_| true).is_empty()
+    {
+        return rows;
+    }
+    let mut rows = estimated(view, 0..usize::MAX, entry);
+    rows.retain(|row| row.value(metric) > 0.0);
+    rows.sort_by(|a, b| b.value(metric).total_cmp(&a.value(metric)));
+    rows.truncate(limit);
+    // Their faults are predicted only now, for the few that are left.
+    for row in &mut rows {
+        let line = row.line.alone();
+        let others = of_lines(view, line)
+            .into_iter()
+            .filter(|it| it.kernel == row.kernel);
+        row.predicted = others.flat_map(|it| it.predicted).collect();
+    }
+    rows
+}
+
+/// Kernels compare by measured time. One that a profile has not timed comes after those that it has.
+fn weight_of(view: &View, entry: &Function, model: &KernelModel) -> f64 {
+    const BELOW_ANY_MEASUREMENT: f64 = 1e-15;
+    let records = view.evidence.records(&entry.name).iter();
+    let measured = records.filter(|it| it.doubt.is_none()).find_map(|it| {
+        let timing = &it.record.facts.timing;
+        timing.total_time_ns.or(timing.cycles)
+    });
+    measured.map_or(model.estimate.time_ns * BELOW_ANY_MEASUREMENT, |time| {
+        time as f64
+    })
+}
+
+/// Of one entry or of all, unless its costs were measured.
+pub fn estimated(view: &View, statements: Range<usize>, wanted: Option<&Function>) -> Vec<Row> {
+    let mut rows = Vec::new();
+    for (entry, model) in view
+        .estimates
+        .within(&view.document, statements.clone(), wanted)
+    {
+        if model.is_measured() || view.has_measured_costs(&entry) {
+            continue;
+        }
+        let weight = weight_of(view, &entry, model);
+        for (&statement, cost) in model.lines.range(statements.clone()) {
+            if cost.share > 0.0 {
+                let row = Row {
+                    kernel: Some(entry.name.clone()),
+                    ..of_statement(view, statement)
+                };
+                rows.push(row.with_estimate(*cost, weight, model.has_known_size()));
+            }
+        }
+    }
+    rows
 }
 
 /// The rows of a kernel's machine code. `line_of` says where each instruction is listed.
@@ -116,6 +176,40 @@ pub fn of_machine_code(
         }
         let row = Row::new(InstructionId::Machine(place), line, Some(name.clone()));
         rows.push(row.with_measurement(found.measurement));
+    }
+    rows
+}
+
+/// The same from a dry run. `kernel` has the model, which counts only if it is of this very code.
+pub fn estimated_machine_code(
+    machine: &MachineKernel,
+    kernel: &Kernel,
+    line_of: impl Fn(CodeAddress) -> Option<Line>,
+) -> Vec<Row> {
+    let code = &machine.code;
+    let is_of_code = |it: &&Arc<KernelModel>| it.code_hash == Some(code_hash(code));
+    let Some(model) = kernel.model().filter(is_of_code) else {
+        return Vec::new();
+    };
+    if model.is_measured() || code.counters.samples() > Some(0) {
+        return Vec::new();
+    }
+    let mut rows = Vec::new();
+    for ((place, _), (id, _)) in code
+        .cubin
+        .body(code.function())
+        .into_iter()
+        .zip(model.code.iter())
+    {
+        let cost = LineCost::of(id, &model.code, &model.counts, &model.estimate);
+        if let Some(line) = line_of(place).filter(|_| cost.share > 0.0) {
+            let row = Row::new(
+                InstructionId::Machine(place),
+                line,
+                Some(kernel.name.clone()),
+            );
+            rows.push(row.with_estimate(cost, model.estimate.time_ns, model.has_known_size()));
+        }
     }
     rows
 }

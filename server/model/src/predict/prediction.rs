@@ -33,6 +33,15 @@ pub struct Prediction {
     pub example: Option<Example>,
     /// For a `cp.async`, of its write. The rest is of its read.
     pub shared_side: Option<Box<Prediction>>,
+    /// Where the figure is a dry run's, what that had to assume.
+    pub by_dry_run: Option<Assumed>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Assumed {
+    Nothing,
+    Block([u32; 3]),
+    Size,
 }
 
 /// Equal for the accesses of one array, within one kernel.
@@ -97,6 +106,31 @@ pub enum Warp {
 }
 
 impl Prediction {
+    /// For an access. `count` is in passes or sectors for each warp.
+    pub fn of_dry_run(memory: Memory, count: f64, factor: f64, assumed: Assumed) -> Self {
+        let exactly = |value| Bounds {
+            least: value,
+            most: value,
+        };
+        Self {
+            subject: Event::Access(memory),
+            count: exactly(count),
+            factor: exactly(factor),
+            doubt: None,
+            stride: None,
+            assumes_whole_warps: false,
+            assumes_round_strides: false,
+            merged_bytes: None,
+            lane_gaps: 0,
+            is_cheap_split: false,
+            is_leaders_store: false,
+            array: None,
+            example: None,
+            shared_side: None,
+            by_dry_run: Some(assumed),
+        }
+    }
+
     /// The figure that the JSON output gives: a bank conflict factor, sectors for each warp, or
     /// whether it splits.
     pub fn figure(&self) -> Option<f64> {

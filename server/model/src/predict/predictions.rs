@@ -11,7 +11,7 @@ use super::prediction::Prediction;
 use crate::code::ptx::Outside;
 
 /// Statements are numbered from the kernel's header, so these last while its text does.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Predictions {
     /// The launch's own block shape, or the usual ones that they hold for.
     pub shapes: Vec<[u32; 3]>,

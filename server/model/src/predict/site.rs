@@ -144,6 +144,7 @@ impl Site {
                 _ => None,
             },
             shared_side: None,
+            by_dry_run: None,
         })
     }
 

@@ -55,6 +55,16 @@ pub enum Argument {
     SameAs(usize),
 }
 
+#[derive(Default)]
+struct Evaluated {
+    /// Those that may launch the instance.
+    sites: Vec<(usize, Line)>,
+    /// One for each way to each site.
+    launches: Vec<Launch>,
+    /// The arguments that are variables of unknown value, by their indexes.
+    open: Vec<(usize, Variable)>,
+}
+
 /// What a host function is called with, on one way to it.
 type Passed = Vec<Option<Value>>;
 type Assumed<'a> = &'a dyn Fn(&Variable) -> Option<i64>;
@@ -69,8 +79,23 @@ impl Unit {
     }
 
     pub fn launches_of(&self, symbol: &str) -> Launches {
+        self.launches_given(symbol, &BTreeMap::new())
+    }
+
+    /// With the values of some arguments, by their indexes. The variables that are passed as those
+    /// have these values in the grid too.
+    pub fn launches_given(&self, symbol: &str, arguments: &BTreeMap<usize, i64>) -> Launches {
         let instance = names::qualified_name(symbol);
-        let (sites, launches) = self.evaluate(&instance, &|_| None, &|_| None);
+        let mut given = Vec::new();
+        if !arguments.is_empty() {
+            for (index, variable) in self.evaluate(&instance, &|_| None, &|_| None).open {
+                given.extend(arguments.get(&index).map(|&value| (variable, value)));
+            }
+        }
+        let given = |variable: &Variable| Some(given.iter().find(|it| it.0 == *variable)?.1);
+        let Evaluated {
+            sites, launches, ..
+        } = self.evaluate(&instance, &given, &given);
         let known = Launch {
             grid: agreed(&launches, |it| it.grid),
             block: agreed(&launches, |it| it.block),
@@ -89,7 +114,7 @@ impl Unit {
         };
         let mut by_size = Vec::new();
         if !sites.is_empty() {
-            by_size = self.launches_by_size(&instance);
+            by_size = self.launches_by_size(&instance, &given);
         }
         Launches {
             sites,
@@ -98,7 +123,7 @@ impl Unit {
         }
     }
 
-    fn launches_by_size(&self, instance: &str) -> Vec<(i64, Launch)> {
+    fn launches_by_size(&self, instance: &str, given: Assumed) -> Vec<(i64, Launch)> {
         let in_block = RefCell::new(Vec::new());
         let note = |variable: &Variable| {
             let mut in_block = in_block.borrow_mut();
@@ -112,7 +137,9 @@ impl Unit {
         let with_size = |size: i64| {
             let assumed = |variable: &Variable| {
                 let name = variable.name.to_lowercase();
-                if in_block.contains(variable) {
+                if given(variable).is_some() {
+                    given(variable)
+                } else if in_block.contains(variable) {
                     ASSUMED_BLOCK_SIDES.get(in_block.len() - 1).copied()
                 } else if name.contains("block") || name.contains("grid") {
                     // A count of blocks follows from the sizes in a way that was not understood.
@@ -121,7 +148,7 @@ impl Unit {
                     Some(size)
                 }
             };
-            let (_, launches) = self.evaluate(instance, &assumed, &assumed);
+            let launches = self.evaluate(instance, &assumed, &assumed).launches;
             let blocks = |it: &Launch| {
                 it.grid
                     .map(|grid| grid.map(u128::from).iter().product::<u128>())
@@ -131,13 +158,7 @@ impl Unit {
         ASSUMED_SIZES.into_iter().filter_map(with_size).collect()
     }
 
-    /// The sites that may launch the instance, and a launch for each way to each.
-    fn evaluate(
-        &self,
-        instance: &str,
-        assumed: Assumed,
-        assumed_in_block: Assumed,
-    ) -> (Vec<(usize, Line)>, Vec<Launch>) {
+    fn evaluate(&self, instance: &str, assumed: Assumed, assumed_in_block: Assumed) -> Evaluated {
         let (name, instance_arguments) = split_instance(instance);
         let outside = Evaluator {
             globals: self,
@@ -145,8 +166,7 @@ impl Unit {
             arguments: &[],
             assumed,
         };
-        let mut sites = Vec::new();
-        let mut launches = Vec::new();
+        let mut found = Evaluated::default();
         for (index, outline) in self.outlines.iter().enumerate() {
             let may_name = |site: &&LaunchSite| site.passed_as.is_some() || names(&site.name, name);
             for site in outline.sites.iter().filter(may_name) {
@@ -169,14 +189,15 @@ impl Unit {
                             assumed: assumed_in_block,
                             ..evaluator
                         };
-                        sites.push((index, site.line));
-                        launches.push(site.launch(&evaluator, &of_block));
+                        found.sites.push((index, site.line));
+                        found.launches.push(site.launch(&evaluator, &of_block));
+                        found.open.extend(site.open_arguments(&evaluator));
                     }
                 }
             }
         }
-        sites.dedup();
-        (sites, launches)
+        found.sites.dedup();
+        found
     }
 
     /// With no call in sight, or too many, there is one way on which nothing is known.
@@ -243,6 +264,16 @@ impl Globals for Unit {
 }
 
 impl LaunchSite {
+    fn open_arguments(&self, evaluator: &Evaluator) -> Vec<(usize, Variable)> {
+        let mut open = Vec::new();
+        for (index, argument) in self.arguments.iter().enumerate() {
+            if let Some(Value::Open(variable)) = evaluator.evaluate(argument) {
+                open.push((index, variable));
+            }
+        }
+        open
+    }
+
     fn launch(&self, evaluator: &Evaluator, of_block: &Evaluator) -> Launch {
         let values: Vec<_> = self
             .arguments

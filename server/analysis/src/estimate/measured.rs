@@ -1,0 +1,186 @@
+//! The model of a launch that a report counted.
+
+use std::sync::Arc;
+
+use model::code::{Class, KernelCode, Space};
+use model::counts::{Basis, Counts, InstructionCounts, SECTOR_BYTES};
+use model::dry_run::Stop;
+use model::gpu::Gpu;
+use model::launch::Launch;
+use model::time::{Timing, time};
+use profiles::{Counter, Facts, KernelRecord, MachineCode, Unit};
+
+use super::{KernelModel, NoEstimate, Outcome, lines, stopped};
+
+/// Below this load of DRAM, its traffic is too rough a measure of its peak.
+const LEAST_DRAM_PERCENT: f64 = 5.0;
+
+impl KernelModel {
+    /// Whether the record is of one launch, and has its shape and how often each instruction ran.
+    pub fn can_take(record: &KernelRecord) -> bool {
+        let is_counted = |code: &Arc<MachineCode>| {
+            code.is_counted() && code.counters.has(&Counter::WarpInstructions)
+        };
+        record.launch.is_some()
+            && record.code.as_ref().is_some_and(is_counted)
+            && launch_of(&record.facts).is_some()
+    }
+
+    /// `code` is that of the record, which [`Self::can_take`]. `other` is a GPU to carry it to.
+    pub fn of_report(code: KernelCode, record: &KernelRecord, other: Option<&Gpu>) -> Outcome {
+        let facts = &record.facts;
+        let machine_code = record.code.as_ref().ok_or(NoEstimate::NoCode)?;
+        let gpu = gpu_of_report(record).ok_or(NoEstimate::NoGpu)?;
+        let impossible = || stopped(Stop::ImpossibleLaunch, &code);
+        let launch = launch_of(facts).ok_or_else(impossible)?;
+        let counts = counts_of(&code, machine_code, facts);
+        let estimate = time(&code, &counts, &launch, &gpu).ok_or_else(impossible)?;
+        let measured_ns = facts.timing.total_time_ns.map(|time| time as f64);
+        let carry = |other: &Gpu| {
+            let timing = time(&code, &counts, &launch, other)?;
+            let factor = measured_ns? / estimate.time_ns;
+            let scaled = Timing {
+                time_ns: timing.time_ns * factor,
+                cycles: timing.cycles * factor,
+                ..timing
+            };
+            Some((other.clone(), scaled))
+        };
+        Ok(Arc::new(Self {
+            carried: other.filter(|it| it.name != gpu.name).and_then(carry),
+            lines: lines::by_statement(&code, &counts, &estimate),
+            code: Arc::new(code),
+            launch,
+            gpu,
+            counts,
+            estimate,
+            assumed: Vec::new(),
+            measured_ns,
+            code_hash: None,
+        }))
+    }
+}
+
+/// With the clock and the SMs that it ran with. A card that is not in the table has the L2 of a
+/// usual one.
+pub fn gpu_of_report(record: &KernelRecord) -> Option<Gpu> {
+    let Facts {
+        launch,
+        timing,
+        counters,
+        ..
+    } = &record.facts;
+    let device = timing.device.as_deref()?;
+    let nanoseconds = timing.total_time_ns.filter(|&time| time > 0);
+    let per_ns = |count: Option<u64>| Some(count? as f64 / nanoseconds? as f64);
+    let mut gpu = match Gpu::named(device) {
+        Some(gpu) => gpu,
+        None => {
+            let usual = Gpu::usual(record.arch?)?;
+            let percent = counters
+                .utilisation
+                .as_ref()
+                .map(|it| it.of_unit(Unit::Dram));
+            let percent = percent.filter(|&percent| percent >= LEAST_DRAM_PERCENT);
+            let peak = per_ns(counters.dram_bytes).zip(percent);
+            Gpu {
+                name: device.to_string().into(),
+                gbps: peak.map_or(usual.gbps, |(gbps, percent)| {
+                    (100.0 * gbps / percent) as u32
+                }),
+                ..usual
+            }
+        }
+    };
+    if let Some(gigahertz) = per_ns(timing.cycles) {
+        gpu.mhz = (1000.0 * gigahertz).round() as u32;
+    }
+    gpu.sms = launch.sm_count.unwrap_or(gpu.sms);
+    (gpu.mhz > 0 && gpu.sms > 0 && gpu.gbps > 0).then_some(gpu)
+}
+
+fn launch_of(facts: &Facts) -> Option<Launch> {
+    let [x, y, z] = facts
+        .launch
+        .grid_shape?
+        .map(|side| u32::try_from(side).ok());
+    Some(Launch {
+        dynamic_shared_bytes: facts.resources.dynamic_shared_bytes.unwrap_or(0),
+        ..Launch::new([x?, y?, z?], facts.launch.block_shape?)
+    })
+}
+
+fn counts_of(code: &KernelCode, machine_code: &MachineCode, facts: &Facts) -> Counts {
+    let mut counts = Counts::new(Basis::Measured, code.instructions().len());
+    let section = machine_code.function().place.section();
+    for (counter, values) in &machine_code.counters.series {
+        for &(place, value) in values.iter().filter(|(it, _)| it.section() == section) {
+            let offset = Some(place.offset());
+            let instructions = code.instructions();
+            if let Ok(index) = instructions.binary_search_by_key(&offset, |it| it.place.offset) {
+                add(&mut counts.instructions[index], counter, value as f64);
+            }
+        }
+    }
+    let counters = &machine_code.counters;
+    for (instruction, own) in code.instructions().iter().zip(&mut counts.instructions) {
+        if !counters.has(&Counter::TrueThreadInstructions) {
+            own.lanes = 32.0 * own.executions;
+        }
+        let Class::Memory {
+            space,
+            transfer,
+            bytes,
+        } = instruction.class
+        else {
+            continue;
+        };
+        own.bytes = own.lanes * f64::from(bytes);
+        if space == Space::Local {
+            own.ideal_sectors = own.sectors;
+        }
+        // Reports count sectors. Those beyond the fewest are taken to lie in lines of their own.
+        if own.sectors > 0.0 {
+            let packed = (own.ideal_sectors.min(own.sectors) / 4.0).max(own.executions);
+            let beyond = (own.sectors - 2.0 * own.ideal_sectors).max(0.0);
+            own.lines = (packed.max(own.sectors / 4.0) + beyond).min(own.sectors);
+        }
+        // Lanes that need fewer sectors than their bytes would fill share addresses.
+        if transfer.is_atomic() && own.sectors > 0.0 {
+            let sharing = own.bytes / (own.sectors * SECTOR_BYTES);
+            let is_one_address = own.sectors <= own.executions && sharing > 1.0;
+            own.collisions = if is_one_address {
+                own.lanes
+            } else {
+                own.executions
+            };
+        }
+    }
+    share_out_traffic(&mut counts, facts);
+    counts
+}
+
+fn add(own: &mut InstructionCounts, counter: &Counter, value: f64) {
+    match counter {
+        Counter::WarpInstructions => own.executions += value,
+        Counter::TrueThreadInstructions => own.lanes += value,
+        Counter::SharedPasses => own.passes += value,
+        Counter::FewestSharedPasses => own.ideal_passes += value,
+        Counter::GlobalSectors | Counter::LocalSectors => own.sectors += value,
+        Counter::FewestGlobalSectors => own.ideal_sectors += value,
+        Counter::DivergentBranches => own.divergent += value,
+        _ => {}
+    }
+}
+
+/// A report has the traffic of L2 and of DRAM only for the whole kernel. Each access gets a part,
+/// by its sectors.
+fn share_out_traffic(counts: &mut Counts, facts: &Facts) {
+    let sectors = counts.total(|it| it.sectors);
+    for own in counts.instructions.iter_mut().filter(|it| it.sectors > 0.0) {
+        let part = |total: u64| total as f64 * own.sectors / sectors;
+        let l2_sectors = facts.counters.l2_sectors.map(part);
+        own.l2_bytes = l2_sectors.map(|it| it.min(own.sectors) * SECTOR_BYTES);
+        own.dram_bytes = facts.counters.dram_bytes.map(part);
+    }
+}
