@@ -92,7 +92,7 @@ pub fn estimate(
 }
 
 /// The last axis along which the kernel asks for a special register.
-fn last_axis(code: &KernelCode, special: fn(Axis) -> Special) -> usize {
+pub(crate) fn last_axis(code: &KernelCode, special: fn(Axis) -> Special) -> usize {
     let effects = || {
         code.instructions()
             .iter()
@@ -107,7 +107,7 @@ fn last_axis(code: &KernelCode, special: fn(Axis) -> Special) -> usize {
 }
 
 /// A launch bound is usually the very size of the block.
-fn likely_block(code: &KernelCode) -> [u32; 3] {
+pub(crate) fn likely_block(code: &KernelCode) -> [u32; 3] {
     let [x, y, z] = LIKELY_BLOCKS[last_axis(code, Special::Thread)];
     match code.resources.most_threads {
         Some(threads) if threads % (y * z) == 0 => [threads / (y * z), y, z],
@@ -118,7 +118,7 @@ fn likely_block(code: &KernelCode) -> [u32; 3] {
 
 /// With a thread for each element, where the largest known argument is taken for their number along
 /// each axis.
-fn likely_grid(code: &KernelCode, block: [u32; 3], known: &KnownLaunch) -> [u32; 3] {
+pub(crate) fn likely_grid(code: &KernelCode, block: [u32; 3], known: &KnownLaunch) -> [u32; 3] {
     let integers = known
         .arguments
         .values()

@@ -3,6 +3,7 @@
 //! It must not know text for people, so its reasons are enums. It reads no disk and no clock.
 
 pub mod body;
+pub mod checks;
 pub mod code;
 pub mod counts;
 pub mod dry_run;

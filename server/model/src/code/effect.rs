@@ -325,6 +325,10 @@ pub struct Access {
     /// Its sectors are not kept in L1.
     pub bypasses_l1: bool,
     pub form: AccessForm,
+    /// A load or a store with a memory order, which is as good as an atomic. `volatile` has none.
+    pub has_memory_order: bool,
+    /// An atomic whose new value does not depend on the old one.
+    pub is_swap: bool,
     /// The index in [`super::KernelCode::variables`] of the array that it means, if the front end
     /// can tell.
     pub variable: Option<usize>,
@@ -355,6 +359,8 @@ impl Access {
             values: Vec::new(),
             bypasses_l1: false,
             form: AccessForm::Plain,
+            has_memory_order: false,
+            is_swap: false,
             variable: None,
         }
     }

@@ -5,7 +5,7 @@ use super::memory::{Location, Memory};
 use super::parameters::ParameterBytes;
 use super::program::{Action, PreparedAccess, Slot};
 use super::value::Written;
-use super::value::{LANES, Value, lanes_of, mix, stand_in};
+use super::value::{LANES, Value, lanes_of, mix, stand_in, teams};
 use super::warp::Turn;
 use super::{AccessEvent, Arrival, Observer, Step};
 use crate::code::{Register, Space, Synchronization, Transfer, Type};
@@ -20,18 +20,16 @@ impl<O: Observer> Turn<'_, '_, O> {
         let values = &self.warp.values;
         match *action {
             Action::Compute {
+                effect,
                 to,
                 operation,
                 ty,
                 sources,
             } => {
                 let mut result = Value::UNKNOWN;
-                evaluate::compute(
-                    operation,
-                    ty,
-                    sources.map(|slot| &values[slot]),
-                    &mut result,
-                );
+                let sources = sources.map(|slot| &values[slot]);
+                evaluate::compute(operation, ty, sources, &mut result);
+                self.observer.result(step, effect, sources, &result);
                 self.write(to, written, &result);
             }
             Action::Measure {
@@ -52,18 +50,28 @@ impl<O: Observer> Turn<'_, '_, O> {
                 self.warp.values[to].bits = std::array::from_fn(distance);
             }
             Action::Exchange {
+                effect,
                 to,
                 exchange,
                 sources,
                 members,
             } => {
                 let sources = sources.map(|slot| &values[slot]);
-                self.observer
-                    .exchange(step, exchange, sources, members.map(|slot| &values[slot]));
-                let mut result = evaluate::exchange(exchange, sources, step.lanes);
+                let members = members.map(|slot| &values[slot]);
+                self.observer.exchange(step, exchange, sources, members);
+                let mut result = Value::UNKNOWN;
+                for (_, lanes) in teams(step.lanes, members) {
+                    let own = evaluate::exchange(exchange, sources, lanes);
+                    if lanes == step.lanes {
+                        result = own;
+                    } else {
+                        result.set_lanes(lanes, &own);
+                    }
+                }
                 if written.unknown != 0 {
                     result.known = 0;
                 }
+                self.observer.result(step, effect, sources, &result);
                 self.write(to, written, &result);
             }
             Action::Access(ref access) => self.access(access, step, written),
@@ -165,6 +173,11 @@ impl<O: Observer> Turn<'_, '_, O> {
                 };
                 mover.load(&mut loaded);
                 mover.store();
+                if !self.observer.trusts(event.space) {
+                    for value in &mut loaded {
+                        value.known &= !event.lanes;
+                    }
+                }
             }
         }
         for (result, value) in prepared.results.iter().zip(&loaded) {

@@ -6,6 +6,8 @@ use crate::code::InstructionId;
 pub enum Values {
     /// Only those that reach a branch, an address or a barrier.
     Steering,
+    /// Also the masks of all exchanges, and the lanes that they read.
+    Masks,
     /// Also the data.
     All,
 }

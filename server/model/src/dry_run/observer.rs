@@ -1,7 +1,7 @@
 //! What a dry run tells those who watch it.
 
 use super::Value;
-use crate::code::{Access, Exchange, InstructionId, Space, Synchronization};
+use crate::code::{Access, Effect, Exchange, InstructionId, Space, Synchronization};
 
 /// Events come in the order in which they happen. The warps of a block take turns at barriers and
 /// at each trip of a loop.
@@ -28,6 +28,15 @@ pub trait Observer {
     ) {
     }
 
+    /// Of each computation and exchange that the run carries out.
+    fn result(&mut self, step: &Step, effect: &Effect, sources: [&Value; 3], result: &Value) {}
+
+    /// False makes what is loaded from this space unknown. The run itself does not notice a store
+    /// that made-up data has kept from happening, or has sent elsewhere.
+    fn trusts(&self, space: Space) -> bool {
+        true
+    }
+
     fn synchronize(&mut self, step: &Step, kind: Synchronization, sources: [&Value; 2]) {}
 
     /// A barrier lets its threads go on.
@@ -43,6 +52,8 @@ pub struct Step {
     pub id: InstructionId,
     /// In its block.
     pub warp: usize,
+    /// The lanes that have not exited.
+    pub live: u32,
     /// The lanes that have come here.
     pub active: u32,
     /// Those of them whose guard holds. Under [`super::Values::Steering`], a guard that steers
@@ -71,6 +82,8 @@ pub struct AccessEvent<'a> {
 pub struct Release<'a> {
     pub barrier: u32,
     pub arrivals: &'a [Arrival],
+    /// For each warp, the lanes that have not exited.
+    pub live: &'a [u32],
     /// False if some threads could never come, so that a GPU might hang.
     pub is_complete: bool,
 }

@@ -14,6 +14,8 @@ pub struct ParameterBytes {
     bytes: Vec<u8>,
     is_known: Vec<bool>,
     pub assumed: Vec<Assumption>,
+    /// The missing integers that may be sizes, each with its parameter's index.
+    sizes: Vec<(usize, Parameter)>,
 }
 
 impl ParameterBytes {
@@ -36,6 +38,7 @@ impl ParameterBytes {
             bytes: vec![0; length],
             is_known: vec![false; length],
             assumed: Vec::new(),
+            sizes: Vec::new(),
         };
         let bases = Slice::of_kernel(code, &AddressBases);
         let floats = Slice::of_kernel(code, &FLOATS);
@@ -98,6 +101,23 @@ impl ParameterBytes {
             };
             self.put(field, bits_of(value, field, code), true);
             self.assumed.push(Assumption::Argument { index, value });
+            if is_size(field) {
+                self.sizes.push((index, *field));
+            }
+        }
+        self.assumed.dedup();
+    }
+
+    pub fn assume_sizes(&mut self, size: i64) {
+        for (own, field) in self.sizes.clone() {
+            self.put(&field, size as u64, true);
+            for assumption in &mut self.assumed {
+                if let Assumption::Argument { index, value } = assumption
+                    && *index == own
+                {
+                    *value = Argument::Integer(size);
+                }
+            }
         }
         self.assumed.dedup();
     }

@@ -34,6 +34,7 @@ pub struct Prepared {
 
 pub enum Action<'a> {
     Compute {
+        effect: &'a Effect,
         to: Slot,
         operation: Operation,
         ty: Type,
@@ -47,6 +48,7 @@ pub enum Action<'a> {
         sources: [Slot; 2],
     },
     Exchange {
+        effect: &'a Effect,
         to: Slot,
         exchange: Exchange,
         sources: [Slot; 3],
@@ -99,7 +101,7 @@ const ACCESS_WORK: u64 = 200;
 const ELEMENT_WORK: u64 = 400;
 
 /// Branches, addresses and synchronization.
-pub struct Steering;
+pub struct Steering(pub Values);
 
 impl Criterion for Steering {
     fn wants_control(&self, _: InstructionId) -> bool {
@@ -114,6 +116,11 @@ impl Criterion for Steering {
         match effect {
             Effect::Access(access) => [access.address, access.condition].into_iter().for_each(add),
             Effect::Synchronize { .. } => effect.sources().for_each(add),
+            Effect::Exchange {
+                sources, members, ..
+            } if self.0 != Values::Steering => {
+                sources[1..].iter().chain(members).copied().for_each(add);
+            }
             _ => {}
         }
     }
@@ -171,8 +178,10 @@ impl<'a> Program<'a> {
         for (id, instruction) in code.iter() {
             let first = program.actions.len();
             for (position, effect) in instruction.effects.iter().enumerate() {
-                let is_needed =
-                    values == Values::All || steering.effects.contains(&(id.0, position));
+                let is_needed = match (values, effect) {
+                    (Values::All, _) | (Values::Masks, Effect::Exchange { .. }) => true,
+                    _ => steering.effects.contains(&(id.0, position)),
+                };
                 program.add_effect(effect, is_needed, measured.get(&(id.0, position)).copied());
             }
             let actions = first..program.actions.len();
@@ -187,7 +196,8 @@ impl<'a> Program<'a> {
                 actions: actions.clone(),
             };
             program.instructions.push(prepared);
-            let work: u64 = program.actions[actions].iter().map(Action::work).sum();
+            let actions = program.actions[actions].iter();
+            let work: u64 = actions.map(|action| action.work(values)).sum();
             program.blocks[code.block_of(id)].work += INSTRUCTION_WORK + work;
         }
         for block in &mut program.blocks {
@@ -233,6 +243,7 @@ impl<'a> Program<'a> {
                     });
                 }
                 Action::Compute {
+                    effect,
                     to: self.slot(Source::Register(to)),
                     operation,
                     ty,
@@ -245,6 +256,7 @@ impl<'a> Program<'a> {
                 sources,
                 members,
             } => Action::Exchange {
+                effect,
                 to: self.slot(Source::Register(to)),
                 exchange,
                 sources: sources.map(|source| self.slot(source)),
@@ -343,9 +355,11 @@ impl<'a> Program<'a> {
 }
 
 impl Action<'_> {
-    fn work(&self) -> u64 {
+    fn work(&self, values: Values) -> u64 {
+        // Those who ask for more than steering look at each word of shared memory.
+        let is_watched = |space| values != Values::Steering && space == Space::Shared;
         match self {
-            Self::Access(access) if access.moves_data => {
+            Self::Access(access) if access.moves_data || is_watched(access.access.space) => {
                 ACCESS_WORK + ELEMENT_WORK * u64::from(access.access.bytes.div_ceil(4))
             }
             Self::Access(_) | Self::Exchange { .. } => ACCESS_WORK,

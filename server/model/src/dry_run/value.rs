@@ -68,6 +68,24 @@ pub fn lanes_of(mut mask: u32) -> impl Iterator<Item = usize> + Clone {
     })
 }
 
+/// Parts the lanes by the mask that each gives, as the tiles of a warp do. Gives each mask, if all
+/// are known, with its lanes.
+pub fn teams(mut lanes: u32, masks: Option<&Value>) -> impl Iterator<Item = (Option<u32>, u32)> {
+    let masks = masks.filter(|masks| lanes & !masks.known == 0);
+    std::iter::from_fn(move || {
+        let first = lanes_of(lanes).next()?;
+        let mut team = lanes;
+        if let Some(masks) = masks.filter(|masks| !masks.is_uniform) {
+            let differs = |&lane: &usize| masks.bits[lane] as u32 != masks.bits[first] as u32;
+            team = lanes_of(lanes)
+                .filter(differs)
+                .fold(lanes, |team, lane| team & !(1 << lane));
+        }
+        lanes &= !team;
+        Some((masks.map(|masks| masks.bits[first] as u32), team))
+    })
+}
+
 /// The finaliser of SplitMix64.
 pub(super) fn mix(mut bits: u64) -> u64 {
     bits = bits.wrapping_add(0x9E37_79B9_7F4A_7C15);
