@@ -10,6 +10,11 @@ use crate::launch::{Argument, Launch};
 /// parameters are two of 8 bytes at `c[0x0][0x160]` and `c[0x0][0x168]`, and two of 4 bytes at
 /// `c[0x0][0x170]` and `c[0x0][0x174]`.
 pub fn kernel(text: &str) -> KernelCode {
+    kernel_with_literals(text, &[])
+}
+
+/// With the words of constant bank 2.
+pub fn kernel_with_literals(text: &str, literals: &[u32]) -> KernelCode {
     let lines: Vec<_> = text
         .split(';')
         .map(str::trim)
@@ -39,7 +44,10 @@ pub fn kernel(text: &str) -> KernelCode {
         instructions,
         parameter_base: 0x160,
         parameters: parameters.into(),
-        literals: Vec::new(),
+        literals: literals
+            .iter()
+            .flat_map(|word| word.to_le_bytes())
+            .collect(),
         resources: Resources {
             registers: Some(32),
             ..Resources::default()

@@ -6,6 +6,8 @@
 //!   in Nsight Compute reports.
 //! - Latencies are from microbenchmarks: arXiv 1804.06826 (Volta), 1903.07486 (Turing), 2402.13499
 //!   (Ampere to Hopper) and 2507.10789 (Blackwell).
+//!
+//! The latencies are second-hand, and have not been checked against those papers.
 
 use base::Arch;
 

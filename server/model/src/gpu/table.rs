@@ -53,7 +53,7 @@ pub const GPUS: &[Gpu] = &[
     card("RTX 5060 Laptop GPU", 120, 26, 1455, 384, 32768),
     card("RTX 5060 Ti", 120, 36, 2617, 448, 32768),
     card("RTX 5090", 120, 170, 2407, 1792, 98304),
-    // Published specifications.
+    // Nominal figures, which no report has confirmed.
     card("A100-SXM4-80GB", 80, 108, 1410, 2039, 40960),
     card("A30", 80, 56, 1440, 933, 24576),
     card("RTX 3070", 86, 46, 1725, 448, 4096),
