@@ -4,6 +4,7 @@
 
 #[path = "../../tests/binary/client.rs"]
 mod client;
+mod estimates;
 mod generate;
 mod memory;
 mod sources;
@@ -23,6 +24,8 @@ const STARTS: usize = 5;
 /// Set to the stats, it makes this program the floor.
 const FLOOR: &str = "PTX_LSP_BENCH_FLOOR";
 const REQUESTS: usize = 15;
+/// The client leaves them on, as an editor does.
+const WITH_ESTIMATES: bool = true;
 
 fn main() {
     if let Some(stats) = std::env::var_os(FLOOR) {
@@ -54,6 +57,7 @@ fn main() {
     let parts = [
         ("reports", reports as fn()),
         ("predictions", predictions),
+        ("estimates", estimates::run),
         ("workspace", workspace),
         ("memory", memory::run),
         ("traces", traces::run),

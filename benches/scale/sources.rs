@@ -85,10 +85,8 @@ fn save() {
         text += "// saved\n";
         client.save(&source, &text);
         client.until(|client| {
-            client
-                .hint(&source, COLUMN_READ)
-                .ends_with("bank conflict")
-                .then_some(())
+            let hint = client.hint(&source, COLUMN_READ);
+            (hint.contains("bank conflict") && !hint.ends_with("(old)")).then_some(())
         });
     });
     println!("| From a save to its hint, with a compiler that takes no time | {time:.0} ms |");

@@ -1,4 +1,5 @@
-//! `accuracy`: how many measured lines get a prediction, and how many of those are right.
+//! `accuracy`: how many measured lines get a prediction, how many of those are right, and how far
+//! the estimates are from the measured times.
 
 use std::collections::BTreeMap;
 use std::io::Write;
@@ -6,6 +7,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use ide::accuracy::{CheckedFigure, Score, Silence, checked_figures};
+use ide::estimates::accuracy::{CheckedTime, checked_times};
 use ide::facade::Effort;
 use ide::findings::Fault;
 use ide::words;
@@ -15,10 +17,22 @@ use super::arguments::{Format, Options};
 use super::loading::Loaded;
 use super::output::{self, Output};
 
-pub fn run(files: &[PathBuf], options: &Options, output: &mut Output) -> Result<()> {
+pub fn run(files: &[PathBuf], options: &Options, tools: Effort, output: &mut Output) -> Result<()> {
     let mut all = Vec::<(String, CheckedFigure)>::new();
+    let mut times = Vec::new();
     for file in files {
         let loaded = Loaded::new(file, options, Effort::Never)?;
+        // Predictions are judged with no local build. A report's machine code needs nvdisasm.
+        if loaded
+            .program
+            .candidates()
+            .any(|it| it.recording.has_launches())
+        {
+            let modelled = Loaded::new(file, options, tools)?;
+            times.extend(checked_times(&modelled.program, |name| {
+                modelled.wants(name)
+            }));
+        }
         let before = all.len();
         for (text, wanted) in loaded.selection() {
             let name = text.module.map_or(file.display().to_string(), |_| {
@@ -41,7 +55,7 @@ pub fn run(files: &[PathBuf], options: &Options, output: &mut Output) -> Result<
         }
     }
     ensure!(
-        !all.is_empty(),
+        !all.is_empty() || !times.is_empty(),
         "there is nothing to hold predictions against"
     );
 
@@ -77,8 +91,13 @@ pub fn run(files: &[PathBuf], options: &Options, output: &mut Output) -> Result<
         let silence = |(cause, [shared, global, branches]): (&Silence, &[usize; 3])| json!({"cause": cause, "shared": shared, "global": global, "branches": branches});
         let wrong: Vec<_> = wrong.map(item).collect();
         let silences: Vec<_> = silences.iter().map(silence).collect();
-        return output
-            .json(json!({"scores": scores, "disagreements": wrong, "not_predicted": silences}));
+        return output.json(json!({
+            "scores": scores, "disagreements": wrong, "not_predicted": silences, "times": times,
+        }));
+    }
+    print_times(&times, output)?;
+    if all.is_empty() {
+        return Ok(());
     }
     for (
         file,
@@ -115,6 +134,42 @@ pub fn run(files: &[PathBuf], options: &Options, output: &mut Output) -> Result<
         &["Not predicted", "Shared", "Global", "Branches"],
         silences.iter().map(row),
     )
+}
+
+fn print_times(times: &[CheckedTime], output: &mut Output) -> Result<()> {
+    if times.is_empty() {
+        return Ok(());
+    }
+    let row = |time: &CheckedTime| {
+        let with_error = |estimate: u64| {
+            let error = 100.0 * (estimate as f64 / time.measured_ns.max(1) as f64 - 1.0);
+            format!("{} ({error:+.0}%)", words::duration(estimate))
+        };
+        [
+            time.short_name.clone(),
+            words::printable(&time.gpu),
+            words::duration(time.measured_ns),
+            time.from_counts_ns.map_or("-".into(), with_error),
+            time.from_code_ns.map_or("-".into(), with_error),
+        ]
+    };
+    let titles = [
+        "Kernel",
+        "GPU",
+        "Measured",
+        "From its counts",
+        "From its code",
+    ];
+    output.table(&titles, times.iter().map(row))?;
+    for time in times {
+        if let Some(reason) = &time.reason {
+            output::note(&format!(
+                "{} has no time from its code: {reason}",
+                time.short_name
+            ));
+        }
+    }
+    Ok(writeln!(output)?)
 }
 
 /// In the order of [`Fault::ALL`].

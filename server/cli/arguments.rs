@@ -103,7 +103,7 @@ pub enum Command {
     },
     /// Compare two versions, and fail on a regression if asked to
     Diff(Diff),
-    /// Hold the predictions against what runs or reports measured
+    /// Hold the predictions and estimates against what runs or reports measured
     Accuracy {
         /// A report, or a PTX file with its run
         #[arg(required = true, value_name = "FILE")]

@@ -160,7 +160,9 @@ fn run(command: Command, no_ptxas: bool, output: &mut Output) -> Result<ExitCode
             return check::run(&files, assumed, ptxas(Effort::Always), output);
         }
         Command::Diff(arguments) => return diff::run(&arguments, ptxas(Effort::Always), output),
-        Command::Accuracy { files, options } => accuracy::run(&files, &options, output)?,
+        Command::Accuracy { files, options } => {
+            accuracy::run(&files, &options, ptxas(Effort::Always), output)?
+        }
         Command::Extract {
             report,
             output: folder,

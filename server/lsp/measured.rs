@@ -6,11 +6,11 @@ use ide::hints::Hint;
 use ide::projection::table::SlowWork;
 use ide::registers::LINE_LINK;
 use ide::types::{Line, Measurement, Metric, SourceFile, names};
-use ide::{hover, lenses, ptx_lines, source, words};
+use ide::{hover, launch_comment, lenses, ptx_lines, source, words};
 use serde_json::json;
 use tower_lsp_server::ls_types::*;
 
-use super::positions::line_of;
+use super::positions::{line_of, line_start};
 use super::snapshot::Snapshot;
 use super::{background, places, to_proto};
 
@@ -162,7 +162,7 @@ pub fn actions(open: &Snapshot, position: Position) -> Vec<CodeAction> {
         Snapshot::Ptx(snapshot) => {
             let view = &snapshot.view;
             let statements = snapshot.document().statements_on(line..line.down(1));
-            let has_lines = |entry| !view.hottest(Metric::Cost, entry, 1, |_| true).is_empty();
+            let has_lines = |entry| !ptx_lines::hottest(view, Metric::Cost, entry, 1).is_empty();
             let entry = view
                 .document
                 .function_at(statements.start)
@@ -199,7 +199,10 @@ pub fn actions(open: &Snapshot, position: Position) -> Vec<CodeAction> {
             commands.push(hottest());
         }
         Snapshot::Source(snapshot) if snapshot.lines().explain(line).is_some() => {
-            commands.push(to_ptx())
+            commands.push(to_ptx());
+            if !snapshot.lines().hottest(Metric::Cost, None, 1).is_empty() {
+                commands.push(hottest());
+            }
         }
         Snapshot::Source(_) => {}
         Snapshot::Listing(snapshot) => {
@@ -221,7 +224,26 @@ pub fn actions(open: &Snapshot, position: Position) -> Vec<CodeAction> {
         command: Some(command),
         ..Default::default()
     };
-    commands.into_iter().map(action).collect()
+    let mut actions = Vec::from_iter(give_launch(open, line));
+    actions.extend(commands.into_iter().map(action));
+    actions
+}
+
+fn give_launch(open: &Snapshot, line: Line) -> Option<CodeAction> {
+    let (line, comment) = match open {
+        Snapshot::Ptx(snapshot) => launch_comment::in_ptx(&snapshot.view, line)?,
+        Snapshot::Source(snapshot) => launch_comment::in_source(&snapshot.lines().instances, line)?,
+        Snapshot::Listing(_) => return None,
+    };
+    let start = line_start(line);
+    let edit = TextEdit::new(Range::new(start, start), comment + "\n");
+    Some(CodeAction {
+        title: "Give the launch in a comment, to get a time".into(),
+        edit: Some(WorkspaceEdit::new(
+            [(open.uri().clone(), vec![edit])].into(),
+        )),
+        ..Default::default()
+    })
 }
 
 fn to_loads(uri: &Uri, measurement: &Measurement) -> Vec<Command> {

@@ -60,9 +60,8 @@ impl Client {
         if params["initializationOptions"]["ptxas"].is_null() {
             params["initializationOptions"]["ptxas"] = json!({"enabled": false});
         }
-        // They come after the first hints, so only a test that waits for them has them.
         if params["initializationOptions"]["hints"]["estimates"].is_null() {
-            params["initializationOptions"]["hints"]["estimates"] = json!(false);
+            params["initializationOptions"]["hints"]["estimates"] = json!(crate::WITH_ESTIMATES);
         }
         if params["capabilities"].is_null() {
             params["capabilities"] = json!({

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::client::{Client, uri};
+use crate::client::{Client, lines, uri};
 use crate::folder::*;
 
 /// Each thread copies one float, and reads it `STRIDE` bytes after its neighbour's.
@@ -118,9 +118,32 @@ fn an_editor_gets_the_lens_and_the_shares_and_they_follow_an_edit() {
     let strided = lens(&mut client);
     assert_has(&strided, " ms on RTX 3080 · DRAM-bound");
     assert!(strided.starts_with('~'), "{strided}");
-    assert_has(client.hint(&ptx, LOAD_LINE), "% · ~uncoalesced 8× · ~");
+    assert_has(client.hint(&ptx, LOAD_LINE), "% · ~uncoalesced 8× · DRAM ~");
     assert_has(client.hover(&ptx, LOAD_LINE, 1), "Estimated, not measured");
 
     client.save(&ptx, &copy(LAUNCH, 4));
     assert_has(lens(&mut client), " µs on RTX 3080");
+}
+
+#[test]
+fn the_comment_that_is_offered_for_an_assumed_launch_gives_a_time() {
+    let folder = Folder::new();
+    let ptx = folder.write("k.ptx", copy("", 4));
+    let mut client = Client::start(&folder.root, json!({"hints": {"estimates": true}}));
+    client.open(&ptx);
+    client
+        .request("ptx-lsp/kernels", json!({"uri": uri(&ptx)}))
+        .unwrap();
+    let params = json!({"range": lines(5, 5), "context": {"diagnostics": []}});
+    let actions = client.ask("codeAction", &ptx, params);
+    let mut edits = actions
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|it| &it["edit"]["changes"]);
+    let edit = &edits.find(|changes| changes.is_object()).unwrap()[uri(&ptx)][0];
+    assert_eq!(edit["range"], lines(5, 5));
+    assert_eq!(edit["newText"], "// ptx-lsp: block=256 grid=65536\n");
+    folder.write("k.ptx", copy(edit["newText"].as_str().unwrap(), 4));
+    assert!(estimate(&folder, "k.ptx")["time_ns"].is_u64());
 }

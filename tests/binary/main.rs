@@ -29,3 +29,6 @@ mod soak;
 mod sources;
 mod traces;
 mod triton;
+
+/// They come after the first hints, so only a test that waits for them turns them on.
+const WITH_ESTIMATES: bool = false;

@@ -23,6 +23,7 @@ const HINTS = {
   coalescing: "Coalescing",
   divergence: "Divergence",
   predictions: "Predictions",
+  estimates: "Estimates",
   liveRegisters: "Live registers on every line",
   source: "Hints on CUDA and Python source",
 };

@@ -26,7 +26,7 @@ test("a save is compiled once the user has agreed, which the workspace cannot do
   });
   await window.open("kernels.cu", 13);
   await window.notification("Compile CUDA files on save").getByRole("button", { name: "Compile on Save" }).click();
-  await window.expectHint(READ, /^~32-way bank conflict$/);
+  await window.expectHint(READ, /^~\d+% \| ~32-way bank conflict/);
   await expect(window.lens(/registers.*4 KiB shared/)).toBeVisible();
 
   await test.step("the cure takes the hint away", async () => {

@@ -42,7 +42,7 @@ for (const theme of ["Light", "Dark"]) {
 
 test("a prediction has its own look, inlay hints still work, and a huge outline is short", async ({ openWindow }) => {
   const window = await openWindow({
-    settings: { "ptx-lsp.discovery": false },
+    settings: { "ptx-lsp.discovery": false, "ptx-lsp.hints.estimates": false },
     prepare: (folder) => {
       const labels = Array.from({ length: 5000 }, (_, number) => `$L__BB0_${number}: ret;\n`).join("");
       writeFileSync(join(folder, "huge.ptx"), `.version 8.0\n.entry ${"k".repeat(4500)}() {\n${labels}}\n`);

@@ -140,7 +140,7 @@ impl<'a> Shown<'a> {
     }
 }
 
-fn assumed(kernel: &Kernel, model: &KernelModel) -> Vec<String> {
+pub fn assumed(kernel: &Kernel, model: &KernelModel) -> Vec<String> {
     let shape = |sides: [u32; 3]| words::shape(sides.map(u64::from));
     let at = |id| place(&model.code.instruction(id).place);
     let mut all = Vec::new();
@@ -280,7 +280,7 @@ fn unit(bound: Bound) -> (&'static str, &'static str) {
     }
 }
 
-fn why_none(cause: &NoEstimate) -> String {
+pub fn why_none(cause: &NoEstimate) -> String {
     let (stop, at) = match cause {
         NoEstimate::Stopped(stop, at) => (stop, place(at)),
         NoEstimate::NoCode => {

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use analysis::kernel::{Argument, AssumedLaunch, Assumptions, GridShape, OwnLaunch};
+use analysis::kernel::{Argument, AssumedLaunch, Assumptions, OwnLaunch};
 use base::Line;
 use model::predict::short_parameter_name;
 use ptx::syntax::{Syntax, Variable};
@@ -69,10 +69,6 @@ pub fn given_arguments(view: &View, entry: &Function) -> BTreeMap<usize, i64> {
     given
         .filter_map(|it| Some((index_by_any_name(view, entry, it).ok()?, it.value)))
         .collect()
-}
-
-pub fn commented_grid(view: &View, entry: &Function) -> Option<GridShape> {
-    commented(view, entry)?.launch.grid
 }
 
 /// A given argument that fits none of the kernels is a slip, which would otherwise be ignored
@@ -179,7 +175,7 @@ pub fn parameter_index(
     }
 }
 
-fn commented(view: &View, entry: &Function) -> Option<OwnLaunch> {
+pub fn commented(view: &View, entry: &Function) -> Option<OwnLaunch> {
     if let Some((place, launch)) = view
         .evidence
         .kernels

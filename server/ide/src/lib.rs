@@ -24,6 +24,7 @@ pub mod kernel_hover;
 mod kernel_item;
 pub mod language;
 pub mod launch_choice;
+pub mod launch_comment;
 pub mod launches;
 pub mod layout;
 pub mod lenses;

@@ -155,6 +155,12 @@ impl Settings {
         )
     }
 
+    /// For machine code, whose parameters have no names.
+    pub fn arguments_by_index(&self) -> BTreeMap<usize, i64> {
+        let by_index = |it: &Argument| Some((it.parameter.parse().ok()?, it.value));
+        self.arguments.iter().filter_map(by_index).collect()
+    }
+
     /// What code is built for.
     fn wanted_arch(&self) -> Option<Arch> {
         self.arch.or(self.gpu.as_ref().map(|gpu| gpu.arch))

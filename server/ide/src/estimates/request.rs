@@ -224,7 +224,7 @@ fn given_launch(
         .grid_shape
         .or(launched.and_then(|it| it.grid_shape));
     let commented =
-        place.and_then(|(text, entry)| launch_choice::commented_grid(&text.view, entry));
+        place.and_then(|(text, entry)| launch_choice::commented(&text.view, entry)?.launch.grid);
     let mut given = GivenLaunch {
         grid: commented
             .or_else(|| GridShape::new(&measured?))
@@ -237,10 +237,7 @@ fn given_launch(
         given.grid = settings.grid_size.map(|it| it.0).or(given.grid);
     }
     let Some((text, entry)) = place else {
-        let arguments = settings.arguments.iter();
-        given.arguments = arguments
-            .filter_map(|it| Some((it.parameter.parse().ok()?, it.value)))
-            .collect();
+        given.arguments = settings.arguments_by_index();
         return given;
     };
     given.arguments = launch_choice::given_arguments(&text.view, entry);

@@ -6,7 +6,6 @@ use analysis::compilation::Freshness;
 use analysis::measurement::Metric;
 
 use super::row::{Estimated, PredictedAccess, Pressure, Row};
-use crate::estimate_words::rough;
 use crate::findings::Fault;
 use crate::hints::{Earlier, Hint, MAX_HINTS, Part, PartKind};
 use crate::settings::Hints;
@@ -88,7 +87,8 @@ pub fn estimated(rows: &[Row]) -> Option<&Row> {
     estimated.min_by_key(|row| row.freshness())
 }
 
-/// Around the findings, in the order of a measured line's hint.
+/// Around the findings, as in a measured line's hint. The latency leaves out all queues, so it is no
+/// match for a simulator's cycles and only the hover has it.
 fn add_estimate(parts: &mut Vec<Part>, estimated: &Estimated, shown: &Hints) {
     let cost = &estimated.cost;
     let is_notable = cost.share >= shown.min_share.max(MIN_ESTIMATED_SHARE);
@@ -96,12 +96,6 @@ fn add_estimate(parts: &mut Vec<Part>, estimated: &Estimated, shown: &Hints) {
     if shown.latency && is_notable {
         let share = format!("~{}", words::share(cost.share));
         parts.insert(0, Part::new(PartKind::Share, share));
-        if let Some(cycles) = cost.latency_cycles {
-            parts.push(Part::new(
-                PartKind::Figure,
-                format!("~{} cy", rough(cycles)),
-            ));
-        }
     }
     if let Some(bytes) = estimated
         .dram_bytes()
