@@ -1,8 +1,10 @@
-//! Times, limits and line costs from the code alone. These tests need no CUDA tool.
+//! Times, limits and line costs from the code alone.
+
+use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::client::{Client, lines, uri};
+use crate::client::{BINARY, Client, lines, uri};
 use crate::folder::*;
 
 /// Each thread copies one float, and reads it `STRIDE` bytes after its neighbour's.
@@ -146,4 +148,30 @@ fn the_comment_that_is_offered_for_an_assumed_launch_gives_a_time() {
     assert_eq!(edit["newText"], "// ptx-lsp: block=256 grid=65536\n");
     folder.write("k.ptx", copy(edit["newText"].as_str().unwrap(), 4));
     assert!(estimate(&folder, "k.ptx")["time_ns"].is_u64());
+}
+
+#[test]
+#[ignore = "needs nvcc and nvdisasm"]
+fn a_binary_without_ptx_has_its_strides_found() {
+    let folder = Folder::new();
+    let source = "__global__ void flip(float *to, const float *from, int rows, int columns) {\n\
+        int i = blockIdx.x * blockDim.x + threadIdx.x; to[i % columns * rows + i / columns] = from[i]; }";
+    folder.write("k.cu", source);
+    let mut nvcc = Command::new("nvcc");
+    nvcc.args(["-cubin", "-arch=sm_86", "k.cu"])
+        .current_dir(&folder.root);
+    assert!(nvcc.status().unwrap().success());
+    let launch = "--block-size 256 --grid-size 4096 --argument 2=1024 --argument 3=1024";
+    let mut command = Command::new(BINARY);
+    command
+        .args(["advise", "k.cubin", "--format", "json"])
+        .args(launch.split(' '));
+    let printed = command.current_dir(&folder.root).output().unwrap().stdout;
+    let answer: Value = serde_json::from_slice(&printed).unwrap();
+    let first = &answer["advice"][0];
+    assert!(
+        first["kind"] == "coalescing" && first["factor"] == 8.0,
+        "{first}"
+    );
+    assert_eq!(answer["kernels"][0]["judged_accesses"], 2);
 }

@@ -293,7 +293,8 @@ fn a_local_build_lends_its_lines_only_to_the_same_code() {
     folder.write("k.ptx", tour_file(MENDED));
     let ran = folder.run_with_ptxas("hot k.ptx --kernel transpose");
     assert_has(&ran.notes, "differs from the report's");
-    assert!(!ran.output.contains("k.ptx:"), "{}", ran.output);
+    let is_measured = |line: &str| line.starts_with("k.ptx:") && !line.contains("  ~");
+    assert!(!ran.output.lines().any(is_measured), "{}", ran.output);
 }
 
 #[test]

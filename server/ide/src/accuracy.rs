@@ -1,5 +1,6 @@
 //! Predictions held against measurements.
 
+use analysis::estimate::Outcome;
 use analysis::join::MeasuredLine;
 use analysis::measurement::Measurement;
 use base::Line;
@@ -56,7 +57,17 @@ pub fn checked_figures(view: &View, entry: &Function) -> Vec<CheckedFigure> {
     let all = if lines.is_empty() {
         Default::default()
     } else {
-        predictions::of_kernel(view, entry)
+        // A figure for an assumed launch says nothing of the one that was measured.
+        let is_assumed = |it: &Outcome| it.as_ref().is_ok_and(|model| !model.has_known_size());
+        if view
+            .estimates
+            .of(&view.document, entry)
+            .is_some_and(is_assumed)
+        {
+            predictions::of_kernel(&view.with_estimates(Default::default()), entry)
+        } else {
+            predictions::of_kernel(view, entry)
+        }
     };
     // A profile counts lines, and inline assembly puts several statements on one.
     let mut by_line = FxHashMap::default();

@@ -286,6 +286,7 @@ pub fn why_none(cause: &NoEstimate) -> String {
         NoEstimate::NoCode => {
             return "it needs PTX that parses, or machine code from sm_70 on and nvdisasm".into();
         }
+        NoEstimate::DebugBuild => return "it is a debug build (-G)".into(),
         NoEstimate::NoGpu => {
             return format!(
                 "no known GPU has its architecture. Name one with {}",

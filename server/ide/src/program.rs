@@ -368,7 +368,7 @@ fn judged(Version { mut item, code }: Version) -> KernelItem {
     const MAX_STATEMENTS: usize = 100_000;
     let code = code.as_ref().map(|(view, entry)| (&**view, entry));
     let is_quick = code.is_some_and(|(view, _)| view.document.statement_count() <= MAX_STATEMENTS);
-    if is_quick || item.kernel.machine_code.is_some() {
+    if is_quick || item.kernel.machine_code.is_some() || item.kernel.model().is_some() {
         item.set_coverage(of_kernel::coverage(&item.kernel, code).as_ref());
     }
     item

@@ -40,7 +40,8 @@ impl LineCost {
             _ => None,
         };
         let in_space = |wanted: Space, actual: f64, fewest: f64| {
-            if space != Some(wanted) && space != Some(Space::Generic) {
+            // A generic access may go to the stack, whose sectors follow no address.
+            if space != Some(wanted) {
                 return AccessCost::default();
             }
             AccessCost {

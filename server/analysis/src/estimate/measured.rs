@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use model::code::{Class, KernelCode, Space};
-use model::counts::{Basis, Counts, InstructionCounts, SECTOR_BYTES};
+use model::code::{Class, Effect, KernelCode, Register, Source, Space};
+use model::counts::{Basis, Counts, InstructionCounts, Locality, SECTOR_BYTES, Stream};
 use model::dry_run::Stop;
 use model::gpu::Gpu;
 use model::launch::Launch;
@@ -14,6 +14,9 @@ use super::{KernelModel, NoEstimate, Outcome, lines, stopped};
 
 /// Below this load of DRAM, its traffic is too rough a measure of its peak.
 const LEAST_DRAM_PERCENT: f64 = 5.0;
+
+/// From a parameter to an address that is the same for all threads.
+const MOST_STEPS: u32 = 4;
 
 impl KernelModel {
     /// Whether the record is of one launch, and has its shape and how often each instruction ran.
@@ -156,6 +159,7 @@ fn counts_of(code: &KernelCode, machine_code: &MachineCode, facts: &Facts) -> Co
             };
         }
     }
+    mark_single_addresses(code, &mut counts);
     share_out_traffic(&mut counts, facts);
     counts
 }
@@ -171,6 +175,52 @@ fn add(own: &mut InstructionCounts, counter: &Counter, value: f64) {
         Counter::DivergentBranches => own.divergent += value,
         _ => {}
     }
+}
+
+/// A report does not tell whether all warps add to one address, but the code can.
+fn mark_single_addresses(code: &KernelCode, counts: &mut Counts) {
+    for (id, instruction) in code.iter() {
+        let data: Vec<_> = instruction.accesses().flat_map(|it| &it.values).collect();
+        let is_address = |register: &Register| {
+            let source = Source::Register(*register);
+            !data.contains(&&source) && instruction.conditions().all(|it| it != source)
+        };
+        let mut address = instruction.reads().filter(is_address);
+        if counts[id].collisions > 0.0 && address.all(|it| is_fixed(code, it, id.0, MOST_STEPS)) {
+            counts[id].locality = Some(Locality {
+                stream: counts.streams.len(),
+                fresh: counts[id].sectors,
+                ..Locality::default()
+            });
+            counts.streams.push(Stream {
+                range_bytes: Some(SECTOR_BYTES),
+                overlap: [1.0; 3],
+                is_local: false,
+            });
+        }
+    }
+}
+
+/// Whether the last instruction before this one that writes the register computes it from
+/// parameters and constants alone.
+fn is_fixed(code: &KernelCode, register: Register, before: usize, steps: u32) -> bool {
+    let earlier = &code.instructions()[..before];
+    let Some(index) = earlier
+        .iter()
+        .rposition(|it| it.writes().any(|own| own == register))
+    else {
+        return false;
+    };
+    let writer = &earlier[index];
+    let mut sources = writer.effects.iter().flat_map(Effect::sources);
+    steps > 0
+        && writer
+            .accesses()
+            .all(|it| matches!(it.space, Space::Constant | Space::Parameter))
+        && !sources.any(|it| matches!(it, Source::Special(_)))
+        && writer
+            .reads()
+            .all(|it| is_fixed(code, it, index, steps - 1))
 }
 
 /// A report has the traffic of L2 and of DRAM only for the whole kernel. Each access gets a part,

@@ -23,8 +23,8 @@ pub struct Case {
     pub kernel: Kernel,
     /// Its code, counts and time. `None` where there is no estimate.
     pub model: Option<Arc<KernelModel>>,
-    /// The lines whose grades are a dry run's, with what that assumed.
-    pub dry_run_lines: Vec<(Line, Assumed)>,
+    /// The lines whose grades are a dry run's, with what that assumed. Machine code has no lines.
+    pub dry_run_lines: Vec<(Option<Line>, Assumed)>,
     /// In the order of the code.
     pub sites: Vec<Site>,
     /// `None` where no line has current figures.

@@ -4,11 +4,49 @@ use model::launch::Assumption;
 use model::predict::{Assumed, Doubt, Memory, Prediction, Predictions};
 use ptx::Function;
 
+use super::case::Case;
 use super::grade::{FINDING_FACTOR, Grade};
-use crate::estimate::{KernelModel, LineCost};
+use super::instructions::Instructions;
+use super::site::Site;
+use crate::estimate::{KernelModel, LineCost, code_hash};
 
 /// Rows of 16 lanes in place of 32 make a factor of 2 out of nothing.
 const MOST_FACTOR_OF_WRONG_BLOCK: f64 = 2.0;
+
+impl Case {
+    /// For machine code that no report has counted: a site for each of its accesses.
+    pub fn add_dry_run(&mut self) {
+        let record = self.kernel.code_record.as_ref();
+        let code = record.and_then(|source| source.record.code.clone());
+        let Some((model, code)) = self.model.clone().zip(code) else {
+            return;
+        };
+        if model.code_hash != Some(code_hash(&code)) {
+            return;
+        }
+        let at_offset = |site: &Site| {
+            let mut all = model.code.iter();
+            all.find(|(_, it)| it.place.offset.map(u64::from) == site.offset)
+        };
+        let sites = Instructions::of(&code)
+            .sites
+            .into_iter()
+            .map(|(_, site)| site);
+        for mut site in sites.filter(Site::is_access) {
+            let Some((id, instruction)) = at_offset(&site) else {
+                continue;
+            };
+            let cost = LineCost::of(id, &model.code, &model.counts, &model.estimate);
+            if let Some(prediction) = model.prediction(&cost, None) {
+                site.grades = Grade::all_predicted(&prediction);
+                self.dry_run_lines
+                    .extend(prediction.by_dry_run.map(|it| (None, it)));
+            }
+            self.place(&mut site, &instruction.place.source);
+            self.sites.push(site);
+        }
+    }
+}
 
 impl KernelModel {
     /// By their numbers from the kernel's header.
@@ -29,7 +67,8 @@ impl KernelModel {
         added
     }
 
-    fn prediction(&self, cost: &LineCost, symbolic: Option<&Prediction>) -> Option<Prediction> {
+    /// `symbolic` is what the analysis of the code made of the same access.
+    pub fn prediction(&self, cost: &LineCost, symbolic: Option<&Prediction>) -> Option<Prediction> {
         let (memory, access) = match (cost.global.warps > 0.0, cost.shared.warps > 0.0) {
             (true, false) => (Memory::Global, cost.global),
             (false, true) => (Memory::Shared, cost.shared),
@@ -49,7 +88,7 @@ impl KernelModel {
             .any(|it| matches!(it, Assumption::Argument { .. }));
         // An assumed size is a power of two, which no padded row of shared memory is.
         let rests_on_size =
-            assumes_argument && matches!(doubt, Some(Doubt::Stride(_) | Doubt::Value(_)));
+            assumes_argument && matches!(doubt, None | Some(Doubt::Stride(_) | Doubt::Value(_)));
         let may_be_false_alarm = memory == Memory::Shared && rests_on_size
             || matches!(assumed, Assumed::Block(_)) && factor <= MOST_FACTOR_OF_WRONG_BLOCK;
         if factor >= FINDING_FACTOR && may_be_false_alarm {

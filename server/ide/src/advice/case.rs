@@ -14,10 +14,15 @@ pub fn case_of(mut kernel: Kernel, code: Code) -> Case {
         kernel.refuse(Refusal::NoCode(Some(cause)));
     }
     let Some((view, entry)) = code else {
-        return Case::without_ptx(kernel);
+        let mut case = Case::without_ptx(kernel);
+        if case.sites.is_empty() {
+            case.add_dry_run();
+        }
+        return case;
     };
     let predicted = predictions::shown(view, entry);
-    let by_dry_run = |it: &predictions::PredictedLine| Some((it.line, it.prediction.by_dry_run?));
+    let by_dry_run =
+        |it: &predictions::PredictedLine| Some((Some(it.line), it.prediction.by_dry_run?));
     let dry_run_lines = predicted.iter().filter_map(by_dry_run).collect();
     let gpu = view.evidence.simulated_gpu.as_ref();
     let code = PtxKernel {

@@ -41,6 +41,11 @@ impl Coverage {
     /// `None` where its instructions are not known.
     pub fn new(case: &Case, code: Code) -> Option<Self> {
         match code {
+            _ if case.line.is_none() && !case.dry_run_lines.is_empty() => Some(Self {
+                accesses: case.sites.len(),
+                judged: case.dry_run_lines.len(),
+                unjudged: Vec::new(),
+            }),
             _ if case.line.is_none() => case.cost_unit.map(|_| Self::of_machine_code(&case.sites)),
             Some((view, entry)) => Some(Self::of_ptx(view, entry, &case.sites)),
             None => None,

@@ -26,7 +26,7 @@ pub(super) fn of_case(case: &Case) -> Vec<Advice> {
 
 fn with_assumption(mut item: Advice, case: &Case) -> Advice {
     let mut lines = case.dry_run_lines.iter();
-    if let Some(&(_, assumed)) = lines.find(|(line, _)| Some(*line) == item.line)
+    if let Some(&(_, assumed)) = lines.find(|(line, _)| *line == item.line)
         && matches!(item.kind, Kind::Coalescing | Kind::BankConflicts)
     {
         item.message += &estimate_words::caveat(assumed);

@@ -1,6 +1,6 @@
 //! The model held against the times that reports measured.
 
-use analysis::estimate::{GivenLaunch, KernelModel};
+use analysis::estimate::{GivenLaunch, KernelModel, NoEstimate};
 use model::code::KernelCode;
 use serde::Serialize;
 
@@ -37,7 +37,9 @@ fn check(program: &Program, version: &Version) -> Option<CheckedTime> {
     let model = kernel.model().filter(|_| kernel.is_timed())?;
     let longest = kernel.facts.timing.max_time_ns;
     let measured_ns = model.measured_ns.map(|time| time as u64).or(longest)?;
-    let dry_run = if model.is_measured() {
+    let dry_run = if kernel.facts.resources.is_debug_build {
+        Err(NoEstimate::DebugBuild)
+    } else if model.is_measured() {
         let arguments = match &version.code {
             Some((view, entry)) => launch_choice::given_arguments(view, entry),
             None => program.settings.arguments_by_index(),

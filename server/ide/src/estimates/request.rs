@@ -113,6 +113,7 @@ pub fn run(requests: &[Request]) -> Vec<Outcome> {
             Some(record) if is_machine_code => {
                 KernelModel::of_report(code, record, request.settings.gpu.as_ref())
             }
+            _ if request.kernel.facts.resources.is_debug_build => Err(NoEstimate::DebugBuild),
             _ => {
                 let mut model =
                     KernelModel::by_dry_run(code, &request.given, request.gpu.clone()?)?;

@@ -11,9 +11,6 @@ use crate::hints::{Earlier, Hint, MAX_HINTS, Part, PartKind};
 use crate::settings::Hints;
 use crate::words;
 
-/// The model cannot tell smaller shares apart.
-const MIN_ESTIMATED_SHARE: f64 = 0.01;
-
 /// For rows in the order of their lines: the hints of all lines, or of the hottest [`MAX_HINTS`].
 pub fn of_lines(
     rows: &[Row],
@@ -91,7 +88,7 @@ pub fn estimated(rows: &[Row]) -> Option<&Row> {
 /// match for a simulator's cycles and only the hover has it.
 fn add_estimate(parts: &mut Vec<Part>, estimated: &Estimated, shown: &Hints) {
     let cost = &estimated.cost;
-    let is_notable = cost.share >= shown.min_share.max(MIN_ESTIMATED_SHARE);
+    let is_notable = cost.share >= shown.min_share;
     let is_worth_a_hint = is_notable || !parts.is_empty();
     if shown.latency && is_notable {
         let share = format!("~{}", words::share(cost.share));

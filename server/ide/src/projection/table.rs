@@ -203,11 +203,17 @@ pub fn estimated_machine_code(
     {
         let cost = LineCost::of(id, &model.code, &model.counts, &model.estimate);
         if let Some(line) = line_of(place).filter(|_| cost.share > 0.0) {
-            let row = Row::new(
+            let mut row = Row::new(
                 InstructionId::Machine(place),
                 line,
                 Some(kernel.name.clone()),
             );
+            let access = |prediction| PredictedAccess {
+                statement: 0,
+                prediction,
+            };
+            row.predicted
+                .extend(model.prediction(&cost, None).map(access));
             rows.push(row.with_estimate(cost, model.estimate.time_ns, model.has_known_size()));
         }
     }
