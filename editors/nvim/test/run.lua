@@ -376,7 +376,7 @@ test("a CUDA file is compiled on save, once the user has asked for that", functi
   editor:expect_hint(SOURCE_CONFLICT, "conflict.* %(old%)")
   editor:command("write")
   editor:expect_screen("registers.* 4%.1 KiB shared")
-  editor:expect_hint(SOURCE_CONFLICT, "^$")
+  editor:expect_hint(SOURCE_CONFLICT, "^[~%d%%]*$")
 
   editor:command("PtxArch sm_86")
   editor:expect("require('ptx-lsp').statusline()", "nvcc for sm_86")

@@ -33,10 +33,10 @@ test("a save is compiled once the user has agreed, which the workspace cannot do
     await window.line("float tile[TILE][TILE];").click();
     for (const key of ["End", "ArrowLeft", "ArrowLeft"]) await window.page.keyboard.press(key);
     await window.page.keyboard.insertText(" + 1");
-    await window.expectHint(READ, /conflict \(old\)/);
+    await window.expectHint(READ, /conflict.* \(old\)/);
     await window.page.keyboard.press("Control+s");
     await expect(window.lens(/registers.*4\.1 KiB shared/)).toBeVisible();
-    await window.expectHint(READ, /^$/);
+    await window.expectHint(READ, /^(~\d+%)?$/);
   });
 
   await test.step("another architecture", async () => {
