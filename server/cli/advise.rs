@@ -16,7 +16,7 @@ use super::loading::Loaded;
 use super::output::{self, BOLD, DIM, GREEN, Output, WIDTH, YELLOW};
 
 /// More would push the advice off the screen.
-const MAX_VERDICTS: usize = 6;
+const MAX_VERDICTS: usize = 8;
 const NAME_CHARACTERS: usize = 60;
 
 pub fn run(loaded: &Loaded, limit: usize, output: &mut Output) -> Result<()> {
@@ -108,7 +108,11 @@ fn print_item(
     let kernel =
         names_kernel.then(|| format!(" in {}", words::kernel_name(&item.kernel, NAME_CHARACTERS)));
     let kind = item.kind.name();
-    let kernel = kernel.unwrap_or_default();
+    let configuration = item
+        .configuration
+        .as_ref()
+        .map(|it| format!(" ({})", words::printable(it)));
+    let kernel = kernel.unwrap_or_default() + &configuration.unwrap_or_default();
     writeln!(
         output,
         "{YELLOW}{kind}{YELLOW:#}{BOLD}{kernel}:{BOLD:#} {style}{worth}{style:#}"

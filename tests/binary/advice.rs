@@ -73,7 +73,7 @@ fn a_simulated_saving_needs_the_time_that_a_launch_takes() {
 }
 
 #[test]
-fn a_prediction_claims_no_saving() {
+fn a_prediction_has_a_saving_from_the_model() {
     let (folder, _) = Folder::bare("k.ptx");
     let first =
         folder.json("advise k.ptx --kernel transpose --block-size 32x32")["advice"][0].take();
@@ -81,7 +81,8 @@ fn a_prediction_claims_no_saving() {
         (&first["kind"], &first["basis"]),
         (&json!("bank-conflicts"), &json!("predicted"))
     );
-    assert!(first["saving"].is_null());
+    let saving = first["saving"].as_f64().unwrap();
+    assert!((0.1..0.9).contains(&saving), "{saving}");
 }
 
 #[test]

@@ -89,7 +89,7 @@ fn hovers_explain_a_kernel_and_a_line() {
 
         ---
 
-        **To fix**: Lanes are 128 bytes apart, so they share their banks. Pad each row of the array by 4 bytes, to 132.
+        **To fix**: Lanes are 128 bytes apart, so they share their banks. Pad each row of the array tile from 32 to 33 elements.
 
         ---
 

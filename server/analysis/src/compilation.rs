@@ -137,6 +137,7 @@ pub struct Declared {
     /// Empty where they cannot be paired with the PTX's.
     pub parameter_names: Vec<String>,
     pub launches: cuda::Launches,
+    pub arrays: Vec<cuda::SharedArray>,
 }
 
 /// What the selection says of a source file beside its PTX.

@@ -14,7 +14,7 @@ use serde::Serialize;
 use crate::words;
 
 /// Closer to its floor than this, the difference is within the model's error.
-const NEAR_FLOOR: f64 = 1.25;
+pub const NEAR_FLOOR: f64 = 1.25;
 
 /// The `estimate` field of a kernel item. Without a known size it has no time and no totals.
 #[derive(Debug, Clone, Serialize)]
@@ -100,7 +100,7 @@ impl<'a> Shown<'a> {
     }
 
     /// As in `L1-bound`.
-    fn limit(&self) -> String {
+    pub fn limit(&self) -> String {
         format!("{}-bound", unit(self.timing.limit).1)
     }
 

@@ -160,7 +160,7 @@ fn counts_of(code: &KernelCode, machine_code: &MachineCode, facts: &Facts) -> Co
         }
     }
     mark_single_addresses(code, &mut counts);
-    share_out_traffic(&mut counts, facts);
+    share_out_traffic(code, &mut counts, facts);
     counts
 }
 
@@ -225,12 +225,36 @@ fn is_fixed(code: &KernelCode, register: Register, before: usize, steps: u32) ->
 
 /// A report has the traffic of L2 and of DRAM only for the whole kernel. Each access gets a part,
 /// by its sectors.
-fn share_out_traffic(counts: &mut Counts, facts: &Facts) {
+fn share_out_traffic(code: &KernelCode, counts: &mut Counts, facts: &Facts) {
+    let writes = |index: usize| {
+        let class = code.instructions()[index].class;
+        matches!(class, Class::Memory { transfer, .. } if transfer.writes())
+    };
     let sectors = counts.total(|it| it.sectors);
-    for own in counts.instructions.iter_mut().filter(|it| it.sectors > 0.0) {
-        let part = |total: u64| total as f64 * own.sectors / sectors;
-        let l2_sectors = facts.counters.l2_sectors.map(part);
-        own.l2_bytes = l2_sectors.map(|it| it.min(own.sectors) * SECTOR_BYTES);
-        own.dram_bytes = facts.counters.dram_bytes.map(part);
+    let all = counts.instructions.iter().enumerate();
+    let written: f64 = all
+        .filter(|&(index, _)| writes(index))
+        .map(|(_, own)| own.sectors)
+        .sum();
+    for (index, own) in counts
+        .instructions
+        .iter_mut()
+        .enumerate()
+        .filter(|(_, it)| it.sectors > 0.0)
+    {
+        // L1 passes every write on, so the reads have what is left.
+        let passed = |in_l2: u64| match writes(index) {
+            true => in_l2 as f64 / written,
+            false => (in_l2 as f64 - written) / (sectors - written),
+        };
+        let l2_sectors = facts
+            .counters
+            .l2_sectors
+            .map(|it| passed(it).clamp(0.0, 1.0) * own.sectors);
+        own.l2_bytes = l2_sectors.map(|it| it * SECTOR_BYTES);
+        own.dram_bytes = facts
+            .counters
+            .dram_bytes
+            .map(|total| total as f64 * own.sectors / sectors);
     }
 }

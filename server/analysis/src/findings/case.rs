@@ -1,16 +1,19 @@
 //! All that the rules know of one kernel.
 
 use base::{Line, SourceChain, SourceFile, own_frame};
+use model::code::InstructionId;
 use model::predict::Assumed;
 use profiles::{CostUnit, HelperJob, MachineCode, StallReason, is_library_kernel, library_of};
 use sass::cubin::Operation;
 use std::sync::Arc;
 
+use super::finding::Variable;
 use super::finding::{Basis, Evidence, Finding, Remedy, Time};
 use super::instructions::Instructions;
 use super::libdevice;
 use super::site::Site;
-use crate::estimate::KernelModel;
+use super::trial::Baseline;
+use crate::compilation::Declared;
 use crate::kernel::Kernel;
 use crate::run::total;
 
@@ -21,8 +24,6 @@ const MAX_COMPARED: usize = 16;
 
 pub struct Case {
     pub kernel: Kernel,
-    /// Its code, counts and time. `None` where there is no estimate.
-    pub model: Option<Arc<KernelModel>>,
     /// The lines whose grades are a dry run's, with what that assumed. Machine code has no lines.
     pub dry_run_lines: Vec<(Option<Line>, Assumed)>,
     /// In the order of the code.
@@ -39,6 +40,9 @@ pub struct Case {
     pub line: Option<Line>,
     pub source: Option<(Arc<SourceFile>, Line)>,
     pub has_stale_lines: bool,
+    pub declared: Declared,
+    /// `None` where the time model cannot be trusted on it.
+    pub baseline: Option<Baseline>,
 }
 
 /// What the kernel's author writes in, which decides what can be changed.
@@ -65,7 +69,6 @@ impl Case {
 
     pub(super) fn without_sites(kernel: Kernel) -> Self {
         Self {
-            model: kernel.model().cloned(),
             kernel,
             dry_run_lines: Vec::new(),
             sites: Vec::new(),
@@ -76,6 +79,8 @@ impl Case {
             line: None,
             source: None,
             has_stale_lines: false,
+            declared: Declared::default(),
+            baseline: None,
         }
     }
 
@@ -101,6 +106,10 @@ impl Case {
     pub fn finding(&self, basis: Basis, evidence: Evidence, remedy: Remedy) -> Finding {
         let facts = &self.kernel.facts;
         let time = facts.timing.total_time_ns.map(Time::Nanoseconds);
+        let estimated = self
+            .baseline
+            .as_ref()
+            .map(|it| Time::Nanoseconds(it.timing.time_ns as u64));
         Finding {
             evidence,
             remedy,
@@ -109,9 +118,11 @@ impl Case {
             lines: Vec::new(),
             offset: None,
             source: self.source.clone(),
+            variable: None,
+            instructions: Vec::new(),
             saving: None,
             urgency: 0.0,
-            time: time.or(facts.timing.cycles.map(Time::Cycles)),
+            time: time.or(facts.timing.cycles.map(Time::Cycles)).or(estimated),
         }
     }
 
@@ -128,9 +139,104 @@ impl Case {
             line: first.line,
             lines: sites.iter().filter_map(|site| site.line).collect(),
             offset: first.offset,
-            source: first.source.clone(),
+            source: self.guilty_call(sites).or(first.source.as_ref()).cloned(),
+            variable: self.variable(first),
+            instructions: sites
+                .iter()
+                .flat_map(|site| site.instructions.clone())
+                .collect(),
             ..self.finding(basis, evidence, remedy)
         }
+    }
+
+    /// About the kernel's structure, at the costliest of some instructions. Such a change is a
+    /// rewrite, and many gain nothing, so it is only named where the model gives it a clear saving.
+    pub fn if_it_pays(
+        &self,
+        ids: &[InstructionId],
+        saving: Option<f64>,
+        evidence: Evidence,
+        remedy: Remedy,
+    ) -> Option<Finding> {
+        const MIN_SAVING_OF_REWRITE: f64 = 0.08;
+        let baseline = self.baseline.as_ref()?;
+        let saving = Some(saving.filter(|&saving| saving >= MIN_SAVING_OF_REWRITE)?);
+        let basis = if baseline.is_measured() {
+            Basis::Measured
+        } else {
+            Basis::Predicted
+        };
+        let costliest = baseline.costliest(ids);
+        let site = costliest.and_then(|id| {
+            self.sites
+                .iter()
+                .find(|site| site.instructions.contains(&id))
+        });
+        let mut finding = match site {
+            Some(site) => self.finding_at(&[site], evidence, remedy),
+            None => self.finding(basis, evidence, remedy),
+        };
+        finding.source = finding.source.or_else(|| self.source.clone());
+        Some(Finding {
+            basis,
+            saving,
+            instructions: ids.to_vec(),
+            ..finding
+        })
+    }
+
+    /// Where a helper is sound at another of its calls, the call is at fault and not the helper.
+    fn guilty_call<'a>(&self, fault: &[&'a Site]) -> Option<&'a (Arc<SourceFile>, Line)> {
+        let first = fault[0];
+        let is_sound_twin = |site: &Site| {
+            (&site.source, site.operation) == (&first.source, first.operation)
+                && site.worst_factor() < first.worst_factor()
+                && fault.iter().all(|guilty| guilty.caller != site.caller)
+        };
+        first
+            .caller
+            .as_ref()
+            .filter(|_| self.sites.iter().any(is_sound_twin))
+    }
+
+    /// `None` for a symbol that the user would not know.
+    pub fn variable(&self, site: &Site) -> Option<Variable> {
+        let symbol = site.array.as_deref()?;
+        let name = match symbol.rsplit_once("_param_") {
+            Some((_, index)) => self
+                .declared
+                .parameter_names
+                .get(index.parse::<usize>().ok()?)?
+                .clone(),
+            None => base::names::signature(symbol)
+                .rsplit("::")
+                .next()?
+                .to_string(),
+        };
+        if name.is_empty() || self.kernel.is_from_triton {
+            return None;
+        }
+        let declaration = self
+            .declared
+            .arrays
+            .iter()
+            .find(|array| array.name == name)
+            .cloned();
+        let widths = self
+            .sites
+            .iter()
+            .filter(|it| it.array == site.array)
+            .filter_map(|it| it.bytes);
+        let narrowest = widths.min().unwrap_or(4).into();
+        let element_bytes = declaration
+            .as_ref()
+            .and_then(|it| it.element_bytes)
+            .unwrap_or(narrowest);
+        Some(Variable {
+            name,
+            element_bytes,
+            declaration,
+        })
     }
 
     /// The sites that `weight` gives one, gathered by fault. The heaviest is first, in each and
@@ -212,6 +318,10 @@ impl Case {
     /// The kernel itself is placed at the first line that it has.
     pub(super) fn place(&mut self, site: &mut Site, chain: &SourceChain) {
         site.source = own_frame(chain).cloned();
+        let mut outer = chain
+            .iter()
+            .skip_while(|frame| Some(*frame) != site.source.as_ref());
+        site.caller = outer.nth(1).cloned();
         if self.source.is_none() {
             self.source = chain.last().cloned();
         }

@@ -3,37 +3,31 @@
 use model::launch::Assumption;
 use model::predict::{Assumed, Doubt, Memory, Prediction, Predictions};
 use ptx::Function;
+use rustc_hash::FxHashMap;
 
 use super::case::Case;
 use super::grade::{FINDING_FACTOR, Grade};
 use super::instructions::Instructions;
-use super::site::Site;
 use crate::estimate::{KernelModel, LineCost, code_hash};
 
 /// Rows of 16 lanes in place of 32 make a factor of 2 out of nothing.
 const MOST_FACTOR_OF_WRONG_BLOCK: f64 = 2.0;
 
 impl Case {
-    /// For machine code that no report has counted: a site for each of its accesses.
-    pub fn add_dry_run(&mut self) {
+    /// For machine code that no report has counted: a site for each of its instructions.
+    pub(super) fn add_dry_run(&mut self, model: &KernelModel) {
         let record = self.kernel.code_record.as_ref();
         let code = record.and_then(|source| source.record.code.clone());
-        let Some((model, code)) = self.model.clone().zip(code) else {
+        let Some(code) = code.filter(|code| model.code_hash == Some(code_hash(code))) else {
             return;
         };
-        if model.code_hash != Some(code_hash(&code)) {
-            return;
-        }
-        let at_offset = |site: &Site| {
-            let mut all = model.code.iter();
-            all.find(|(_, it)| it.place.offset.map(u64::from) == site.offset)
-        };
-        let sites = Instructions::of(&code)
-            .sites
-            .into_iter()
-            .map(|(_, site)| site);
-        for mut site in sites.filter(Site::is_access) {
-            let Some((id, instruction)) = at_offset(&site) else {
+        let by_offset: FxHashMap<_, _> = model
+            .code
+            .iter()
+            .map(|(id, it)| (it.place.offset.map(u64::from), (id, it)))
+            .collect();
+        for (_, mut site) in Instructions::of(&code).sites {
+            let Some(&(id, instruction)) = by_offset.get(&site.offset) else {
                 continue;
             };
             let cost = LineCost::of(id, &model.code, &model.counts, &model.estimate);
@@ -96,7 +90,6 @@ impl KernelModel {
         }
         let count = in_hundredths(access.actual / access.warps);
         Some(Prediction {
-            array: symbolic.and_then(|it| it.array),
             ..Prediction::of_dry_run(memory, count, factor, assumed)
         })
     }

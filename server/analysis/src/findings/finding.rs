@@ -4,9 +4,11 @@ use std::cmp::Ordering;
 use std::sync::Arc;
 
 use base::{Line, Occupancy, SourceFile};
+use model::code::InstructionId;
 use model::occupancy::Change;
 use profiles::{CompilerWarning, HelperJob, WarningKind};
 use serde::Serialize;
+use source::cuda::SharedArray;
 
 use super::grade::{Fault, Grade};
 use crate::kernel::Refusal;
@@ -26,12 +28,25 @@ pub struct Finding {
     pub offset: Option<u64>,
     /// In the user's own code.
     pub source: Option<(Arc<SourceFile>, Line)>,
+    /// The array or pointer that it is about.
+    pub variable: Option<Variable>,
+    /// Those of the kernel's model.
+    pub instructions: Vec<InstructionId>,
     /// An estimate, as a share of the kernel's time.
     pub saving: Option<f64>,
     /// Stands in for the saving when findings are ranked, and is never shown.
     pub urgency: f64,
     /// Of all launches of the kernel.
     pub time: Option<Time>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Variable {
+    /// As the source has it.
+    pub name: String,
+    pub element_bytes: u64,
+    /// For a shared array whose source is at hand.
+    pub declaration: Option<SharedArray>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -68,9 +83,18 @@ pub enum Kind {
     LoadLatency,
     Barriers,
     CompilerWarning,
+    Reuse,
+    Reduction,
+    WorkPerThread,
+    BlockShape,
+    NarrowAccesses,
+    Pipelining,
+    TensorCores,
+    Aliasing,
+    ConstantMemory,
 }
 
-/// Each `share` is of the kernel's samples, unless it says otherwise.
+/// Each `share` is of the kernel's time, by its samples or else by the model.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Evidence {
     Refused(Refusal),
@@ -117,6 +141,49 @@ pub enum Evidence {
         share: f64,
     },
     Warning(CompilerWarning),
+    /// Each byte from DRAM is loaded this many times.
+    Reloaded {
+        times: f64,
+        words_per_operation: f64,
+    },
+    Tree {
+        barriers: u32,
+    },
+    LittleWork {
+        instructions: u32,
+    },
+    BadBlock {
+        block: [u32; 3],
+        fault: BlockFault,
+    },
+    NarrowAccesses {
+        bytes: u32,
+    },
+    TileWait {
+        share: f64,
+    },
+    /// Tensor cores have this many times the rate.
+    PlainProduct {
+        speed_up: f64,
+    },
+    /// Of each thread.
+    SumInMemory {
+        stores: f64,
+    },
+    ScatteredConstants {
+        addresses: f64,
+    },
+    CopiedParameter {
+        bytes: u32,
+    },
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum BlockFault {
+    PartlyEmptyWarps,
+    ShortRows,
+    TooSmall,
+    FillsSm,
 }
 
 /// More passes or sectors than an access needs.
@@ -205,6 +272,30 @@ pub enum Remedy {
     MoreLoadsInFlight,
     FewerBarriers,
     HeedWarning(WarningKind),
+    WarpForEachRow,
+    TileInSharedMemory {
+        side: u32,
+    },
+    /// A square of results for each thread.
+    TileInRegisters {
+        side: u32,
+    },
+    ReduceWithShuffles,
+    MoreElements(u32),
+    UseBlock([u32; 3]),
+    /// From elements of these bytes, to 16 bytes.
+    Vectorise {
+        bytes: u32,
+    },
+    TwoBuffers,
+    UseTensorCores {
+        is_half: bool,
+    },
+    SumInRegister,
+    MoveTable,
+    KeepParameterConstant,
+    /// For counters that loaded data picks, as a histogram's.
+    CountInSharedMemory,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -239,22 +330,33 @@ impl Finding {
             Evidence::SmallGrid { .. } => Kind::SmallGrid,
             Evidence::Tail { .. } => Kind::Tail,
             Evidence::SpillTraffic { .. } | Evidence::SpilledRegisters { .. } => Kind::Spills,
-            Evidence::LocalArray { .. } => Kind::LocalMemory,
+            Evidence::LocalArray { .. } | Evidence::CopiedParameter { .. } => Kind::LocalMemory,
             Evidence::Doubles { .. } => Kind::Fp64,
             Evidence::SlowMath { .. } => Kind::SlowMath,
             Evidence::ContendedAtomic { .. } => Kind::Atomics,
             Evidence::LoadWait { .. } => Kind::LoadLatency,
             Evidence::BarrierWait { .. } => Kind::Barriers,
             Evidence::Warning(_) => Kind::CompilerWarning,
+            Evidence::Reloaded { .. } => Kind::Reuse,
+            Evidence::Tree { .. } => Kind::Reduction,
+            Evidence::LittleWork { .. } => Kind::WorkPerThread,
+            Evidence::BadBlock { .. } => Kind::BlockShape,
+            Evidence::NarrowAccesses { .. } => Kind::NarrowAccesses,
+            Evidence::TileWait { .. } => Kind::Pipelining,
+            Evidence::PlainProduct { .. } => Kind::TensorCores,
+            Evidence::SumInMemory { .. } => Kind::Aliasing,
+            Evidence::ScatteredConstants { .. } => Kind::ConstantMemory,
         }
     }
 
-    /// How many times the fewest passes or sectors it takes.
+    /// How many times the fewest passes, sectors or loads it takes.
     pub fn factor(&self) -> Option<f64> {
         match self.evidence {
             Evidence::BankConflict(waste, _) | Evidence::Uncoalesced(waste) => {
                 Some(waste.grade.size)
             }
+            Evidence::Reloaded { times, .. } => Some(times),
+            Evidence::ScatteredConstants { addresses } => Some(addresses),
             _ => None,
         }
     }
@@ -319,6 +421,15 @@ impl Kind {
             Self::LoadLatency => "load-latency",
             Self::Barriers => "barriers",
             Self::CompilerWarning => "compiler-warning",
+            Self::Reuse => "reuse",
+            Self::Reduction => "reduction",
+            Self::WorkPerThread => "work-per-thread",
+            Self::BlockShape => "block-shape",
+            Self::NarrowAccesses => "narrow-accesses",
+            Self::Pipelining => "pipelining",
+            Self::TensorCores => "tensor-cores",
+            Self::Aliasing => "aliasing",
+            Self::ConstantMemory => "constant-memory",
         }
     }
 }

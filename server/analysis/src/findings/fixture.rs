@@ -11,7 +11,10 @@ use super::finding::Finding;
 use super::grade::{Fault, Grade};
 use super::ptx_sites::PtxKernel;
 use super::site::Site;
+use crate::estimate::{GivenLaunch, KernelModel};
 use crate::kernel::{Assumptions, Kernel};
+use model::code::ptx::Modules;
+use model::gpu::Gpu;
 
 /// A kernel with this body, from line 2 on, and no profile.
 pub fn bare(body: &str) -> Case {
@@ -23,6 +26,42 @@ pub fn with_header(directives: &str, body: &str) -> Case {
         ".version 8.3 .target sm_90a .entry k() {directives} {{\n{body}\n}}\n.file 1 \"k.cu\""
     );
     of_text(&text)
+}
+
+/// On an RTX 3080.
+pub fn launched(body: &str, blocks: u32, block: [u32; 3]) -> Case {
+    launched_on("rtx-3080", body, blocks, block)
+}
+
+/// With a model of its PTX. The body starts on line 2. It has the pointers `%in` and `%out`, the
+/// thread's index in its block `%t` and in the grid `%i`, the addresses of its own floats `%from`
+/// and `%to`, and that of its own word of shared memory `%own`.
+pub fn launched_on(gpu: &str, body: &str, blocks: u32, block: [u32; 3]) -> Case {
+    let shared = if body.contains("%own") {
+        ".shared .align 4 .b8 s[2048]; mov.u32 %own, s; mad.lo.u32 %own, %t, 4, %own;"
+    } else {
+        ""
+    };
+    let body = body.replace("%ctaid.x", "%b").replace("%tid.x", "%t");
+    let text = format!(
+        ".version 8.3 .target sm_80 .address_size 64 .const .align 4 .b8 table[1024]; \
+         .entry k(.param .u64 out, .param .u64 in) {{ .reg .pred %p<2>; .reg .f32 %f<4>; \
+         .reg .b32 %r<3>, %t, %b, %n, %i, %own; .reg .b64 %rd<4>, %in, %out, %from, %to; \
+         ld.param.u64 %in, [in]; ld.param.u64 %out, [out]; mov.u32 %t, %tid.x; \
+         mov.u32 %b, %ctaid.x; mov.u32 %n, %ntid.x; mad.lo.u32 %i, %b, %n, %t; \
+         mad.wide.u32 %from, %i, 4, %in; mad.wide.u32 %to, %i, 4, %out; {shared}\n{body}\nret; }}"
+    );
+    let document = Document::new(&text);
+    let code = model::code::ptx::lower(&Modules::new(&document), &document.functions()[0]).unwrap();
+    let gpu = Gpu::named(gpu).unwrap();
+    let given = GivenLaunch {
+        grid: Some([blocks, 1, 1]),
+        block: Some(block),
+        ..Default::default()
+    };
+    let mut case = of_text(&text);
+    case.add_model(KernelModel::by_dry_run(code, &given, gpu).unwrap());
+    case
 }
 
 /// Its first kernel.
@@ -40,6 +79,7 @@ pub fn of_text(text: &str) -> Case {
     let code = PtxKernel {
         document: &document,
         entry,
+        declared: None,
         measured: Vec::new(),
         source_of: &|_| Vec::new(),
         cost: None,
@@ -97,7 +137,7 @@ impl Site {
     }
 }
 
-pub fn shown(findings: Vec<Finding>) -> String {
+pub fn shown(findings: impl IntoIterator<Item = Finding>) -> String {
     let text = |Finding {
                     line,
                     basis,

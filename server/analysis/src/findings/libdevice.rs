@@ -2,7 +2,6 @@
 //! with no mark.
 
 use ptx::syntax::{Instruction, Operand};
-use rustc_hash::FxHashSet;
 use sass::cubin::{Memory, Operation};
 
 use super::site::Site;
@@ -13,32 +12,8 @@ const TABLE_PREFIX: &str = "__cudart_";
 /// they have reduced.
 const REDUCTION_SCALE: u64 = 0x3BF9_21FB_5444_2D19;
 
-/// Follows the registers that point into the library's tables, through a kernel's instructions in
-/// order.
-#[derive(Default)]
-pub struct Tables {
-    pointers: FxHashSet<Box<str>>,
-}
-
-impl Tables {
-    /// Whether the instruction reads a table.
-    pub fn visit(&mut self, instruction: &Instruction) -> bool {
-        let is_pointer =
-            |name: &str| name.starts_with(TABLE_PREFIX) || self.pointers.contains(name);
-        if !instruction
-            .reads()
-            .iter()
-            .any(|name| is_pointer(&name.text))
-        {
-            return false;
-        }
-        if instruction.mnemonic().opcode() == "ld" {
-            return true;
-        }
-        self.pointers
-            .extend(instruction.writes().iter().map(|name| name.text.clone()));
-        false
-    }
+pub fn is_table(symbol: &str) -> bool {
+    symbol.starts_with(TABLE_PREFIX)
 }
 
 pub fn scales_reduced_argument(instruction: &Instruction) -> bool {

@@ -4,7 +4,7 @@ use model::predict::{Memory, Pattern, lanes_of};
 use sass::cubin::{self, Operation};
 
 use super::case::Case;
-use super::finding::Padding;
+use super::finding::{Padding, Variable};
 use super::site::Site;
 use super::spacing::ROW_OF_BANKS_BYTES;
 use crate::findings::grade::FINDING_FACTOR;
@@ -22,10 +22,13 @@ pub fn best(case: &Case, fault: &[&Site], distance: u64) -> Option<Padding> {
             accesses.push(site);
         }
     }
-    let row_bytes = if step > own_width(fault[0]) {
-        row_bytes(fault, &accesses, distance)
-    } else {
-        distance
+    let declared = case
+        .variable(fault[0])
+        .and_then(|it| declared_row_bytes(&it));
+    let row_bytes = match declared {
+        Some(row) if distance.is_multiple_of(row) => row,
+        _ if step > own_width(fault[0]) => row_bytes(fault, &accesses, distance),
+        _ => distance,
     };
     let factors = |bytes: u64| {
         accesses
@@ -53,6 +56,17 @@ pub fn alignment(case: &Case, site: &Site) -> u64 {
         .fold(own_width(site), u64::max)
 }
 
+fn declared_row_bytes(variable: &Variable) -> Option<u64> {
+    let array = variable
+        .declaration
+        .as_ref()
+        .filter(|array| array.sides.len() > 1)?;
+    array
+        .row_length?
+        .checked_mul(variable.element_bytes)
+        .filter(|&bytes| bytes > 0)
+}
+
 fn own_width(site: &Site) -> u64 {
     site.bytes.unwrap_or(4).max(4).into()
 }
@@ -71,7 +85,8 @@ fn accesses_of_array<'a>(case: &'a Case, site: &'a Site) -> impl Iterator<Item =
     };
     let may_be_same = |other: &Site| {
         site.array
-            .zip(other.array)
+            .as_ref()
+            .zip(other.array.as_ref())
             .is_none_or(|(own, theirs)| own == theirs)
     };
     case.sites

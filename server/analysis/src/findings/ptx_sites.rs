@@ -14,7 +14,9 @@ use super::case::Case;
 use super::doubles::Doubles;
 use super::grade::{Fault, Grade};
 use super::libdevice;
+use super::origins::Origins;
 use super::site::Site;
+use crate::compilation::Declared;
 use crate::join::MeasuredLine;
 use crate::kernel::Kernel;
 use crate::run::KernelCost;
@@ -23,6 +25,8 @@ use crate::run::KernelCost;
 pub struct PtxKernel<'a> {
     pub document: &'a Document,
     pub entry: &'a Function,
+    /// What its source says of it.
+    pub declared: Option<&'a Declared>,
     /// With the device functions that it ran.
     pub measured: Vec<MeasuredLine>,
     pub source_of: &'a dyn Fn(&MeasuredLine) -> SourceChain,
@@ -44,6 +48,7 @@ impl Case {
             case.cost_unit = Some(first.measurement.context.cost_unit);
             case.cost = first.measurement.context.kernel_cost;
         }
+        case.declared = code.declared.cloned().unwrap_or_default();
         case.launch_cycles = code.launch_cycles;
         case.line = Some(code.document.line_at(code.entry.name_range.start));
         for (bucket, samples) in code.cost.iter().flat_map(|cost| &cost.unattributed) {
@@ -52,7 +57,7 @@ impl Case {
             }
         }
         let statements = case.add_statements(&code);
-        case.add_doubles(code.document, &statements);
+        case.add_data_flow(code.document, &statements);
         case.add_predicted_causes(&code, &statements);
         case
     }
@@ -105,13 +110,13 @@ impl Case {
         statements
     }
 
-    /// All of the math library that could pass for a fault computes in doubles.
-    fn add_doubles(&mut self, document: &Document, statements: &[usize]) {
-        if self
+    /// Only a kernel with a bad line or with doubles needs its syntax.
+    fn add_data_flow(&mut self, document: &Document, statements: &[usize]) {
+        let has_doubles = self
             .sites
             .iter()
-            .all(|site| site.operation != Operation::Fp64)
-        {
+            .any(|site| site.operation == Operation::Fp64);
+        if !has_doubles && !self.sites.iter().any(is_faulty) {
             return;
         }
         let syntax: Vec<_> = statements
@@ -122,8 +127,13 @@ impl Case {
             Syntax::Instruction(instruction) => Some(instruction),
             _ => None,
         });
+        let with_sites = self.sites.iter().zip(instructions.clone());
+        let origins = Origins::new(
+            &with_sites
+                .filter_map(|(site, it)| Some((site, it?)))
+                .collect::<Vec<_>>(),
+        );
         let doubles = Doubles::new(&instructions.clone().flatten().collect::<Vec<_>>());
-        let mut tables = libdevice::Tables::default();
         for ((site, instruction), &statement) in
             self.sites.iter_mut().zip(instructions).zip(statements)
         {
@@ -131,7 +141,8 @@ impl Case {
                 continue;
             };
             let function = document.function_at(statement);
-            site.is_libdevice = tables.visit(instruction)
+            site.array = origins.of_access(instruction).map(Arc::from);
+            site.is_libdevice = site.array.as_deref().is_some_and(libdevice::is_table)
                 || libdevice::scales_reduced_argument(instruction)
                 || function.is_some_and(|function| libdevice::is_library_function(&function.name));
             site.moves_doubles = site.is_access() && doubles.are_moved_by(instruction);
@@ -141,11 +152,6 @@ impl Case {
 
     /// A measurement tells that a line is bad, and the analysis of its code tells how.
     fn add_predicted_causes(&mut self, code: &PtxKernel, statements: &[usize]) {
-        let is_faulty = |site: &Site| {
-            Fault::ALL
-                .into_iter()
-                .any(|fault| site.finding(fault).is_some())
-        };
         if !self.sites.iter().any(is_faulty) {
             return;
         }
@@ -158,7 +164,6 @@ impl Case {
             };
             site.is_meant_to_split |= whole.is_leaders_store;
             site.lane_gaps = whole.lane_gaps;
-            site.array = whole.array;
             // The array of a `cp.async` is the shared one.
             let shared = whole
                 .parts()
@@ -178,4 +183,10 @@ impl Case {
             }
         }
     }
+}
+
+fn is_faulty(site: &Site) -> bool {
+    Fault::ALL
+        .into_iter()
+        .any(|fault| site.finding(fault).is_some())
 }

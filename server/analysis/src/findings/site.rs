@@ -2,7 +2,8 @@
 //! where to point.
 
 use base::Line;
-use model::predict::{Array, Pattern};
+use model::code::InstructionId;
+use model::predict::Pattern;
 use profiles::{Detail, HelperJob, Row, StallReason};
 use ptx::{Mnemonic, Space};
 use sass::cubin::{Memory, Operation};
@@ -50,7 +51,12 @@ pub struct Site {
     pub pattern: Option<Box<Pattern>>,
     /// The known part of that warp's first address.
     pub start: i64,
-    pub array: Option<Array>,
+    /// The symbol of the variable or the parameter that its address comes from.
+    pub array: Option<Arc<str>>,
+    /// What it became in the kernel's model.
+    pub instructions: Vec<InstructionId>,
+    /// Where the function that it stands in was called.
+    pub caller: Option<(Arc<SourceFile>, Line)>,
     /// As a prediction has them.
     pub lane_gaps: u64,
     pub statement: Option<usize>,
@@ -82,6 +88,8 @@ impl Site {
             pattern: None,
             start: 0,
             array: None,
+            instructions: Vec::new(),
+            caller: None,
             lane_gaps: 0,
             statement: None,
             line: None,
@@ -176,7 +184,7 @@ impl Site {
         let (Some(own), Some(theirs)) = (&self.source, &other.source) else {
             return is_same_kind && self.source == other.source;
         };
-        let is_same_array = match self.array.zip(other.array) {
+        let is_same_array = match self.array.as_ref().zip(other.array.as_ref()) {
             Some((own, theirs)) => own == theirs && self.lane_stride() == other.lane_stride(),
             None => own.0 == theirs.0 && own.1.index().abs_diff(theirs.1.index()) == 1,
         };

@@ -33,6 +33,7 @@ pub fn kernels(
         let records = match compilation.configuration() {
             Some(configuration) => configuration.records.clone(),
             None => {
+                declared.arrays = compilation.unit.shared_arrays(&kernel.symbol);
                 declared.launches = compilation.unit.launches_of(&kernel.symbol);
                 Vec::from_iter(launch_record(
                     compilation,

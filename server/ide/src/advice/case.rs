@@ -2,6 +2,7 @@
 
 use analysis::findings::{Case, PtxKernel};
 use analysis::kernel::{Kernel, Refusal};
+use profiles::CostUnit;
 use ptx::Function;
 
 use crate::compare::assembly;
@@ -9,16 +10,23 @@ use crate::{View, predictions};
 
 pub type Code<'a> = Option<(&'a View, &'a Function)>;
 
-pub fn case_of(mut kernel: Kernel, code: Code) -> Case {
+pub fn case_of(kernel: Kernel, code: Code) -> Case {
+    let model = kernel.model().cloned();
+    let mut case = without_model(kernel, code);
+    // The model is of a real GPU, and its savings would not be shares of a simulator's cycles.
+    let is_simulated = case.cost_unit == Some(CostUnit::Cycles);
+    if let Some(model) = model.filter(|_| !is_simulated) {
+        case.add_model(model);
+    }
+    case
+}
+
+fn without_model(mut kernel: Kernel, code: Code) -> Case {
     if let Some(cause) = assembly::failure(&kernel, code) {
         kernel.refuse(Refusal::NoCode(Some(cause)));
     }
     let Some((view, entry)) = code else {
-        let mut case = Case::without_ptx(kernel);
-        if case.sites.is_empty() {
-            case.add_dry_run();
-        }
-        return case;
+        return Case::without_ptx(kernel);
     };
     let predicted = predictions::shown(view, entry);
     let by_dry_run =
@@ -28,6 +36,11 @@ pub fn case_of(mut kernel: Kernel, code: Code) -> Case {
     let code = PtxKernel {
         document: &view.document,
         entry,
+        declared: view
+            .evidence
+            .kernels
+            .get(&entry.name)
+            .map(|it| &it.declared),
         measured: view.measured_in_kernel(entry),
         source_of: &|found| view.source_of(found),
         cost: view.kernel_cost(entry),

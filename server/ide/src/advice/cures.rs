@@ -1,6 +1,8 @@
 //! The words for a remedy, in the language that the kernel's author writes.
 
-use analysis::findings::{Evidence, Finding, Language, Padding, RegisterCap, Remedy, Spacing};
+use analysis::findings::{
+    Evidence, Finding, Language, Padding, RegisterCap, Remedy, Spacing, Variable,
+};
 use analysis::kernel::Refusal;
 use analysis::occupancy::{Change, MAX_REGISTERS};
 use profiles::{HelperJob, WarningKind};
@@ -19,19 +21,21 @@ pub fn cure(finding: &Finding, language: Language) -> String {
     match finding.evidence {
         Evidence::Refused(ref refusal) => of_launch(refusal),
         Evidence::BankConflict(_, spacing) => {
-            cause_of_conflict(spacing) + &of_remedy(&finding.remedy, language)
+            cause_of_conflict(spacing)
+                + &of_remedy(&finding.remedy, finding.variable.as_ref(), language)
         }
-        _ => of_remedy(&finding.remedy, language),
+        _ => of_remedy(&finding.remedy, finding.variable.as_ref(), language),
     }
 }
 
-pub fn of_remedy(remedy: &Remedy, language: Language) -> String {
+pub fn of_remedy(remedy: &Remedy, variable: Option<&Variable>, language: Language) -> String {
     // CUDA, other Python, and PTX.
     let by_language = |cuda: &'static str, python, ptx| match language {
         Language::Cuda => cuda,
         Language::Triton | Language::Python => python,
         Language::Ptx => ptx,
     };
+    let array = variable.map_or("the array".into(), |it| format!("the array {}", it.name));
     match *remedy {
         Remedy::MendLaunch => "Mend its launch.".into(),
         Remedy::Optimise => by_language(
@@ -41,11 +45,11 @@ pub fn of_remedy(remedy: &Remedy, language: Language) -> String {
         )
         .into(),
         Remedy::PadRows(padding) => match padding.conflict_left {
-            None => format!("Pad {}.", rows(padding)),
+            None => format!("{}.", capitalised(&pad(padding, variable))),
             Some(left) => format!(
-                "Pad {}. No padding suits every access of the array, and this one leaves {}-way \
+                "{}. No padding suits every access of the array, and this one leaves {}-way \
                  conflict. To end that too, {SWIZZLE}",
-                rows(padding),
+                capitalised(&pad(padding, variable)),
                 words::with_article(&words::short(left))
             ),
         },
@@ -56,9 +60,9 @@ pub fn of_remedy(remedy: &Remedy, language: Language) -> String {
         ),
         Remedy::TakeOneRow(padding) => or_pad(
             "Let it take 32 elements of one row, as in a block that is 32 threads wide",
-            padding,
+            padding, variable,
         ),
-        Remedy::TakeNeighbours(padding) => or_pad(NEIGHBOURS, padding),
+        Remedy::TakeNeighbours(padding) => or_pad(NEIGHBOURS, padding, variable),
         Remedy::AddressSequentially => "In a reduction, let lane t add element t + d to element \
             t, and halve d each round. In a scan, leave a gap after every 128 bytes of the array."
             .into(),
@@ -93,7 +97,7 @@ pub fn of_remedy(remedy: &Remedy, language: Language) -> String {
              each lane load all that it needs in one wider access."
         ),
         Remedy::FollowContiguousDimension => format!(
-            "Let {} run along the array's contiguous dimension. Where another access needs the \
+            "Let {} run along the contiguous dimension of {array}. Where another access needs the \
              other order, as in a transpose, pass the data through a tile in shared memory.",
             by_language("threadIdx.x", "the thread's x index", "%tid.x")
         ),
@@ -176,6 +180,65 @@ pub fn of_remedy(remedy: &Remedy, language: Language) -> String {
             run meanwhile."
             .into(),
         Remedy::HeedWarning(kind) => of_warning(kind).into(),
+        Remedy::WarpForEachRow => format!(
+            "Each thread walks a whole row of {array}. Give each row a warp, whose lanes take \
+             neighbouring elements and combine their results with shuffles."
+        ),
+        Remedy::TileInSharedMemory { side } => format!(
+            "Let each block load {side}×{side} tiles of its inputs into shared memory, and compute \
+             from those. The larger gain comes after that, from more results for each thread."
+        ),
+        Remedy::TileInRegisters { side } => format!(
+            "Let each thread compute {side}×{side} results in registers, so that each word that it \
+             loads serves {side} of them."
+        ),
+        Remedy::ReduceWithShuffles => format!(
+            "Reduce within each warp with {}, and pass only one value for each warp through \
+             shared memory. Let each thread add up several elements first.",
+            by_language("__shfl_down_sync", "shuffles", "shfl.sync")
+        ),
+        Remedy::MoreElements(count) => format!(
+            "Give each thread {count} elements, a block's width apart, and load them all before \
+             using any. That takes 1/{count} of the blocks."
+        ),
+        Remedy::UseBlock(block) => format!(
+            "Launch blocks of {} threads, with a grid that covers the same data. If that does \
+             not divide it evenly, check the bounds.",
+            words::shape(block.map(u64::from))
+        ),
+        Remedy::Vectorise { bytes } => format!(
+            "Let each thread move {} neighbouring elements at once, as {}. They must be aligned \
+             to 16 bytes.",
+            16 / bytes,
+            by_language(if bytes == 4 { "a float4 or an int4" } else { "a uint4" }, "one vector", "a .v4.b32")
+        ),
+        Remedy::TwoBuffers => format!(
+            "Keep two tiles in shared memory, and load the next while this one is used: into \
+             registers first, or from sm_80 on with {}.",
+            by_language("cuda::memcpy_async", "an asynchronous copy", "cp.async")
+        ),
+        Remedy::UseTensorCores { is_half } => format!(
+            "{} with {}.",
+            if is_half { "Multiply the tiles" } else { "If TF32's 10 bits of mantissa are enough, multiply the tiles" },
+            by_language("nvcuda::wmma, or call cuBLAS", "a matrix instruction or a library", "mma.sync")
+        ),
+        Remedy::SumInRegister => format!(
+            "Keep the sum in a local variable, and store it after the loop.{}",
+            by_language(" If the pointers never overlap, __restrict__ on them does the same.", "", "")
+        ),
+        Remedy::MoveTable => format!(
+            "Keep the table in global memory{}, or copy it to shared memory first.",
+            by_language(", as a __device__ array", "", "")
+        ),
+        Remedy::KeepParameterConstant => by_language(
+            "Declare the parameter const __grid_constant__, or pass a pointer to it in global memory.",
+            "Pass it as an array in global memory.",
+            "Take its address with cvta.param, and do not copy it.",
+        )
+        .into(),
+        Remedy::CountInSharedMemory => "Let each block count in its own copy in shared memory, \
+            and add that to the global one at its end."
+            .into(),
     }
 }
 
@@ -194,6 +257,7 @@ fn in_triton(remedy: &Remedy) -> Option<&'static str> {
         Remedy::SplitFields { .. }
         | Remedy::WidenBlock
         | Remedy::UseWholeSectors
+        | Remedy::WarpForEachRow
         | Remedy::FollowContiguousDimension => {
             "Let the last axis of the block run along the tensor's contiguous dimension. If that \
              stride is 1 at run time, make it a tl.constexpr or pass a contiguous tensor."
@@ -221,6 +285,23 @@ fn in_triton(remedy: &Remedy) -> Option<&'static str> {
         Remedy::FewerBarriers => {
             "Use a smaller num_warps, so that reductions and changes of layout cross fewer warps."
         }
+        Remedy::Vectorise { .. } => {
+            "Triton moves 16 bytes at once, and uses cp.async, only where it knows that sizes and \
+             strides divide by 16. Pad the tensors so that they do, or say so with tl.multiple_of."
+        }
+        Remedy::UseTensorCores { .. } => {
+            "Give tl.dot input_precision=\"tf32\" or operands of float16, and blocks of at least 16."
+        }
+        Remedy::TileInSharedMemory { .. } | Remedy::TileInRegisters { .. } => {
+            "Use larger blocks of the result for each program, and tl.dot for the product."
+        }
+        Remedy::MoreElements(_) | Remedy::ReduceWithShuffles => {
+            "Use a larger block for each program, or a smaller num_warps."
+        }
+        Remedy::TwoBuffers => {
+            "Raise num_stages, so that the next tile loads while this one is used."
+        }
+        Remedy::SumInRegister => "Keep the sum in a tensor, and call tl.store after the loop.",
         Remedy::HeedWarning(WarningKind::SerializedWgmma) => {
             "Leave the accumulator of tl.dot alone until the next tl.dot, or try other block \
              sizes and num_stages."
@@ -244,22 +325,62 @@ fn cause_of_conflict(spacing: Spacing) -> String {
     }
 }
 
-fn rows(
+/// In elements, and as a new declaration where the array has such rows.
+fn pad(
     Padding {
         row_bytes, bytes, ..
     }: Padding,
+    variable: Option<&Variable>,
 ) -> String {
-    format!(
-        "each row of the array by {bytes} bytes, to {}",
-        row_bytes + bytes
-    )
+    let in_elements = |it: &&Variable| {
+        bytes.is_multiple_of(it.element_bytes) && row_bytes.is_multiple_of(it.element_bytes)
+    };
+    let Some(Variable {
+        name,
+        element_bytes,
+        declaration,
+    }) = variable.filter(in_elements)
+    else {
+        return format!(
+            "pad each row of the array by {bytes} bytes, to {}",
+            row_bytes + bytes
+        );
+    };
+    let length = row_bytes / element_bytes;
+    let more = bytes / element_bytes;
+    let padded = length + more;
+    let Some(array) = declaration else {
+        return format!("pad each row of the array {name} from {length} to {padded} elements");
+    };
+    match array.sides.split_last() {
+        Some((last, outer @ [_, ..])) if array.row_length == Some(length) => {
+            let outer: String = outer.iter().map(|side| format!("[{side}]")).collect();
+            let last = match last.parse::<u64>() {
+                Ok(_) => format!("[{padded}]"),
+                Err(_) if last.contains(['<', '>', '?', '&', '|']) => {
+                    format!("[({last})+{more}], which is {padded}")
+                }
+                Err(_) => format!("[{last}+{more}], which is {padded}"),
+            };
+            format!("on line {}, declare {name}{outer}{last}", array.line)
+        }
+        _ => format!(
+            "pad each row of the array {name} on line {} from {length} to {padded} elements, in its size \
+             and in every index",
+            array.line
+        ),
+    }
 }
 
-fn or_pad(cure: &str, padding: Option<Padding>) -> String {
+fn or_pad(cure: &str, padding: Option<Padding>, variable: Option<&Variable>) -> String {
     match padding {
-        Some(padding) => format!("{cure}, or pad {}.", rows(padding)),
+        Some(padding) => format!("{cure}, or {}.", pad(padding, variable)),
         None => format!("{cure}."),
     }
+}
+
+fn capitalised(text: &str) -> String {
+    text[..1].to_uppercase() + &text[1..]
 }
 
 fn compute_once(job: HelperJob) -> &'static str {

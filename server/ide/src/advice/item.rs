@@ -24,6 +24,10 @@ pub struct Advice {
     pub offset: Option<u64>,
     /// An estimate, as a share of the kernel's time.
     pub saving: Option<f64>,
+    /// The array or pointer, as the source names it.
+    pub variable: Option<String>,
+    /// Which of Triton's configurations it is about.
+    pub configuration: Option<String>,
     /// The size of the fault.
     pub factor: Option<f64>,
     pub message: String,
@@ -50,6 +54,8 @@ impl Advice {
             source: finding.source.as_ref().map(SourcePlace::new),
             offset: finding.offset,
             saving: finding.saving,
+            variable: finding.variable.as_ref().map(|it| it.name.clone()),
+            configuration: None,
             factor: finding.factor(),
             message: messages::message(&finding.evidence, &case.kernel),
             cure: cures::cure(&finding, case.language()),
@@ -65,7 +71,7 @@ impl Advice {
         Some(if saving < MIN_SAVING {
             "saves next to nothing".into()
         } else {
-            format!("saves about {}", words::share(saving))
+            format!("saves about {}", words::share(saving.min(0.99)))
         })
     }
 
@@ -76,7 +82,10 @@ impl Advice {
             Basis::Predicted => "predicted, not measured",
             Basis::Compiler => "known from the build",
         };
-        self.saving_text().unwrap_or_else(|| basis.into())
+        match self.saving_text() {
+            Some(saving) if self.basis == Basis::Predicted => format!("predicted, {saving}"),
+            saving => saving.unwrap_or_else(|| basis.into()),
+        }
     }
 
     /// As in `bank-conflicts, saves about 30%`.

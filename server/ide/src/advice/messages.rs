@@ -1,6 +1,6 @@
 //! The words for what is wrong.
 
-use analysis::findings::{Direction, Evidence, SlowMath, Waste};
+use analysis::findings::{BlockFault, Direction, Evidence, SlowMath, Waste};
 use analysis::kernel::{Kernel, Refusal};
 use profiles::HelperJob;
 
@@ -86,7 +86,7 @@ pub fn message(evidence: &Evidence, kernel: &Kernel) -> String {
                 SlowMath::Exact(_) => "Exact division",
             };
             format!(
-                "{name} takes {} of the kernel's samples, and most here.",
+                "{name} takes {} of the kernel's time, and most here.",
                 share(samples)
             )
         }
@@ -95,19 +95,71 @@ pub fn message(evidence: &Evidence, kernel: &Kernel) -> String {
             share: samples,
         } => format!(
             "{} lanes meet on the same addresses in this atomic, and warps wait for it in {} of \
-             the samples.",
+             the time.",
             words::count(lanes),
             share(samples)
         ),
         Evidence::LoadWait { share: samples } => {
             format!(
-                "Warps wait for this load in {} of the samples.",
+                "Warps wait for this load in {} of the time.",
                 share(samples)
             )
         }
         Evidence::BarrierWait { share: samples } => format!(
-            "Warps wait at barriers in {} of the samples, and longest at this one.",
+            "Warps wait at barriers in {} of the time, and longest at this one.",
             share(samples)
+        ),
+        Evidence::Reloaded {
+            times,
+            words_per_operation,
+        } => format!(
+            "It loads the same data about {} times, at {} words for each multiplication.",
+            words::count(round_to_two_digits(times)),
+            short(words_per_operation)
+        ),
+        Evidence::Tree { barriers } => {
+            format!("This reduction takes {barriers} barriers, while ever fewer threads have work.")
+        }
+        Evidence::LittleWork { instructions } => format!(
+            "Each thread runs only {instructions} instructions, so much of the time goes to \
+             starting threads and to waiting for their one load."
+        ),
+        Evidence::BadBlock { block, fault } => {
+            let effect = match fault {
+                BlockFault::PartlyEmptyWarps => "leave lanes of their warps empty",
+                BlockFault::ShortRows => "have rows that are shorter than a warp",
+                BlockFault::TooSmall => "are too small to fill an SM",
+                BlockFault::FillsSm => "each fill an SM, which is idle between one and the next",
+            };
+            format!(
+                "Blocks of {} threads {effect}.",
+                words::shape(block.map(u64::from))
+            )
+        }
+        Evidence::NarrowAccesses { bytes: width } => format!(
+            "Each lane moves only {} at a time, where it could move 16.",
+            words::counted(width.into(), "byte")
+        ),
+        Evidence::TileWait { share: part } => format!(
+            "In each round the whole block waits for this tile, which takes {} of the time.",
+            share(part)
+        ),
+        Evidence::PlainProduct { speed_up } => format!(
+            "This matrix product does not use the tensor cores, which have {}× the rate.",
+            short(speed_up)
+        ),
+        Evidence::SumInMemory { stores } => format!(
+            "Each thread stores to this one address {} times, since the loop's other pointers \
+             might lead there too.",
+            words::count(stores as u64)
+        ),
+        Evidence::ScatteredConstants { addresses } => format!(
+            "The lanes of a warp read {} places of constant memory, which serves one at a time.",
+            short(addresses)
+        ),
+        Evidence::CopiedParameter { bytes: size } => format!(
+            "Each thread copies a parameter of {} to its stack, since its address is taken.",
+            bytes(size.into())
         ),
         Evidence::Warning(ref warning) => {
             format!("ptxas warns: {}.", warning.text.trim_end_matches('.'))
@@ -188,4 +240,9 @@ fn subject(waste: Waste) -> String {
         (0, None) => "This line".into(),
         (count, _) => format!("This line, like {},", words::counted(count as u64, "other")),
     }
+}
+
+fn round_to_two_digits(number: f64) -> u64 {
+    let unit = 10_f64.powf((number.log10().floor() - 1.0).max(0.0));
+    ((number / unit).round() * unit) as u64
 }

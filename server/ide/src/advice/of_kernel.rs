@@ -51,7 +51,11 @@ pub fn occupancy_cure(kernel: &Kernel) -> Option<String> {
     } else {
         Language::Cuda
     };
-    Some(of_remedy(&Remedy::FitMoreWarps(change, percent), language))
+    Some(of_remedy(
+        &Remedy::FitMoreWarps(change, percent),
+        None,
+        language,
+    ))
 }
 
 /// For a hover or a lens.

@@ -8,12 +8,15 @@ use super::case::Code;
 use super::coverage::{Coverage, Obstacle};
 use super::item::Advice;
 use super::limit;
+use crate::estimate_words::{self, Shown};
 use crate::words;
 use analysis::findings::Case;
 use base::{Control, FrontEnd};
 
 /// Real kernels keep DRAM little busier than this.
 const DONE_PERCENT: f64 = 85.0;
+
+const SHORTEST_NS: f64 = 10_000.0;
 
 const NO_PROFILE: &str =
     "Nothing is measured, so no saving can be estimated. Record a report with ncu --set full.";
@@ -32,7 +35,7 @@ pub struct Verdict {
     pub name: Arc<str>,
     /// Of one launch.
     pub time: Option<String>,
-    /// One sentence on what limits it.
+    /// What limits it, how far it is from its floor, and whether that can be helped.
     pub limit: Option<String>,
     pub coverage: Option<Coverage>,
     /// What would let more be said, and how to get it.
@@ -55,8 +58,8 @@ impl Verdict {
         let coverage = Coverage::new(case, code);
         Self {
             name: case.kernel.name.clone(),
-            time: time_of_a_launch(&case.kernel.facts),
-            limit: limit::of_case(case),
+            time: time_of_a_launch(&case.kernel.facts).or_else(|| estimated_time(case)),
+            limit: place(case, advice),
             remark: remark(case, code, coverage.as_ref(), advice),
             coverage,
         }
@@ -142,6 +145,58 @@ fn time_of_a_launch(facts: &Facts) -> Option<String> {
     })
 }
 
+fn estimated_time(case: &Case) -> Option<String> {
+    let shown = Shown::new(&case.kernel)?;
+    Some(format!(
+        "{} on {}",
+        estimate_words::duration(shown.time_ns()?),
+        shown.gpu_name()
+    ))
+}
+
+fn place(case: &Case, advice: &[Advice]) -> Option<String> {
+    let limit = limit::of_case(case);
+    let modelled = case
+        .baseline
+        .as_ref()
+        .filter(|_| case.cost_unit != Some(CostUnit::Cycles));
+    let Some(baseline) = modelled.filter(|_| !case.kernel.facts.resources.is_debug_build) else {
+        return limit;
+    };
+    let limit = limit.or_else(|| {
+        let shown = Shown::new(&case.kernel)?;
+        let basis = match shown.time_ns() {
+            Some(_) => String::new(),
+            None => format!(" on {}, with an assumed launch", shown.gpu_name()),
+        };
+        Some(format!("Estimated{basis}: it is {}.", shown.limit()))
+    })?;
+    let time = baseline
+        .model
+        .measured_ns
+        .unwrap_or(baseline.timing.time_ns);
+    let ratio = time / baseline.timing.floor_ns;
+    let has_cure = advice.iter().any(|item| !item.is_negligible());
+    let distance = match ratio {
+        // Most of so short a kernel is its launch.
+        _ if time < SHORTEST_NS || ratio >= 1000.0 => return Some(limit),
+        ..estimate_words::NEAR_FLOOR if !has_cure => {
+            return Some(format!("{limit} It is at its limit."));
+        }
+        ..estimate_words::NEAR_FLOOR => return Some(limit),
+        ..3.0 => words::short(ratio),
+        _ => estimate_words::rough(ratio).to_string(),
+    };
+    let rest = if has_cure {
+        ""
+    } else {
+        ", and no change that ptx-lsp knows would close that gap"
+    };
+    Some(format!(
+        "{limit} It takes about {distance}× the least that its DRAM traffic and arithmetic allow{rest}."
+    ))
+}
+
 fn remark(
     case: &Case,
     code: Code,
@@ -169,6 +224,7 @@ fn remark(
         return Some(Remark::Lacking(lack));
     }
     if advice.iter().all(Advice::is_negligible)
+        && case.baseline.is_none()
         && let Some(busiest) = limit::busiest(&case.kernel).filter(|_| !case.kernel.is_time_stale)
         && busiest.unit == Unit::Dram
         && busiest.percent >= DONE_PERCENT
@@ -237,10 +293,12 @@ fn lack(case: &Case, coverage: Option<&Coverage>) -> Option<String> {
 
 fn aside(case: &Case, advice: &[Advice]) -> Option<&'static str> {
     match case.cost_unit {
-        None if advice.is_empty() => Some(ONLY_FROM_CODE),
+        None if advice.is_empty() && case.baseline.is_none() => Some(ONLY_FROM_CODE),
+        None if case.baseline.is_some() => None,
         None if case.has_stale_lines => Some(STALE),
         None => Some(NO_PROFILE),
         _ if advice.is_empty() => None,
+        Some(CostUnit::Cycles) if case.baseline.is_some() => None,
         Some(CostUnit::Cycles) => case
             .launch_cycles
             .and(case.kernel.facts.timing.cycles)

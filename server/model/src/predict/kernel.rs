@@ -14,7 +14,7 @@ use super::reader::Reader;
 use super::shapes::{self, Limits};
 use super::tally::Tally;
 use super::warp::{self, Budget};
-use super::{arrays, leaders, merging, parameters, signs, variables};
+use super::{leaders, merging, parameters, signs, variables};
 use crate::body::Body;
 use crate::code::ptx::{Modules, lower_body};
 
@@ -65,7 +65,6 @@ fn run(kernel: &Body, modules: &Modules, calls: &mut Calls, launch: &KnownLaunch
     parameters::name_parameters(&mut program);
     merging::merge_neighbours(&mut program, launch);
     signs::mark_sign_tests(&mut program);
-    let arrays = arrays::of_accesses(&program);
     let leaders = leaders::branches(&program);
     program.trim();
 
@@ -79,7 +78,6 @@ fn run(kernel: &Body, modules: &Modules, calls: &mut Calls, launch: &KnownLaunch
         return predictions;
     };
     for (statement, prediction) in &mut all {
-        prediction.array = arrays.get(statement).copied();
         prediction.is_leaders_store = leaders.contains(statement);
         prediction.is_cheap_split |= prediction.is_leaders_store && prediction.count.least > 0.0;
     }

@@ -29,7 +29,6 @@ pub struct Prediction {
     pub is_cheap_split: bool,
     /// The branch only lets some lanes store a result that they hold.
     pub is_leaders_store: bool,
-    pub array: Option<Array>,
     pub example: Option<Example>,
     /// For a `cp.async`, of its write. The rest is of its read.
     pub shared_side: Option<Box<Prediction>>,
@@ -42,13 +41,6 @@ pub enum Assumed {
     Nothing,
     Block([u32; 3]),
     Size,
-}
-
-/// Equal for the accesses of one array, within one kernel.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Array {
-    Variable(usize),
-    Parameter(usize),
 }
 
 /// What a prediction is about.
@@ -124,7 +116,6 @@ impl Prediction {
             lane_gaps: 0,
             is_cheap_split: false,
             is_leaders_store: false,
-            array: None,
             example: None,
             shared_side: None,
             by_dry_run: Some(assumed),

@@ -138,7 +138,6 @@ impl Site {
             lane_gaps: self.lane_gaps,
             is_cheap_split: self.splitting_warps != 0 && (is_at_one_edge || !self.parts_many_lanes),
             is_leaders_store: false,
-            array: None,
             example: match self.example {
                 Some((_, example)) if !self.is_unbounded => Some(example),
                 _ => None,

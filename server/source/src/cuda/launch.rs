@@ -343,7 +343,7 @@ pub fn bare_name(symbol: &str) -> String {
 }
 
 /// `ns::scan<pair<int, int>, 4>` gives `ns::scan` and two arguments.
-fn split_instance(instance: &str) -> (&str, Vec<&str>) {
+pub(super) fn split_instance(instance: &str) -> (&str, Vec<&str>) {
     let Some((name, list)) = instance.strip_suffix('>').and_then(|it| it.split_once('<')) else {
         return (instance, Vec::new());
     };

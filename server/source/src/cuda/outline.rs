@@ -6,6 +6,7 @@ use regex::Regex;
 use tree_sitter::{Node, Tree};
 
 use super::constant::Expression;
+use super::declarations::{self, Declaration};
 use super::host::{Call, LaunchSite};
 use super::lower::Lowering;
 use super::syntax::{declared_name, text_of};
@@ -20,6 +21,7 @@ pub struct Outline {
     pub(super) sites: Vec<LaunchSite>,
     pub(super) calls: Vec<Call>,
     pub(super) globals: Vec<Global>,
+    pub(super) arrays: Vec<Declaration>,
 }
 
 /// A macro, a constant outside any function, or a function that only returns a value.
@@ -67,6 +69,9 @@ impl Outline {
                     None if outline.calls.len() > super::host::MAX_CALLS => {}
                     None => outline.calls.extend(Call::new(text, &lowering, node)),
                 },
+                "declaration" if node.start_byte() < device_code_end => outline
+                    .arrays
+                    .extend(declarations::arrays_in(text, &lowering, node)),
                 "preproc_def" | "preproc_function_def" => {
                     outline.globals.extend(macro_definition(text, node))
                 }

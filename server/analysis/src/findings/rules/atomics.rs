@@ -3,14 +3,17 @@
 //! The cure ends the time that warps wait for them: on the atomic, for its result, and to drain it
 //! before they exit.
 
+use crate::findings::trial::accesses;
 use crate::run::total;
+use model::code::{Space, Transfer};
+use model::time::Bound;
 use profiles::{Pipe, StallReason};
 use sass::cubin::{Memory, Operation};
 
 use super::traffic;
 use crate::findings::case::Case;
 use crate::findings::finding::{Evidence, Finding, Remedy};
-use crate::findings::saving;
+use crate::findings::relief;
 use crate::findings::site::Site;
 
 const MIN_SHARE: f64 = 0.2;
@@ -52,9 +55,9 @@ pub fn find(case: &Case) -> Vec<Finding> {
     } else {
         Pipe::L2Atomics
     };
-    let saving = saving::of_relief(case, |load| f64::from(load.pipe != relieved)).map(|relief| {
+    let saving = relief::of_relief(case, |load| f64::from(load.pipe != relieved)).map(|relief| {
         relief
-            .max(saving::of_waiting(case, share).unwrap_or(0.0))
+            .max(relief::of_waiting(case, share).unwrap_or(0.0))
             .min(share)
     });
     let item = Finding {
@@ -67,6 +70,49 @@ pub fn find(case: &Case) -> Vec<Finding> {
     } else {
         Vec::new()
     }
+}
+
+/// From the code alone too, and for atomics that are merely very many.
+pub fn find_in_model(case: &Case) -> Option<Finding> {
+    let baseline = case.baseline.as_ref()?;
+    let atomics = baseline.ids(|it| accesses(it, Space::Global, Transfer::Atomic));
+    let lanes = baseline.sum(&atomics, |it| it.lanes);
+    let sectors = baseline.sum(&atomics, |it| it.sectors);
+    let warps = f64::from(baseline.model.launch.warps_per_block());
+    let share = baseline.share(&atomics);
+    let evidence = Evidence::ContendedAtomic {
+        lanes: lanes as u64,
+        share,
+    };
+    if baseline.is_measured() {
+        // A report does not say which addresses meet. Where nearly none of the atomics' sectors
+        // comes from DRAM, they are few.
+        let is_on_few = baseline.timing.dram_bytes < 0.25 * 32.0 * sectors
+            && lanes > 2.0 * baseline.executions(&atomics);
+        let saving = baseline.saving(|trial| trial.scale(&atomics, 1.0 / 32.0));
+        return case.if_it_pays(
+            &atomics,
+            saving.filter(|_| is_on_few),
+            evidence,
+            Remedy::CountInSharedMemory,
+        );
+    }
+    if baseline.timing.bounds[Bound::Atomics as usize] < MIN_SHARE * baseline.timing.cycles {
+        return None;
+    }
+    let saving = baseline.saving(|trial| {
+        for &id in &atomics {
+            let own = &mut trial.counts[id];
+            own.collisions = own.collisions.min(own.executions);
+        }
+        trial.scale(&atomics, 1.0 / warps);
+    });
+    case.if_it_pays(
+        &atomics,
+        saving,
+        evidence,
+        Remedy::CombineBeforeAtomic { is_shared: false },
+    )
 }
 
 /// Many lanes of a warp in few sectors, or in more bank passes than they need.
@@ -150,5 +196,24 @@ mod tests {
         "#]]
         .assert_eq(&shown(find(&with_sectors(100))));
         assert!(find(&with_sectors(400)).is_empty());
+    }
+
+    #[test]
+    fn the_code_alone_shows_an_atomic_on_one_address() {
+        let add_to = |address: &str| {
+            let body = format!("ld.global.f32 %f1, [%from];\nred.global.add.f32 [{address}], %f1;");
+            find_in_model(&crate::findings::fixture::launched(
+                &body,
+                1 << 16,
+                [256, 1, 1],
+            ))
+        };
+        expect![[r#"
+            line 3, Predicted, saves 100%
+            ContendedAtomic { lanes: 16777215, share: 0.99 }
+            CombineBeforeAtomic { is_shared: false }
+        "#]]
+        .assert_eq(&shown(add_to("%out")));
+        assert!(add_to("%to").is_none());
     }
 }

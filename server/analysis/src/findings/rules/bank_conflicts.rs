@@ -10,7 +10,7 @@ use crate::findings::finding::Spacing;
 use crate::findings::finding::{Evidence, Finding, Remedy};
 use crate::findings::grade::Fault;
 use crate::findings::padding;
-use crate::findings::saving::{self, part_left};
+use crate::findings::relief::{self, part_left};
 use crate::findings::site::Site;
 use crate::findings::spacing::{self, ROW_OF_BANKS_BYTES};
 
@@ -30,7 +30,7 @@ pub fn find(case: &Case) -> Vec<Finding> {
             .unwrap_or(0)
             .max(waste.all),
     );
-    waste.saving = saving::of_relief(case, |load| {
+    waste.saving = relief::of_relief(case, |load| {
         if load.pipe == Pipe::L1Wavefronts {
             left
         } else {

@@ -8,14 +8,14 @@ use sass::cubin::Operation;
 
 use crate::findings::case::Case;
 use crate::findings::finding::{Evidence, Finding, Remedy};
-use crate::findings::saving;
+use crate::findings::relief;
 use crate::findings::site::Site;
 
 const MIN_SHARE: f64 = 0.2;
 const REMOVED: f64 = 0.5;
 
 pub fn find(case: &Case) -> Vec<Finding> {
-    if !case.has_samples() || !saving::is_latency_bound(case) || case.is_pipelined() {
+    if !case.has_samples() || !relief::is_latency_bound(case) || case.is_pipelined() {
         return Vec::new();
     }
     let mut barriers = Vec::<(&Site, u64)>::new();
@@ -39,7 +39,7 @@ pub fn find(case: &Case) -> Vec<Finding> {
         Remedy::FewerBarriers,
     );
     vec![Finding {
-        saving: saving::of_waiting(case, REMOVED * share),
+        saving: relief::of_waiting(case, REMOVED * share),
         ..item
     }]
 }

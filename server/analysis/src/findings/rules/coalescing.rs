@@ -27,7 +27,7 @@ pub fn find(case: &Case) -> Vec<Finding> {
     let item = |sites: &Vec<&Site>| {
         let grade = sites[0].finding(Fault::Uncoalesced)?;
         let evidence = Evidence::Uncoalesced(waste.evidence(sites, grade));
-        let finding = case.finding_at(sites, evidence, remedy(sites[0], grade.size));
+        let finding = case.finding_at(sites, evidence, remedy(case, sites[0], grade.size));
         waste.weigh(case, sites, grade, finding)
     };
     faults.iter().filter_map(item).collect()
@@ -55,7 +55,7 @@ fn struct_bytes(site: &Site) -> Option<u64> {
     })
 }
 
-fn remedy(site: &Site, factor: f64) -> Remedy {
+fn remedy(case: &Case, site: &Site, factor: f64) -> Remedy {
     let Some(bytes) = site.bytes else {
         return Remedy::FollowContiguousDimension;
     };
@@ -69,9 +69,29 @@ fn remedy(site: &Site, factor: f64) -> Remedy {
     let share_sectors = factor * f64::from(bytes) < 0.75 * SECTOR_BYTES;
     match site.lane_stride() {
         Some(stride) if stride == u64::from(bytes) => Remedy::WidenBlock,
+        _ if walks_a_row(case, site) => Remedy::WarpForEachRow,
         None if share_sectors => Remedy::UseWholeSectors,
         _ => Remedy::FollowContiguousDimension,
     }
+}
+
+/// Each thread of a flat launch loops along a row of its own, and so uses its sectors whole in the
+/// end.
+fn walks_a_row(case: &Case, site: &Site) -> bool {
+    let (Some(baseline), Some(&id)) = (&case.baseline, site.instructions.first()) else {
+        return false;
+    };
+    let launch = &baseline.model.launch;
+    let own = baseline.counts(id);
+    let returns = own
+        .locality
+        .as_ref()
+        .is_some_and(|it| it.fresh < 0.5 * own.sectors);
+    let rounds = baseline.executions(&site.instructions) / baseline.warps();
+    launch.block[1] == 1
+        && launch.grid[1] == 1
+        && baseline.loop_of(id).is_some()
+        && (returns || baseline.is_measured() && rounds >= 8.0)
 }
 
 /// The width that moves a lane's `stride` bytes in fewer accesses.

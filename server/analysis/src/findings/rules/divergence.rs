@@ -8,7 +8,7 @@ use sass::cubin::Operation;
 use crate::findings::case::Case;
 use crate::findings::finding::{Evidence, Finding, Remedy};
 use crate::findings::grade::Fault;
-use crate::findings::saving::{self, part_left};
+use crate::findings::relief::{self, part_left};
 use crate::findings::site::Site;
 
 /// A bounds check or an elected lane splits few of the warps that pass it.
@@ -29,7 +29,7 @@ pub fn find(case: &Case) -> Vec<Finding> {
             .map(|(_, idle)| idle)
             .sum::<f64>();
         let left = part_left(idle as u64, case.sum(|site| site.counts.warp_instructions));
-        let relief = saving::of_relief(case, |load| {
+        let relief = relief::of_relief(case, |load| {
             if load.unit == Unit::Compute {
                 left
             } else {

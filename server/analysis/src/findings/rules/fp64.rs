@@ -10,7 +10,7 @@ use sass::cubin::Operation;
 use crate::findings::case::Case;
 use crate::findings::finding::{Evidence, Finding, Remedy};
 use crate::findings::site::Site;
-use crate::findings::{limit, saving};
+use crate::findings::{limit, relief};
 
 /// Their fp64 pipe has half the rate of their fp32 pipe.
 const DATA_CENTRE_GPUS: [u32; 5] = [60, 70, 80, 90, 100];
@@ -51,7 +51,7 @@ pub fn find(case: &Case) -> Vec<Finding> {
     let is_queue =
         |load: &PipeLoad| is_the_limit && (load.unit, load.pipe) == (Unit::L1, Pipe::Rest);
     let is_relieved = |load: &PipeLoad| load.unit == Unit::Fp64 || is_queue(load);
-    let saving = saving::of_relief(case, |load| if is_relieved(load) { left } else { 1.0 });
+    let saving = relief::of_relief(case, |load| if is_relieved(load) { left } else { 1.0 });
     let item = case.finding_at(&sites, evidence, Remedy::UseFloats);
     vec![Finding {
         saving,
@@ -111,7 +111,7 @@ mod tests {
 
     #[test]
     fn a_table_of_the_math_library_is_not_the_users_data() {
-        let table = "mov.u64 t, __cudart_sin_cos_coeffs; add.s64 u, t, i; ld.global.nc.f64 c, [u];";
+        let table = "mov.u64 t, __cudart_sin_cos_coeffs; add.s64 u, t, 8; ld.global.nc.f64 c, [u];";
         assert_eq!(find(&bare(&format!("{HALF}\n{table}"))).len(), 1);
     }
 

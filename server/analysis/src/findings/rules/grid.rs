@@ -5,7 +5,8 @@
 
 use crate::findings::case::Case;
 use crate::findings::finding::{Basis, Evidence, Finding, Remedy};
-use crate::findings::{limit, saving};
+use crate::findings::{limit, relief};
+use model::launch::Assumption;
 
 /// With more waves, the last one is too small a part of the time.
 const MOST_WAVES: f64 = 8.0;
@@ -32,18 +33,36 @@ pub fn find(case: &Case) -> Vec<Finding> {
 }
 
 fn too_few_blocks(case: &Case) -> Option<Finding> {
-    let (blocks, sms) = limit::small_grid(&case.kernel.facts)?;
+    let measured = limit::small_grid(&case.kernel.facts);
+    let (blocks, sms) = measured.or_else(|| modelled_grid(case))?;
+    let basis = if measured.is_some() {
+        Basis::Measured
+    } else {
+        Basis::Predicted
+    };
     let evidence = Evidence::SmallGrid { blocks, sms };
     let idle = 1.0 - blocks as f64 / f64::from(sms);
     Some(with_saving(
         case,
-        case.finding(
-            Basis::Measured,
-            evidence,
-            Remedy::AddBlocks { at_least: sms },
-        ),
+        case.finding(basis, evidence, Remedy::AddBlocks { at_least: sms }),
         idle,
     ))
+}
+
+/// The blocks and the SMs, where the source has a grid that leaves some idle for long.
+fn modelled_grid(case: &Case) -> Option<(u64, u32)> {
+    let baseline = case
+        .baseline
+        .as_ref()
+        .filter(|_| case.cost_unit.is_none())?;
+    let model = &baseline.model;
+    let is_assumed = model
+        .assumed
+        .iter()
+        .any(|it| matches!(it, Assumption::Grid(_)));
+    let is_small = model.launch.blocks() < f64::from(model.gpu.sms);
+    let is_long = baseline.timing.time_ns >= 2.0 * SHORTEST_NS as f64;
+    (is_small && is_long && !is_assumed).then_some((model.launch.blocks() as u64, model.gpu.sms))
 }
 
 fn tail(case: &Case) -> Option<Finding> {
@@ -81,7 +100,7 @@ fn tail(case: &Case) -> Option<Finding> {
 
 fn with_saving(case: &Case, item: Finding, idle: f64) -> Finding {
     Finding {
-        saving: saving::of_waiting(case, idle),
+        saving: relief::of_waiting(case, idle),
         urgency: idle,
         ..item
     }

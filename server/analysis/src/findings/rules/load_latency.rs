@@ -3,38 +3,66 @@
 //!
 //! With twice the loads in flight, half of that waiting ends.
 
-use crate::run::total;
 use sass::cubin::{Memory, Operation};
 
 use crate::findings::case::Case;
 use crate::findings::finding::{Evidence, Finding, Remedy};
 use crate::findings::grade::Fault;
-use crate::findings::saving;
+use crate::findings::relief;
 use crate::findings::site::Site;
+use model::time::Bound;
 
 const MIN_SHARE: f64 = 0.15;
 const REMOVED: f64 = 0.5;
 
 pub fn find(case: &Case) -> Vec<Finding> {
-    if !case.has_samples() || !saving::is_latency_bound(case) {
+    let is_waiting = match &case.baseline {
+        _ if case.has_samples() => relief::is_latency_bound(case),
+        Some(baseline) => baseline.timing.limit == Bound::Latency,
+        None => false,
+    };
+    if !is_waiting {
         return Vec::new();
     }
-    let item = |sites: &Vec<&Site>| {
-        let share = case.share(total(sites.iter().map(|site| site.caused)));
+    let finding = |sites: Vec<&Site>| {
+        let share = sites
+            .iter()
+            .map(|site| waited_share(case, site))
+            .sum::<f64>();
         let item = case.finding_at(
-            sites,
+            &sites,
             Evidence::LoadWait { share },
             Remedy::MoreLoadsInFlight,
         );
-        (share >= MIN_SHARE).then(|| Finding {
-            saving: saving::of_waiting(case, REMOVED * share),
-            ..item
-        })
+        let saving = relief::of_waiting(case, REMOVED * share);
+        (share >= MIN_SHARE).then_some(Finding { saving, ..item })
     };
-    case.faults(|site| is_plain_load(site).then_some(site.caused))
-        .iter()
-        .filter_map(item)
-        .collect()
+    by_loop(case).into_iter().filter_map(finding).collect()
+}
+
+fn waited_share(case: &Case, site: &Site) -> f64 {
+    match &case.baseline {
+        Some(baseline) if !case.has_samples() => baseline.share(&site.instructions),
+        _ => case.share(site.caused),
+    }
+}
+
+/// The loads of one loop are one fault, however the waiting is spread over them.
+fn by_loop(case: &Case) -> Vec<Vec<&Site>> {
+    let loop_of = |site: &Site| case.baseline.as_ref()?.loop_of(*site.instructions.first()?);
+    let weight = |site: &Site| is_plain_load(site).then(|| (1e6 * waited_share(case, site)) as u64);
+    let mut groups = Vec::<Vec<&Site>>::new();
+    for fault in case.faults(|site| weight(site).filter(|&weight| weight > 0)) {
+        let own = loop_of(fault[0]);
+        match groups
+            .iter_mut()
+            .find(|group| own.is_some() && loop_of(group[0]) == own)
+        {
+            Some(group) => group.extend(fault),
+            None => groups.push(fault),
+        }
+    }
+    groups
 }
 
 /// An uncoalesced load has its own item.
@@ -43,7 +71,7 @@ fn is_plain_load(site: &Site) -> bool {
         site.operation,
         Operation::Load(Memory::Global | Memory::Generic | Memory::Texture)
     );
-    is_far && site.caused > 0 && site.finding(Fault::Uncoalesced).is_none()
+    is_far && site.finding(Fault::Uncoalesced).is_none()
 }
 
 #[cfg(test)]

@@ -9,7 +9,7 @@ use sass::cubin::Operation;
 
 use crate::findings::case::Case;
 use crate::findings::finding::{Basis, Evidence, Finding, Remedy};
-use crate::findings::{limit, saving};
+use crate::findings::{limit, relief};
 
 /// With no measure of the units, tiled kernels are often right to stay below `ADVICE_PERCENT`. Few
 /// are below this.
@@ -51,7 +51,7 @@ pub fn find(case: &Case) -> Vec<Finding> {
     };
     let gain = EFFICIENCY * (1.0 - occupancy.percent / reached);
     vec![Finding {
-        saving: saving::of_waiting(case, gain),
+        saving: relief::of_waiting(case, gain),
         urgency: gain / 2.0,
         ..case.finding(basis, evidence, Remedy::FitMoreWarps(change, reached))
     }]

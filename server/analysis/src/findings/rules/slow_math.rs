@@ -3,6 +3,7 @@
 //!
 //! The cure takes most of their share of the samples off the arithmetic pipes.
 
+use crate::findings::savings;
 use crate::run::total;
 use profiles::{HelperJob, StallReason, Unit};
 use sass::cubin::Operation;
@@ -10,7 +11,7 @@ use sass::cubin::Operation;
 use crate::findings::case::Case;
 use crate::findings::finding::SlowMath;
 use crate::findings::finding::{Evidence, Finding, Remedy};
-use crate::findings::saving;
+use crate::findings::relief;
 use crate::findings::site::Site;
 
 const MIN_SHARE: f64 = 0.05;
@@ -24,10 +25,7 @@ pub fn find(case: &Case) -> Vec<Finding> {
         HelperJob::Reciprocal,
     ]
     .map(SlowMath::Exact);
-    let kinds = kinds
-        .into_iter()
-        .chain([SlowMath::IntegerDivision])
-        .filter(|_| case.has_samples());
+    let kinds = kinds.into_iter().chain([SlowMath::IntegerDivision]);
     kinds.filter_map(|kind| of_kind(case, kind)).collect()
 }
 
@@ -50,16 +48,24 @@ fn of_kind(case: &Case, kind: SlowMath) -> Option<Finding> {
         .iter()
         .filter(|(job, _)| caller_of(case, *job) == kind)
         .map(|(_, samples)| *samples);
-    let share = case.share(total(
-        sites.iter().map(|site| own_samples(site)).chain(in_helpers),
-    ));
+    let ids: Vec<_> = sites
+        .iter()
+        .flat_map(|site| site.instructions.clone())
+        .collect();
+    let share = match &case.baseline {
+        _ if case.has_samples() => case.share(total(
+            sites.iter().map(|site| own_samples(site)).chain(in_helpers),
+        )),
+        Some(baseline) => baseline.share(&savings::with_callees(baseline, &ids)),
+        None => return None,
+    };
     let remedy = match kind {
         SlowMath::IntegerDivision => Remedy::MakeDivisorConstant,
         SlowMath::Exact(job) if is_double => Remedy::ComputeOnce(job),
         SlowMath::Exact(job) => Remedy::Approximate(job),
     };
     let left = 1.0 - REMOVED * share;
-    let relief = saving::of_relief(case, |load| {
+    let relief = relief::of_relief(case, |load| {
         if matches!(load.unit, Unit::Compute | Unit::Fp64) {
             left
         } else {
@@ -67,7 +73,7 @@ fn of_kind(case: &Case, kind: SlowMath) -> Option<Finding> {
         }
     });
     let saving = relief
-        .zip(saving::of_waiting(case, REMOVED * share))
+        .zip(relief::of_waiting(case, REMOVED * share))
         .map(|(busy, waiting)| busy.max(waiting).min(share));
     (share >= MIN_SHARE).then(|| Finding {
         saving,

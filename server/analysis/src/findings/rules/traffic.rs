@@ -8,7 +8,7 @@ use profiles::{Accesses, Pipe, Unit};
 use crate::findings::case::Case;
 use crate::findings::finding::{Finding, MIN_SAVING, Waste};
 use crate::findings::grade::Grade;
-use crate::findings::saving::{self, part_left};
+use crate::findings::relief::{self, part_left};
 use crate::findings::site::Site;
 
 /// A fault that wastes less of its kind's work is a speck.
@@ -86,7 +86,7 @@ impl Excess {
         let saving = self
             .saving
             .map(|all| all * part)
-            .or_else(|| saving::of_simulated_latency(case, latency));
+            .or_else(|| relief::of_simulated_latency(case, latency));
         let urgency = if case.cost > 0 {
             latency
         } else {
@@ -116,7 +116,7 @@ pub fn saving_of_sectors(case: &Case, excess: u64, needed: u64) -> Option<f64> {
         .counters
         .dram_bytes
         .map_or(1.0, |bytes| left_of(bytes / 32));
-    saving::of_relief(case, |load| match (load.unit, load.pipe) {
+    relief::of_relief(case, |load| match (load.unit, load.pipe) {
         (Unit::Dram, _) => in_dram,
         (Unit::L2, _) | (_, Pipe::L1Traffic) => in_l2,
         (_, Pipe::L1Wavefronts) => in_l1,

@@ -1,6 +1,7 @@
-//! What a cure saves. It is always bounded by what limits the kernel next.
+//! What a cure saves by the measured load of each unit, which is always bounded by what limits
+//! the kernel next. Without nvdisasm the time model cannot run on a report, and this is all.
 
-use profiles::{CostUnit, PipeLoad};
+use profiles::{CostUnit, PipeLoad, Utilisation};
 
 use super::case::Case;
 use super::limit::BUSY_PERCENT;
@@ -21,7 +22,17 @@ pub fn of_relief(case: &Case, remaining: impl Fn(&PipeLoad) -> f64) -> Option<f6
         .utilisation
         .as_ref()
         .filter(|_| !case.kernel.is_time_stale)?;
-    let busiest = units.busiest()?.percent;
+    units.busiest()?;
+    Some(within_loads(units, remaining, 0.0))
+}
+
+/// The same, for a cure that is expected to save at least `expected` if the pipes allow that.
+pub fn within_loads(
+    units: &Utilisation,
+    remaining: impl Fn(&PipeLoad) -> f64,
+    expected: f64,
+) -> f64 {
+    let busiest = units.busiest().map_or(0.0, |load| load.percent);
     let mut next = 0.0_f64;
     let mut removed = 0.0_f64;
     for load in &units.pipes {
@@ -29,7 +40,8 @@ pub fn of_relief(case: &Case, remaining: impl Fn(&PipeLoad) -> f64) -> Option<f6
         next = next.max(left);
         removed = removed.max(load.percent - left);
     }
-    Some((1.0 - next / busiest.max(ATTAINABLE_PERCENT)).min(removed / busiest.max(BUSY_PERCENT)))
+    let most = 1.0 - next / busiest.max(ATTAINABLE_PERCENT);
+    most.min(expected.max(removed / busiest.max(BUSY_PERCENT)))
 }
 
 /// For a cure that ends a share of the time spent waiting, and leaves every unit its work.
