@@ -1,8 +1,11 @@
 //! Work that no reply waits for: diagnostics, predictions, a hovered function's build, and noticing
 //! the client's death.
 
+use std::sync::Arc;
 use std::time::Duration;
 
+use ide::bugs::{self, Runs};
+use ide::diagnostics::Diagnostic;
 use ide::findings::Grade;
 use ide::system::MAX_STATEMENTS_OF_FUNCTION;
 use ide::types::cancellation::{Guard, Stopped};
@@ -20,35 +23,42 @@ use super::uris::name_of;
 /// Diagnostics wait this long, so that the hints that the client is about to ask for come first.
 const DIAGNOSTICS_DELAY: Duration = Duration::from_millis(50);
 
-/// Publishes the snapshot's diagnostics, unless the guard is dropped first.
-pub fn check(open: Snapshot, version: i32) -> Guard {
+/// Publishes the snapshot's diagnostics, unless the guard is dropped first. Bugs that need a dry
+/// run follow when that is done.
+pub fn check(open: Snapshot, version: i32, cache: Arc<bugs::Cache>) -> Guard {
     let guard = Guard::default();
     let session = open.session().clone();
     let uri = open.uri().clone();
     let token = guard.token();
     let client = session.client.clone();
     let work = move || {
-        let found = open.analysis().diagnostics();
-        let found: Vec<_> = found
-            .into_iter()
-            .map(|it| to_proto::diagnostic(&open, it))
-            .collect();
-        cancellation::checkpoint();
-        let is_outdated = open.ptx().is_some_and(|snapshot| snapshot.is_outdated());
-        if is_outdated { None } else { Some(found) }
+        let analysis = open.analysis();
+        let found = analysis.diagnostics();
+        let publish = |bugs: &[Diagnostic]| {
+            let all = found.iter().chain(bugs).cloned();
+            let all = all.map(|it| to_proto::diagnostic(&open, it)).collect();
+            cancellation::checkpoint();
+            let is_outdated = matches!(&open, Snapshot::Ptx(it) if it.is_outdated());
+            if !is_outdated {
+                let client = &open.session().client;
+                client.publish_diagnostics(open.uri(), all, Some(version));
+            }
+        };
+        let known = analysis.bugs(&cache, Runs::Cached).diagnostics;
+        publish(&known);
+        let all = analysis.bugs(&cache, Runs::All).diagnostics;
+        if all != known {
+            publish(&all);
+        }
     };
     session.client.runtime.spawn(async move {
         sleep(DIAGNOSTICS_DELAY).await;
-        match spawn_blocking(move || token.run(work)).await {
-            Ok(Ok(Some(found))) => client.publish_diagnostics(&uri, found, Some(version)),
-            Ok(Err(Stopped::Panicked(cause))) => {
-                tracing::error!("checking {} failed: {cause}", name_of(&uri));
-                client.show(
-                    MessageType::ERROR,
-                    format!("Cannot check {}: {cause}", name_of(&uri)),
-                );
-            }
-            _ => {}
+        if let Ok(Err(Stopped::Panicked(cause))) = spawn_blocking(move || token.run(work)).await {
+            tracing::error!("checking {} failed: {cause}", name_of(&uri));
+            client.show(
+                MessageType::ERROR,
+                format!("Cannot check {}: {cause}", name_of(&uri)),
+            );
         }
     });
     guard

@@ -48,6 +48,7 @@ pub struct PublishedFile {
     /// The edits and settings that diagnostics were last started for.
     checked: Option<(u64, Arc<Settings>)>,
     checking: Guard,
+    bugs: Arc<ide::bugs::Cache>,
     estimator: Estimator,
     /// The view of a PTX file that its estimates were last brought up to date for.
     estimated: Weak<View>,
@@ -79,6 +80,7 @@ impl PublishedFile {
             matched_stamp: None,
             checked: None,
             checking: Guard::default(),
+            bugs: Arc::default(),
             estimator: Estimator::default(),
             estimated: Weak::new(),
         }
@@ -216,7 +218,8 @@ impl PublishedFile {
                 return;
             };
             self.checked = wanted;
-            self.checking = background::check(Snapshot::Ptx(snapshot), file.version);
+            self.checking =
+                background::check(Snapshot::Ptx(snapshot), file.version, self.bugs.clone());
         }
     }
 
@@ -304,8 +307,11 @@ impl PublishedFile {
             return false;
         };
         let has_other_evidence = !text.evidence.is_same(&earlier.evidence);
-        // Notes on a built kernel use its profiles too.
-        if has_other_evidence && !earlier.builds.builds.is_empty() {
+        // Notes on a built kernel use its profiles too, and bugs their launch.
+        let is_used = !earlier.builds.builds.is_empty()
+            || !text.evidence.kernels.is_empty()
+            || !earlier.evidence.kernels.is_empty();
+        if has_other_evidence && is_used {
             self.checked = None;
         }
         has_other_evidence || earlier.settings != settings
@@ -366,7 +372,7 @@ impl PublishedFile {
             && let Some(snapshot) = Snapshot::take(session, &self.uri)
         {
             self.checked = Some((edits, session.settings()));
-            self.checking = background::check(snapshot, version);
+            self.checking = background::check(snapshot, version, self.bugs.clone());
         }
     }
 

@@ -16,8 +16,14 @@ use super::snapshot::Snapshot;
 use super::uris::path_of;
 
 pub fn diagnostic(open: &Snapshot, found: diagnostics::Diagnostic) -> Diagnostic {
+    let range = |bytes| open.session().encoding().range(open.rope(), bytes);
+    let related = found.related.map(|related| DiagnosticRelatedInformation {
+        location: Location::new(open.uri().clone(), range(related.range)),
+        message: related.message,
+    });
     Diagnostic {
-        range: open.session().encoding().range(open.rope(), found.range),
+        range: range(found.range),
+        related_information: related.map(|related| vec![related]),
         severity: Some(match found.severity {
             Severity::Error => DiagnosticSeverity::ERROR,
             Severity::Warning => DiagnosticSeverity::WARNING,

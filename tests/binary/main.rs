@@ -2,6 +2,7 @@
 
 mod advice;
 mod agreement;
+mod bugs;
 #[cfg(unix)]
 mod building;
 mod client;

@@ -13,6 +13,14 @@ pub struct Diagnostic {
     pub severity: Severity,
     pub code: &'static str,
     pub message: String,
+    pub related: Option<Related>,
+}
+
+/// Another place in the same text that has a part in it.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Related {
+    pub range: Range<usize>,
+    pub message: String,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]

@@ -7,7 +7,7 @@ use ptx::Document;
 use super::language::diagnostics::UNKNOWN_OPCODE;
 use super::{View, language, launch_choice, local_build, register_budget};
 
-pub use super::diagnostic::{Diagnostic, MAX_DIAGNOSTICS, Severity};
+pub use super::diagnostic::{Diagnostic, MAX_DIAGNOSTICS, Related, Severity};
 
 /// In the order of the text.
 pub fn diagnose(view: &View) -> Vec<Diagnostic> {
@@ -22,6 +22,7 @@ pub fn diagnose(view: &View) -> Vec<Diagnostic> {
                 severity: Severity::Error,
                 code: "syntax",
                 message: error.message,
+                related: None,
             }),
     );
     found.extend(
@@ -30,6 +31,7 @@ pub fn diagnose(view: &View) -> Vec<Diagnostic> {
             severity: Severity::Warning,
             code: "launch-comment",
             message,
+            related: None,
         }),
     );
     found.extend(local_build::diagnostics(view, &found));
@@ -62,5 +64,6 @@ fn trailing_nul(document: &Document) -> Option<Diagnostic> {
         severity: Severity::Warning,
         code: "trailing-nul",
         message,
+        related: None,
     })
 }

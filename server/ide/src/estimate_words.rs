@@ -3,7 +3,7 @@
 use analysis::estimate::{KernelModel, NoEstimate};
 use analysis::kernel::Kernel;
 use base::{Control, own_frame};
-use model::code::Place;
+use model::code::{KernelCode, Place};
 use model::dry_run::Stop;
 use model::gpu::Gpu;
 use model::launch::{Argument, Assumption};
@@ -140,32 +140,34 @@ impl<'a> Shown<'a> {
     }
 }
 
-pub fn assumed(kernel: &Kernel, model: &KernelModel) -> Vec<String> {
+pub(crate) fn assumption(kernel: &Kernel, code: &KernelCode, assumption: Assumption) -> String {
     let shape = |sides: [u32; 3]| words::shape(sides.map(u64::from));
-    let at = |id| place(&model.code.instruction(id).place);
-    let mut all = Vec::new();
-    for assumption in &model.assumed {
-        all.push(match *assumption {
-            Assumption::Block(block) => format!("blocks of {} threads", shape(block)),
-            Assumption::Grid(grid) => format!("a grid of {} blocks", shape(grid)),
-            Assumption::Argument { index, value } => {
-                let name = kernel
-                    .parameter_names
-                    .get(index)
-                    .filter(|it| !it.is_empty());
-                let name = name
-                    .cloned()
-                    .unwrap_or_else(|| format!("parameter {index}"));
-                match value {
-                    Argument::Integer(value) => format!("{name} = {value}"),
-                    Argument::Float(value) => format!("{name} = {value:?}"),
-                    Argument::SameAs(other) => format!("{name} = parameter {other}"),
-                }
+    let at = |id| place(&code.instruction(id).place);
+    match assumption {
+        Assumption::Block(block) => format!("blocks of {} threads", shape(block)),
+        Assumption::Grid(grid) => format!("a grid of {} blocks", shape(grid)),
+        Assumption::Argument { index, value } => {
+            let name = kernel
+                .parameter_names
+                .get(index)
+                .filter(|it| !it.is_empty());
+            let name = name
+                .cloned()
+                .unwrap_or_else(|| format!("parameter {index}"));
+            match value {
+                Argument::Integer(value) => format!("{name} = {value}"),
+                Argument::Float(value) => format!("{name} = {value:?}"),
+                Argument::SameAs(other) => format!("{name} = parameter {other}"),
             }
-            Assumption::Branch(id) => format!("the data that steers a branch{}", at(id)),
-            Assumption::Address(id) => format!("the data that steers an access{}", at(id)),
-        });
+        }
+        Assumption::Branch(id) => format!("the data that steers a branch{}", at(id)),
+        Assumption::Address(id) => format!("the data that steers an access{}", at(id)),
     }
+}
+
+pub fn assumed(kernel: &Kernel, model: &KernelModel) -> Vec<String> {
+    let word = |&it: &Assumption| assumption(kernel, &model.code, it);
+    let mut all: Vec<_> = model.assumed.iter().map(word).collect();
     if model.carried.is_some() {
         let own = &model.gpu.name;
         all.push(format!(

@@ -4,6 +4,7 @@
 
 pub mod accuracy;
 pub mod advice;
+pub mod bugs;
 pub mod compare;
 pub mod compiled;
 mod diagnostic;

@@ -47,6 +47,7 @@ pub fn diagnostics(view: &View, own: &[Diagnostic]) -> Vec<Diagnostic> {
                 severity,
                 code: "ptxas",
                 message: message.text,
+                related: None,
             });
         }
     }
@@ -105,6 +106,7 @@ fn of_kernel(view: &View, entry: &Function) -> Vec<Diagnostic> {
         severity: Severity::Info,
         code: item.kind.name(),
         message: format!("{} {}", item.message, item.cure),
+        related: None,
     };
     items.into_iter().map(note).collect()
 }

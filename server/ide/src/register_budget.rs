@@ -115,6 +115,7 @@ fn shortfall(requests: &[Request], warpgroups: u64, at_launch: u64) -> Option<Di
         severity,
         code: "register-budget",
         message,
+        related: None,
     })
 }
 

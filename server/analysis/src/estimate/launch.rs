@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use base::cancellation;
+use model::checks;
 use model::code::{KernelCode, ParameterKind};
 use model::dry_run::Stop;
 use model::gpu::Gpu;
@@ -19,7 +20,7 @@ const FEWEST_ASSUMED_THREADS: f64 = 2048.0;
 /// A warp that runs more has a loop over the size, so the work grows with the size's square.
 const MOST_INSTRUCTIONS_WITHOUT_LOOP: f64 = 2048.0;
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct GivenLaunch {
     /// From the user, else from a profile.
     pub grid: Option<[u32; 3]>,
@@ -64,6 +65,25 @@ pub fn estimate(code: &KernelCode, given: &GivenLaunch, gpu: &Gpu) -> Result<Est
 }
 
 impl GivenLaunch {
+    /// Only what is sure to belong together: the source's grid and shared memory were worked out
+    /// for its own block and arguments.
+    pub fn for_checks(&self, code: &KernelCode) -> checks::Given {
+        let known = self.known(code);
+        let written = &self.in_source.known;
+        let is_as_written = self.fits(written);
+        let written_bytes = written.shared_bytes;
+        let is_other_size = self.dynamic_shared_bytes != written_bytes;
+        checks::Given {
+            grid: known.grid,
+            block: known.block,
+            likely_block: tiles::block_for(code),
+            dynamic_shared_bytes: self
+                .dynamic_shared_bytes
+                .filter(|_| is_as_written || is_other_size),
+            arguments: known.arguments,
+        }
+    }
+
     /// A launch of the source whose grid, block or sizes are not these is another launch.
     fn fits(&self, launch: &cuda::Launch) -> bool {
         let agree = |a: Option<[u32; 3]>, b| a.zip(b).is_none_or(|(a, b)| a == b);

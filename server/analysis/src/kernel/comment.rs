@@ -26,16 +26,56 @@ impl AssumedLaunch {
     /// From one line of PTX, CUDA or Python. `None` if that is no `ptx-lsp:` comment.
     pub fn from_comment(line: &str) -> Option<Result<Self, String>> {
         let line = base::text::without_byte_order_mark(line).trim();
-        let comment = ["//", "#", "/*"]
-            .iter()
-            .find_map(|opening| line.strip_prefix(opening))?;
-        let (marker, items) = comment
-            .trim_start_matches(['/', '*', ' ', '\t'])
-            .split_at_checked(MARKER.len())?;
-        marker
-            .eq_ignore_ascii_case(MARKER)
-            .then(|| items.trim_end_matches("*/").parse())
+        let items = comment_items(line)?;
+        Ignored::from_items(items).is_none().then(|| items.parse())
     }
+}
+
+/// A comment that silences bugs, as in `// ptx-lsp: ignore race, barrier`.
+#[derive(Debug, PartialEq)]
+pub struct Ignored {
+    /// Empty for all.
+    pub codes: Vec<String>,
+    /// It has its line to itself, so it is about the next one.
+    pub is_alone: bool,
+}
+
+impl Ignored {
+    pub fn from_line(line: &str) -> Option<Self> {
+        let line = line.trim();
+        let mut starts = line.match_indices(['/', '#']).map(|(start, _)| start);
+        starts.find_map(|start| {
+            Some(Self {
+                codes: Self::from_items(comment_items(&line[start..])?)?,
+                is_alone: start == 0,
+            })
+        })
+    }
+
+    /// A reason may follow, after `--` or a colon.
+    fn from_items(items: &str) -> Option<Vec<String>> {
+        let items = items.split("--").next()?.split([':', '*']).next()?;
+        let words = items.split([' ', '\t', ',']).filter(|it| !it.is_empty());
+        let mut words = words.map(str::to_lowercase);
+        (words.next()? == "ignore").then(|| words.collect())
+    }
+
+    pub fn covers(&self, code: &str) -> bool {
+        self.codes.is_empty() || self.codes.iter().any(|own| own == code)
+    }
+}
+
+/// What follows the marker, in a text that starts with a comment.
+fn comment_items(text: &str) -> Option<&str> {
+    let comment = ["//", "#", "/*"]
+        .iter()
+        .find_map(|opening| text.strip_prefix(opening))?;
+    let (marker, items) = comment
+        .trim_start_matches(['/', '*', ' ', '\t'])
+        .split_at_checked(MARKER.len())?;
+    marker
+        .eq_ignore_ascii_case(MARKER)
+        .then(|| items.trim_end_matches("*/"))
 }
 
 impl FromStr for AssumedLaunch {
@@ -138,5 +178,18 @@ mod tests {
                 .unwrap_err();
             assert!(error.starts_with(&format!("{item}: expected")), "{error}");
         }
+    }
+
+    #[test]
+    fn a_comment_that_silences_is_no_launch() {
+        let ignored = |line| Ignored::from_line(line).map(|it| (it.codes.join(" "), it.is_alone));
+        let alone = "  # ptx-lsp: ignore -- one warp";
+        assert_eq!(ignored(alone), Some((String::new(), true)));
+        assert_eq!(AssumedLaunch::from_comment(alone), None);
+        assert_eq!(
+            ignored("s[t / 2] = 1; /* ptx-lsp: ignore race, barrier */"),
+            Some(("race barrier".into(), false))
+        );
+        assert_eq!(ignored("// ptx-lsp: ignore=1 block=32"), None);
     }
 }

@@ -1,11 +1,16 @@
 //! Holds a kernel's launch against the limits of the GPU and of its own header.
 
 use base::Limiter;
+use source::cuda::Launches;
 
 use super::Kernel;
 use super::refusal::Refusal;
+use super::shapes::GridShape;
 use super::shapes::MAX_BLOCK_DEPTH;
 use crate::occupancy::{MAX_BLOCK_SIZE, Machine};
+
+/// What a block gets unless the host asks for more.
+const USUAL_SHARED_BYTES: u64 = 48 << 10;
 
 impl Refusal {
     /// For a launch that was not measured. `asked` is the block that was given for this very
@@ -25,6 +30,27 @@ impl Refusal {
         of_block
             .or_else(|| Self::of_shared_memory(kernel))
             .or_else(|| Self::of_registers(kernel, threads?))
+    }
+
+    /// What only the host's code shows. `texts` are the files that were compiled.
+    pub fn of_source(kernel: &Kernel, launches: &Launches, texts: &[&str]) -> Option<Self> {
+        if launches.has_empty {
+            return Some(Self::Empty);
+        }
+        if let Some(grid) = launches.known.grid
+            && GridShape::new(&grid.map(u64::from)).is_none()
+        {
+            return Some(Self::Grid(grid));
+        }
+        let static_bytes = kernel.facts.resources.shared_bytes.unwrap_or(0);
+        let dynamic_bytes = launches.known.shared_bytes.filter(|&bytes| bytes > 0)?;
+        let bytes = dynamic_bytes.saturating_add(static_bytes);
+        let may_opt_in = |text: &&str| {
+            let text = text.to_lowercase().replace('_', "");
+            text.contains("setattribute") || text.contains("maxdynamicshared")
+        };
+        let is_refused = bytes > USUAL_SHARED_BYTES && !texts.iter().any(may_opt_in);
+        is_refused.then_some(Self::NotOptedIn { bytes })
     }
 
     pub(super) fn of_block(kernel: &Kernel, threads: u32) -> Option<Self> {

@@ -6,6 +6,13 @@ pub enum Refusal {
     NoCode(Option<String>),
     TooManyThreads(u32),
     TooDeep(u32),
+    /// A side is over its limit.
+    Grid([u32; 3]),
+    /// It has no block, or no thread.
+    Empty,
+    NotOptedIn {
+        bytes: u64,
+    },
     OverBound {
         threads: u32,
         most: u64,

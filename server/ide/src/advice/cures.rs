@@ -390,11 +390,16 @@ fn compute_once(job: HelperJob) -> &'static str {
     }
 }
 
-fn of_launch(refusal: &Refusal) -> String {
+pub fn of_launch(refusal: &Refusal) -> String {
     match *refusal {
         Refusal::NoCode(_) => "Mend the error that ptxas gives.".into(),
         Refusal::TooManyThreads(_) => "Launch more blocks of at most 1,024 threads.".into(),
         Refusal::TooDeep(_) => "Put the long side of the block in x or y.".into(),
+        Refusal::Grid(_) => "Put the long side of the grid in x.".into(),
+        Refusal::Empty => "Round the number of blocks up, or skip the launch.".into(),
+        Refusal::NotOptedIn { .. } => "Raise the limit first, with cudaFuncSetAttribute and \
+             cudaFuncAttributeMaxDynamicSharedMemorySize."
+            .into(),
         Refusal::OverBound { most, .. } => {
             format!("Launch at most {most} threads in a block, or raise the bound.")
         }

@@ -180,6 +180,15 @@ pub fn refused(refusal: &Refusal, kernel: &Kernel) -> String {
         Refusal::TooDeep(depth) => {
             format!("its block is {depth} threads deep, and no GPU takes more than 64 in z")
         }
+        Refusal::Grid(grid) => format!(
+            "its grid is {}, and no GPU takes more than 65,535 blocks in y or z, or 2³¹ − 1 in x",
+            words::shape(grid.map(u64::from))
+        ),
+        Refusal::Empty => "a side of its grid or its block is 0".into(),
+        Refusal::NotOptedIn { bytes: asked } => format!(
+            "a block asks for {} of shared memory, and gets at most 48 KiB unless the host opts in",
+            bytes(asked)
+        ),
         Refusal::OverBound { threads, most } => {
             format!("its block has {threads} threads, and its launch bound allows {most}")
         }

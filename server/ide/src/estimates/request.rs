@@ -210,7 +210,7 @@ fn one_launch<'a>(program: &'a Program, kernel: &'a Kernel) -> Option<&'a Kernel
     Some(longest.unwrap_or(sum))
 }
 
-fn given_launch(
+pub fn given_launch(
     kernel: &Kernel,
     record: Option<&KernelRecord>,
     place: Option<(&Text, &Function)>,

@@ -1,4 +1,4 @@
-//! `check`: errors in PTX, and what ptxas says of PTX or of a source file.
+//! `check`: errors in PTX, what ptxas says of PTX or of a source file, and bugs in kernels.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -13,6 +13,7 @@ use workspace::files;
 use super::analysis::Analysis;
 use super::completing::Effort;
 use super::load::{Host, Request};
+use crate::bugs::{self, Bugs, Runs};
 use crate::diagnostics::{Diagnostic, Severity, diagnose};
 use crate::{View, compare};
 
@@ -31,9 +32,24 @@ pub struct DiagnosticItem {
     pub severity: Severity,
     pub code: &'static str,
     pub message: String,
+    pub related: Option<RelatedItem>,
+}
+
+#[derive(Serialize)]
+pub struct RelatedItem {
+    pub line: Line,
+    pub message: String,
 }
 
 impl Analysis {
+    /// Beside [`Self::diagnostics`], since they take longer.
+    pub fn bugs(&self, cache: &bugs::Cache, runs: Runs) -> Bugs {
+        match self.source_lines() {
+            Some(lines) => bugs::in_source(&self.program, lines, cache, runs),
+            None => bugs::in_ptx(&self.program, cache, runs),
+        }
+    }
+
     /// For a source file these are ptxas's. The language's own errors are its compiler's to tell.
     pub fn diagnostics(&self) -> Vec<Diagnostic> {
         match self.source_lines() {
@@ -63,16 +79,21 @@ pub fn check(host: &Host, file: &Path, request: &Request) -> Result<Checked> {
         Some(text) => text,
         None => texts[0].view.document.rope(),
     };
-    for found in analysis.diagnostics() {
-        checked
-            .diagnostics
-            .push(DiagnosticItem::new(file, rope, found));
-    }
+    let item = |found| DiagnosticItem::new(file, rope, found);
+    checked.diagnostics = analysis.diagnostics().into_iter().map(item).collect();
     for text in texts {
         if analysis.source_text.is_none() || text.compiled.is_some() {
             checked.account_for_ptxas(file, &text.view)?;
         }
     }
+    let bugs = analysis.bugs(&bugs::Cache::default(), Runs::All);
+    // In code that does not assemble, the errors are the reason for what is left out.
+    if !checked.has_errors() {
+        checked.notes.extend(bugs.notes(file));
+    }
+    let diagnostics = &mut checked.diagnostics;
+    diagnostics.extend(bugs.diagnostics.into_iter().map(item));
+    diagnostics.sort_by_key(|item| item.line);
     Ok(checked)
 }
 
@@ -82,19 +103,21 @@ fn built_view(host: &Host, file: &Path, request: &Request) -> Result<View> {
     let mut view = View::of_text(&files::read_text(file)?, settings.clone());
     ensure!(view.document.is_ptx(), "{} is not PTX", file.display());
     view.document.check_on_two_cores();
-    if !settings.ptxas.enabled || request.ptxas == Effort::Never {
-        return Ok(view);
+    let runs_ptxas = settings.ptxas.enabled && request.ptxas != Effort::Never;
+    let depth = cuda::depth_for(&view.document, Depth::Resources).filter(|_| runs_ptxas);
+    // What the launch is, such as Triton's metadata tells, decides what is advised and checked.
+    if depth.is_some() || !bugs::is_large(&view.document) {
+        let selection = host.loader(settings).load(file, &request.choice)?;
+        if let Some(text) = selection.texts.into_iter().next() {
+            view = View::new(text.document, text.evidence, settings.clone());
+        }
     }
-    let Some(depth) = cuda::depth_for(&view.document, Depth::Resources) else {
-        view.builds.is_too_large = true;
-        return Ok(view);
-    };
-    // What the launch is, such as Triton's metadata tells, decides what can be advised.
-    let selection = host.loader(settings).load(file, &request.choice)?;
-    if let Some(text) = selection.texts.into_iter().next() {
-        view = View::new(text.document, text.evidence, settings.clone());
+    match depth {
+        Some(depth) => {
+            view.builds = cuda::build(&view.document, None, depth, &settings.ptxas_options());
+        }
+        None => view.builds.is_too_large = runs_ptxas,
     }
-    view.builds = cuda::build(&view.document, None, depth, &settings.ptxas_options());
     Ok(view)
 }
 
@@ -127,6 +150,7 @@ impl Checked {
                 severity: Severity::Error,
                 code: "ptxas",
                 message: cause.into(),
+                related: None,
             });
             return Ok(());
         }
@@ -154,6 +178,10 @@ impl DiagnosticItem {
             severity: found.severity,
             code: found.code,
             message: found.message,
+            related: found.related.map(|related| RelatedItem {
+                line: Line::of_byte(text, related.range.start),
+                message: related.message,
+            }),
         }
     }
 }

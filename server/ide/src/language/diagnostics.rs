@@ -74,6 +74,7 @@ fn describe(
         severity,
         code,
         message,
+        related: None,
     }
 }
 

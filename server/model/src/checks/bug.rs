@@ -52,6 +52,8 @@ pub enum Fault {
     },
     /// The other thread waits at another barrier.
     Barrier { other: Actor },
+    /// The other thread runs code after the barrier, and exits.
+    SkippedBarrier { other: Actor },
     /// The value reaches global memory at `result`.
     Uninitialised { place: Place, result: Actor },
     /// The thread's own lane is not in its mask.
@@ -101,7 +103,7 @@ impl Bug {
             Fault::Race { .. } | Fault::LostUpdate { .. } => Code::Race,
             Fault::OutOfBounds { .. } => Code::OutOfBounds,
             Fault::Misaligned { .. } => Code::Misaligned,
-            Fault::Barrier { .. } => Code::Barrier,
+            Fault::Barrier { .. } | Fault::SkippedBarrier { .. } => Code::Barrier,
             Fault::Uninitialised { .. } => Code::Uninitialised,
             Fault::NotInMask { .. }
             | Fault::AbsentFromMask { .. }
@@ -115,6 +117,7 @@ impl Bug {
             Fault::Race { other, .. }
             | Fault::LostUpdate { other, .. }
             | Fault::Barrier { other }
+            | Fault::SkippedBarrier { other }
             | Fault::AbsentFromMask { other, .. } => Some(other),
             Fault::Uninitialised { result, .. } | Fault::ReadsAbsentLane { result, .. } => {
                 Some(result)

@@ -290,7 +290,7 @@ impl<'a> Checker<'a> {
 impl Observer for Checker<'_> {
     fn start_block(&mut self, block: [u32; 3]) {
         self.found.block = block;
-        self.barriers.start_block();
+        self.barriers.start_block(self.warps);
         self.updates.start_block();
         self.races.start_block(self.warps);
         self.block = Block {
@@ -342,6 +342,10 @@ impl Observer for Checker<'_> {
             }
         }
         let lanes = self.addresses.check(step, event, certain, &mut self.found);
+        if event.space == Space::Shared || event.space == Space::Global && access.transfer.writes()
+        {
+            self.barriers.access(step, certain);
+        }
         match event.space {
             Space::Shared => self.shared_access(step, event, lanes),
             Space::Global => self.global_access(step, event, lanes),

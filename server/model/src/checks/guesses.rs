@@ -11,7 +11,8 @@ use crate::code::{Source, Special};
 use crate::estimate::last_axis;
 use crate::launch::{Argument, Assumption};
 
-/// By how many axes of the block a kernel reads. The cheapest come first.
+/// By how many axes of the block a kernel reads, which need not all be in use. The cheapest come
+/// first.
 const OTHER_BLOCKS: [&[[u32; 3]]; 3] = [
     &[
         [16, 1, 1],
@@ -28,9 +29,17 @@ const OTHER_BLOCKS: [&[[u32; 3]]; 3] = [
         [32, 4, 1],
         [16, 16, 1],
         [32, 8, 1],
+        [256, 1, 1],
         [32, 32, 1],
     ],
-    &[[4, 4, 4], [32, 2, 2], [8, 8, 4], [8, 8, 8]],
+    &[
+        [4, 4, 4],
+        [32, 2, 2],
+        [8, 8, 4],
+        [16, 16, 1],
+        [256, 1, 1],
+        [8, 8, 8],
+    ],
 ];
 /// A radius or a count that fits any array. A loop this short may hide a race.
 const SMALL_SIZE: i64 = 2;
@@ -67,8 +76,19 @@ pub fn confirm(trial: &Trial, first: Checked, is_block_assumed: bool) -> Checked
         results.iter().rposition(fits)
     };
     let mut checked = results.swap_remove(best.unwrap_or(0));
-    if best.is_none() && !checked.bugs.is_empty() {
+    let has_bugs = !checked.bugs.is_empty();
+    if best.is_none() {
         checked.bugs.clear();
+    }
+    // Fewer threads may not reach a bug, but a bug that as many lack is the guess's own.
+    let threads = checked.launch.threads_per_block();
+    for other in results.iter().filter(|it| fits(it) && it.blocks > 0) {
+        if other.launch.block != checked.launch.block && other.launch.threads_per_block() >= threads
+        {
+            checked.bugs.retain(|bug| other.has(bug));
+        }
+    }
+    if has_bugs && checked.bugs.is_empty() {
         checked.unchecked.push(Unchecked::Launch);
     }
     Checked { work, ..checked }

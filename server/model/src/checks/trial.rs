@@ -35,8 +35,7 @@ impl Trial<'_> {
         second.work += first.work;
         // The slower run may not have come as far.
         for bug in first.bugs {
-            let mut known = second.bugs.iter();
-            if !known.any(|it| it.at.id == bug.at.id && it.code() == bug.code()) {
+            if !second.has(&bug) {
                 second.bugs.push(bug);
             }
         }

@@ -28,6 +28,8 @@ pub struct LaunchSite {
     pub grid: Expression,
     pub block: Expression,
     pub shared_bytes: Expression,
+    /// It is under a condition or in a loop, or its function may have left before it.
+    pub may_be_skipped: bool,
     pub arguments: Vec<Expression>,
 }
 
@@ -90,6 +92,7 @@ impl LaunchSite {
             template_arguments: list.into_iter().flat_map(parts).map(argument).collect(),
             grid: lowered(shape.first()?),
             block: lowered(shape.get(1)?),
+            may_be_skipped: may_be_skipped(text, call),
             shared_bytes: shape.get(2).map_or(Expression::Number(0), lowered),
             arguments,
         })
@@ -125,4 +128,15 @@ impl HostFunction {
             arity: required.count()..=parameters.len(),
         })
     }
+}
+
+fn may_be_skipped(text: &str, call: Node) -> bool {
+    let mut around = std::iter::successors(call.parent(), Node::parent);
+    let is_plain = |it: &Node| matches!(it.kind(), "expression_statement" | "compound_statement");
+    let Some(function) = around.find(|it| !is_plain(it)) else {
+        return true;
+    };
+    let before = text.get(function.start_byte()..call.start_byte());
+    let leaves = |before: &str| ["return", "goto"].iter().any(|word| before.contains(word));
+    function.kind() != "function_definition" || before.is_none_or(leaves)
 }

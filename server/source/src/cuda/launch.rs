@@ -36,6 +36,8 @@ pub struct Launches {
     /// Where that is not all: the largest launch with each of some sizes in place of what only the
     /// run decides, the smallest size first. So its grid and its arguments fit each other.
     pub by_size: Vec<(i64, Launch)>,
+    /// One of them has no block or no thread, and nothing guards it.
+    pub has_empty: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -63,6 +65,7 @@ struct Evaluated {
     launches: Vec<Launch>,
     /// The arguments that are variables of unknown value, by their indexes.
     open: Vec<(usize, Variable)>,
+    has_empty: bool,
 }
 
 /// What a host function is called with, on one way to it.
@@ -94,7 +97,10 @@ impl Unit {
         }
         let given = |variable: &Variable| Some(given.iter().find(|it| it.0 == *variable)?.1);
         let Evaluated {
-            sites, launches, ..
+            sites,
+            launches,
+            has_empty,
+            ..
         } = self.evaluate(&instance, &given, &given);
         let known = Launch {
             grid: agreed(&launches, |it| it.grid),
@@ -120,6 +126,7 @@ impl Unit {
             sites,
             known,
             by_size,
+            has_empty,
         }
     }
 
@@ -189,6 +196,12 @@ impl Unit {
                             assumed: assumed_in_block,
                             ..evaluator
                         };
+                        // A caller may test what it passes.
+                        let alone = Evaluator {
+                            arguments: &[],
+                            ..exact
+                        };
+                        found.has_empty |= site.is_empty(&alone);
                         found.sites.push((index, site.line));
                         found.launches.push(site.launch(&evaluator, &of_block));
                         found.open.extend(site.open_arguments(&evaluator));
@@ -264,6 +277,15 @@ impl Globals for Unit {
 }
 
 impl LaunchSite {
+    fn is_empty(&self, evaluator: &Evaluator) -> bool {
+        let has_zero = |shape| {
+            evaluator
+                .dim3(shape)
+                .is_some_and(|sides| sides.contains(&0))
+        };
+        !self.may_be_skipped && (has_zero(&self.grid) || has_zero(&self.block))
+    }
+
     fn open_arguments(&self, evaluator: &Evaluator) -> Vec<(usize, Variable)> {
         let mut open = Vec::new();
         for (index, argument) in self.arguments.iter().enumerate() {
