@@ -50,15 +50,11 @@ fn the_editor_and_the_command_line_agree() {
 }
 
 #[test]
-fn a_simulated_saving_needs_the_time_that_a_launch_takes() {
+fn a_simulated_saving_is_the_models_until_the_time_of_a_launch_is_known() {
     let folder = Folder::tour();
     let saving =
         || folder.json(&format!("advise {PTX} --kernel drift"))["advice"][0]["saving"].as_f64();
-    assert_eq!(saving(), None);
-    assert_has(
-        folder.run(&format!("advise {PTX}")).output,
-        "-gpgpu_kernel_launch_latency",
-    );
+    assert!(saving() > Some(0.2), "{:?}", saving());
     // A made-up latency, which no cure can shorten.
     folder.replace(
         "before/sim.log",
@@ -180,7 +176,7 @@ fn what_was_not_judged_is_counted_with_the_one_thing_that_would_help() {
 #[test]
 fn a_mended_kernel_does_not_lack_data() {
     let said = Folder::tour().run(&format!("advise {MENDED}")).output;
-    assert_has(&said, "No fault was found. All ");
+    assert_has(&said, "reduction in block_sum: predicted");
     assert!(
         !said.contains("too little data") && !said.contains("costs 2%"),
         "{said}"

@@ -2,7 +2,6 @@
 
 use analysis::findings::{Case, PtxKernel};
 use analysis::kernel::{Kernel, Refusal};
-use profiles::CostUnit;
 use ptx::Function;
 
 use crate::compare::assembly;
@@ -13,9 +12,7 @@ pub type Code<'a> = Option<(&'a View, &'a Function)>;
 pub fn case_of(kernel: Kernel, code: Code) -> Case {
     let model = kernel.model().cloned();
     let mut case = without_model(kernel, code);
-    // The model is of a real GPU, and its savings would not be shares of a simulator's cycles.
-    let is_simulated = case.cost_unit == Some(CostUnit::Cycles);
-    if let Some(model) = model.filter(|_| !is_simulated) {
+    if let Some(model) = model {
         case.add_model(model);
     }
     case

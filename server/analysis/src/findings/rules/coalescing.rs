@@ -82,11 +82,15 @@ fn walks_a_row(case: &Case, site: &Site) -> bool {
         return false;
     };
     let launch = &baseline.model.launch;
-    let own = baseline.counts(id);
-    let returns = own
-        .locality
-        .as_ref()
-        .is_some_and(|it| it.fresh < 0.5 * own.sectors);
+    // Only some accesses show it: a store, or the first load of a sector, finds nothing cached.
+    let returns = baseline.ids(|_| true).into_iter().any(|id| {
+        let own = baseline.counts(id);
+        own.sectors > own.ideal_sectors
+            && own
+                .locality
+                .as_ref()
+                .is_some_and(|it| it.fresh < 0.5 * own.sectors)
+    });
     let rounds = baseline.executions(&site.instructions) / baseline.warps();
     launch.block[1] == 1
         && launch.grid[1] == 1

@@ -38,11 +38,12 @@ fn is_cause(kind: WarningKind, site: &Site) -> bool {
     }
 }
 
-/// How it ranks, as if it saved that share.
+/// How it ranks, as if it saved that share. The code is not what its author meant, so a rewrite
+/// should wait.
 fn urgency(kind: WarningKind) -> f64 {
     match kind {
-        WarningKind::SerializedWgmma => 0.4,
-        WarningKind::IgnoredSetmaxnreg => 0.3,
+        WarningKind::SerializedWgmma => 0.9,
+        WarningKind::IgnoredSetmaxnreg => 0.8,
         WarningKind::IgnoredLimit | WarningKind::Other => 0.1,
     }
 }

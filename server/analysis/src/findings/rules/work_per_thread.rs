@@ -18,6 +18,7 @@ pub fn find(case: &Case) -> Option<Finding> {
     let loads = baseline.ids(|it| accesses(it, Space::Global, Transfer::Load));
     let instructions = baseline.timing.instructions / baseline.warps();
     if instructions > MOST_INSTRUCTIONS
+        || baseline.uses_tensor_cores()
         || baseline.executions(&loads) > MOST_LOADS * baseline.warps()
     {
         return None;
