@@ -32,7 +32,11 @@ fn each_fault_of_the_tour_is_one_item_and_goes_with_its_cure() {
         "occupancy" "measured" 191:43
     "#]]
     .assert_eq(&summary(&folder.json(&format!("advise {PTX}"))));
-    assert_eq!(summary(&folder.json(&format!("advise {MENDED}"))), "");
+    // With no fault left, the next step is a rewrite.
+    assert_eq!(
+        summary(&folder.json(&format!("advise {MENDED}"))),
+        "\"reduction\" \"predicted\" 125:26\n"
+    );
 }
 
 #[test]
