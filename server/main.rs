@@ -5,6 +5,7 @@
 mod cli;
 mod logging;
 mod lsp;
+mod roofline;
 mod tour;
 
 fn main() -> std::process::ExitCode {

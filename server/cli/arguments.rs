@@ -309,6 +309,7 @@ impl Options {
             build.counterpart.clone_from(&self.counterpart);
         }
         Choice {
+            baseline: None,
             named,
             discovers: !self.no_discovery && self.profiles.is_empty(),
             launch,

@@ -23,8 +23,9 @@ type Sources = BTreeMap<String, BTreeSet<&'static str>>;
 type Cell = fn(&KernelItem) -> Option<String>;
 
 /// A column that is empty for every kernel is left out.
-const COLUMNS: [(&str, Cell); 22] = [
+const COLUMNS: [(&str, Cell); 23] = [
     ("Kernel", |item| Some(item.short_name.clone())),
+    ("Build", |item| item.configuration.clone()),
     ("Limit", |item| limit::label(&item.kernel)),
     ("Line", |item| item.line.map(|line| line.to_string())),
     ("Arch", |item| item.arch.map(|arch| arch.to_string())),

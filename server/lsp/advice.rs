@@ -11,12 +11,14 @@ use tower_lsp_server::jsonrpc::Result;
 use tower_lsp_server::ls_types::Uri;
 
 use super::guard::guarded;
+use super::places::FileLine;
 use super::requests::{FileParams, Target};
 use super::session::Session;
 
 #[derive(Serialize)]
 struct Item<'a> {
-    uri: Option<&'a Uri>,
+    /// Of the file that `line` counts in.
+    uri: Option<Uri>,
     /// For people: the saving, or else what the item rests on.
     worth: String,
     #[serde(flatten)]
@@ -25,19 +27,29 @@ struct Item<'a> {
 
 pub async fn advice(session: &Arc<Session>, params: FileParams) -> Result<Value> {
     let target = Target::new(session, &params).await?.with_estimates().await;
+    let session = session.clone();
     guarded(params.uri.as_ref(), move || {
         let analysis = target.analysis()?;
         let advised = analysis.advise(DEFAULT_ITEMS);
         let mut answer = json!({"kernels": analysis.kernels_beside(&advised)});
         match &advised {
             Advised::Kernels(report) => {
-                let items = report.advice.iter().map(|advice| Item {
-                    uri: target.uri(),
-                    worth: advice.worth_text(),
-                    advice,
-                });
-                answer["advice"] = json!(items.collect::<Vec<_>>());
-                answer["remarks"] = json!(report.closing(usize::MAX));
+                let item = |advice| {
+                    let mut item = json!(Item {
+                        uri: target.uri().cloned(),
+                        worth: Advice::worth_text(advice),
+                        advice,
+                    });
+                    if let Some((path, line)) = analysis.place_in_header(advice)
+                        && let Ok(place) = FileLine::new(&session, &path, line)
+                    {
+                        item["uri"] = json!(place.uri);
+                        item["line"] = json!(place.line);
+                    }
+                    item
+                };
+                answer["advice"] = report.advice.iter().map(item).collect();
+                answer["remarks"] = json!(analysis.remarks(report));
             }
             Advised::Trace(trace) => {
                 answer["advice"] = json!(trace.items().collect::<Vec<_>>());

@@ -8,6 +8,7 @@ use super::positions::Encoding;
 
 /// Commands of the client, which it lists under `experimental.commands`.
 pub const ASK_BLOCK_SIZE: &str = "ptx.setKernelBlockSize";
+pub const ASK_BUILD: &str = "ptx.pickBuild";
 pub const ASK_RECORD: &str = "ptx.record";
 pub const ASK_PAIR: &str = "ptx.pairKernel";
 pub const SAVE_OPCODE: &str = "ptx.allowOpcode";
@@ -22,6 +23,7 @@ pub struct ClientCapabilities {
     pub nests_symbols: bool,
     /// It has the commands of the lenses that ask the user something.
     pub prompts: bool,
+    pub picks_builds: bool,
     /// It can run `ptx-lsp profile` in a terminal.
     pub records: bool,
     pub saves_opcodes: bool,
@@ -52,6 +54,7 @@ impl ClientCapabilities {
             nests_symbols: all["textDocument"]["documentSymbol"]["hierarchicalDocumentSymbolSupport"]
                 == true,
             prompts: has_command(ASK_BLOCK_SIZE) && has_command(ASK_PAIR),
+            picks_builds: has_command(ASK_BUILD),
             records: has_command(ASK_RECORD),
             saves_opcodes: has_command(SAVE_OPCODE),
             // A client in another container gives a number that means nothing here.

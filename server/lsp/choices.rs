@@ -15,6 +15,7 @@ use serde_json::{Value, json};
 use tower_lsp_server::ls_types::{MessageType, Uri};
 
 use super::requests::analysis_at;
+use super::session::Session;
 use super::snapshot::Snapshot;
 use super::uris::name_of;
 
@@ -53,7 +54,7 @@ pub fn select_launch(open: &Snapshot, number: Option<usize>) -> Result<()> {
 pub fn set_baseline(open: &Snapshot, path: Option<&Path>) -> Result<()> {
     let session = open.session();
     let Some(path) = path else {
-        apply_baseline(open, None);
+        apply_baseline(open.session(), open.uri(), None);
         return Ok(());
     };
     let choice = Choice {
@@ -66,10 +67,9 @@ pub fn set_baseline(open: &Snapshot, path: Option<&Path>) -> Result<()> {
         choice
     };
     let program = analysis_at(session, path, choice, Effort::IfQuick)?.program;
-    let baseline = Arc::new(Baseline::new(
-        baseline_name(path, open),
-        program.versions(|_| true),
-    ));
+    let mut baseline = Baseline::new(baseline_name(path, open), program.versions(|_| true));
+    baseline.path = Some(path.into());
+    let baseline = Arc::new(baseline);
 
     let has_pair = |view: &&View| {
         let view = view.with_baseline(Some(baseline.clone()));
@@ -89,7 +89,7 @@ pub fn set_baseline(open: &Snapshot, path: Option<&Path>) -> Result<()> {
         );
         session.client.show(MessageType::WARNING, message);
     }
-    apply_baseline(open, Some(baseline));
+    apply_baseline(open.session(), open.uri(), Some(baseline));
     Ok(())
 }
 
@@ -106,7 +106,7 @@ pub fn pair_kernel(open: &Snapshot, kernel: &str, earlier: Option<&str>) -> Resu
             baseline.picked.insert(entry.name.clone(), version);
         }
     }
-    apply_baseline(open, Some(Arc::new(baseline)));
+    apply_baseline(open.session(), open.uri(), Some(Arc::new(baseline)));
     Ok(())
 }
 
@@ -186,9 +186,14 @@ fn baseline_of(open: &Snapshot) -> Result<Arc<Baseline>> {
         .context("this file has no baseline. Set one first")
 }
 
-fn apply_baseline(open: &Snapshot, baseline: Option<Arc<Baseline>>) {
-    let session = open.session();
-    let uri = open.uri();
+/// From a source file to its PTX, or back. The other file need not be open yet.
+pub fn carry_baseline(from: &Snapshot, to: &Uri) {
+    if let Ok(baseline) = baseline_of(from) {
+        apply_baseline(from.session(), to, Some(baseline));
+    }
+}
+
+fn apply_baseline(session: &Session, uri: &Uri, baseline: Option<Arc<Baseline>>) {
     session.change(|state| {
         match &baseline {
             Some(baseline) => state.baselines.insert(uri.clone(), baseline.clone()),

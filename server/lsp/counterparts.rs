@@ -78,10 +78,12 @@ impl<'a> Code<'a> {
 
 /// `instance` is the compiled kernel that a lens stands for.
 pub fn counterpart(open: &Snapshot, line: Line, instance: Option<usize>) -> Result<FileLine> {
-    match open {
-        Snapshot::Source(source) => ptx_of(source, line, instance),
-        Snapshot::Ptx(_) | Snapshot::Listing(_) => source_of(open, line),
-    }
+    let place = match open {
+        Snapshot::Source(source) => ptx_of(source, line, instance)?,
+        Snapshot::Ptx(_) | Snapshot::Listing(_) => source_of(open, line)?,
+    };
+    super::choices::carry_baseline(open, &place.uri);
+    Ok(place)
 }
 
 /// Nothing matches a source text other than the one that was compiled.

@@ -19,7 +19,7 @@ use super::requests::{self, FileParams, HotLinesParams, PROFILE_TIMEOUT, named};
 use super::server::Server;
 use super::session::Session;
 use super::snapshot::Snapshot;
-use super::{measured, report_page};
+use super::{measured, report_page, trace_page};
 
 #[derive(Deserialize)]
 pub struct DocumentParams {
@@ -71,6 +71,19 @@ impl Server {
         let session = self.session.clone();
         guarded(None, move || {
             report_page::report(&session, &path).map(without_unknowns)
+        })
+        .await
+    }
+
+    pub async fn roofline(&self, ReportParams { path }: ReportParams) -> Result<Value> {
+        let session = self.session.clone();
+        guarded(None, move || report_page::roofline(&session, &path)).await
+    }
+
+    pub async fn trace(&self, _: Value) -> Result<Value> {
+        let session = self.session.clone();
+        guarded(None, move || {
+            trace_page::of_workspace(&session).map(without_unknowns)
         })
         .await
     }

@@ -143,7 +143,7 @@ pub fn to_report(
             .iter()
             .flat_map(|it| &it.recording.profile.kernels);
         if records.any(|record| {
-            record.wants_lines() && name.as_ref().is_none_or(|name| *name == record.name)
+            record.code.is_some() && name.as_ref().is_none_or(|name| *name == record.name)
         }) {
             let (path, line) = machine_code::of_program(session, &program, name.as_deref(), None)?;
             return show_file(session, &path, line);
@@ -163,17 +163,11 @@ pub fn to_report(
         .profiles
         .first()
         .map(|it| (it.recording.path.clone(), it.recording.stamp));
-    if let Some(launch) = launch {
-        session.change(|state| {
-            state.choose_launch(
-                &path,
-                ChosenLaunch {
-                    report: stamp,
-                    ..launch
-                },
-            )
-        });
-    }
+    let launch = launch.map(|launch| ChosenLaunch {
+        report: stamp,
+        ..launch
+    });
+    session.change(|state| state.choose_launch(&path, launch));
     show_file(session, &path, line)
 }
 

@@ -167,10 +167,11 @@ fn write(session: &Session, kernel: &ListedKernel, line: Option<Line>) -> Result
     session
         .scratch
         .attach(&path, &serde_json::to_vec(&Layout::new(kernel))?)?;
-    if let Some(number) = candidate.launch {
-        let report = Some((recording.path.clone(), recording.stamp));
-        session.change(|state| state.choose_launch(&path, ChosenLaunch { number, report }));
-    }
+    let report = Some((recording.path.clone(), recording.stamp));
+    let launch = candidate
+        .launch
+        .map(|number| ChosenLaunch { number, report });
+    session.change(|state| state.choose_launch(&path, launch));
     let hottest = || Some(kernel.lines.hottest(Metric::Cost, None).first()?.line);
     Ok((path, line.or_else(hottest).unwrap_or(Line::FIRST)))
 }

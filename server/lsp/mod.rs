@@ -18,6 +18,7 @@ mod session;
 mod snapshot;
 mod state;
 mod to_proto;
+mod trace_page;
 
 // Work.
 mod background;
@@ -63,6 +64,8 @@ pub fn serve(no_ptxas: bool) -> ExitCode {
             .custom_method("ptx-lsp/launches", Server::launches)
             .custom_method("ptx-lsp/hints", Server::typed_hints)
             .custom_method("ptx-lsp/report", Server::report)
+            .custom_method("ptx-lsp/roofline", Server::roofline)
+            .custom_method("ptx-lsp/trace", Server::trace)
             .custom_method("ptx-lsp/counterpart", Server::counterpart)
             .custom_method("ptx-lsp/matchingLines", Server::matching_lines)
             .custom_method("ptx-lsp/pairs", Server::pairs)

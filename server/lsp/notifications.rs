@@ -62,6 +62,7 @@ pub fn open(
 ) {
     close(session, &uri);
     let path = path_of(&uri);
+    session.state.lock().respell_baseline(&uri);
     let is_ptx = language_id == "ptx" || path.as_deref().is_some_and(files::has_ptx_name);
     let content = if is_ptx && text.starts_with(listing::HEADING) {
         super::machine_code::content(session, path.as_deref(), &text)

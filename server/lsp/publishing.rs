@@ -360,7 +360,7 @@ impl PublishedFile {
             );
         }
         let views = || earlier.iter().chain([&selected]);
-        if views().any(|view| view.has_compiled()) {
+        if views().any(|view| view.has_compiled() || view.program.code.build.is_on) {
             self.check_source(session);
         }
         views().any(|view| !view.program.texts.is_empty() || view.program.source.is_some())

@@ -196,7 +196,9 @@ impl Refresher {
                 .published
                 .entry(file.id)
                 .or_insert_with(|| PublishedFile::new(uri.clone(), file.id));
+            let baseline = self.session.state.lock().baselines.get(&uri).cloned();
             let mut choice = Choice {
+                baseline: baseline.and_then(|it| it.path.clone()),
                 launch: file.launch.clone(),
                 ..self.session.choice(file.path.as_deref())
             };

@@ -5,17 +5,21 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use ide::advice::Advice;
+use ide::facade::Effort;
 use ide::items::LineItem;
 use ide::overview::{Located, Overview, TimedKernel};
 use ide::program::Program;
+use ide::roofline::Point;
 use ide::types::{Choice, SourceFile};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::places::{self, FileLine};
-use super::requests::program_at;
+use super::requests::{analysis_at, program_at};
 use super::session::Session;
+use super::trace_page;
+use crate::roofline::{self, Mark};
 
 /// Finds each file once.
 struct Locator<'a> {
@@ -86,10 +90,26 @@ pub fn report(session: &Session, path: &Path) -> Result<Value> {
         item
     };
     let lines: Vec<_> = lines.iter().map(with_parts).collect();
+    if let Some(trace) = trace_page::of_program(session, path, &program) {
+        return Ok(json!({
+            "summary": trace["summary"], "kernels": kernels, "trace": trace, "notes": notes,
+            "advice": [], "remarks": [], "lines": [], "launches": [],
+        }));
+    }
     Ok(json!({
         "summary": summary, "kernels": kernels, "advice": advice, "remarks": remarks, "lines": lines,
         "launches": launches, "notes": notes, "missing": missing,
     }))
+}
+
+/// `ptx-lsp/roofline`. It takes nvdisasm, so a page asks for it once the rest is shown.
+pub fn roofline(session: &Session, path: &Path) -> Result<Value> {
+    let analysis = analysis_at(session, path, Choice::default(), Effort::Always)?;
+    let points = analysis.kernels().filter_map(|it| Point::new(&it.kernel));
+    let marks = points.map(|now| Mark { now, before: None });
+    let marks: Vec<_> = marks.take(roofline::MAX_KERNELS).collect();
+    let lines: Vec<_> = marks.iter().map(|mark| mark.now.text()).collect();
+    Ok(json!({"html": roofline::figure(&marks).into_string(), "lines": lines}))
 }
 
 impl Locator<'_> {

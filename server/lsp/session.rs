@@ -177,6 +177,7 @@ impl Session {
         Choice {
             named,
             discovers: state.settings.discovery && patterns.is_empty(),
+            baseline: None,
             launch: None,
             code,
         }

@@ -57,17 +57,27 @@ impl State {
         }
     }
 
-    /// For a file that is open, or that is about to be.
-    pub fn choose_launch(&mut self, path: &Path, launch: ChosenLaunch) {
+    /// For a file that is open, or that is about to be. `None` is all launches.
+    pub fn choose_launch(&mut self, path: &Path, launch: Option<ChosenLaunch>) {
         if let Some(file) = self
             .files
             .values_mut()
             .find(|file| file.path.as_deref() == Some(path))
         {
-            file.launch = Some(launch);
+            file.launch = launch;
             file.requested_updates += 1;
-        } else {
+        } else if let Some(launch) = launch {
             self.launches_to_open.insert(path.into(), launch);
+        }
+    }
+
+    /// A baseline can be carried to a file before the client has spelled its URI.
+    pub fn respell_baseline(&mut self, uri: &Uri) {
+        let Some(path) = path_of(uri) else { return };
+        let mut known = self.baselines.keys();
+        let other = known.find(|it| *it != uri && path_of(it).as_ref() == Some(&path));
+        if let Some(baseline) = other.cloned().and_then(|it| self.baselines.remove(&it)) {
+            self.baselines.insert(uri.clone(), baseline);
         }
     }
 

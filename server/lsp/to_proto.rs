@@ -10,7 +10,7 @@ use ide::types::Line;
 use serde_json::{Value, json};
 use tower_lsp_server::ls_types::*;
 
-use super::capabilities::{ASK_BLOCK_SIZE, ASK_PAIR, ASK_RECORD};
+use super::capabilities::{ASK_BLOCK_SIZE, ASK_BUILD, ASK_PAIR, ASK_RECORD};
 use super::positions::line_start;
 use super::snapshot::Snapshot;
 use super::uris::path_of;
@@ -61,7 +61,11 @@ pub fn lens(
     let mut argument = json!({"uri": open.uri(), "kernel": kernel});
     let command = match action {
         Action::GoToHottest => command(title, "gotoHottest", argument),
-        Action::ShowPtx(instance) => command(
+        Action::PickBuild(_, builds) if open.session().client.capabilities().picks_builds => {
+            let argument = json!({"uri": open.uri(), "line": line, "builds": builds});
+            Command::new(title, ASK_BUILD.into(), Some(vec![argument]))
+        }
+        Action::ShowPtx(instance) | Action::PickBuild(instance, _) => command(
             title,
             "gotoPtx",
             json!({"uri": open.uri(), "line": line, "instance": instance}),

@@ -59,7 +59,7 @@ fn a_report_without_lines_gives_instructions_with_no_tool() {
         drift+0x0090: other  80% · waits for 0x0070 and 0x0080
         transpose+0x0140: LDS  50% · 32-way bank conflict · shared or SFU queue full · stalls others 16%
         smooth+0x00b0: STS  75% · waits for 0x0070 (global load)
-        note: no line is measured. The report has no line information for this kernel. Compile with `nvcc -lineinfo` (in Triton, unset TRITON_DISABLE_LINE_INFO), then run `ncu --set full --import-source yes --target-processes all --launch-count 20 -o REPORT PROGRAM`.
+        note: no line is measured. The report has no line information for this kernel. Compile with `nvcc -lineinfo`, then run `ncu --set full --import-source yes --target-processes all --launch-count 20 -o REPORT PROGRAM`.
         note: Instructions have no text, since CUDA tools are turned off.
         exit 0"#]].assert_eq(&folder.run("hot run.ncu-rep -n 3").all());
     let hot = folder.json("hot run.ncu-rep");

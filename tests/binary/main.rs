@@ -22,6 +22,7 @@ mod limits;
 mod machine_code;
 mod measured;
 mod odd_inputs;
+mod own_ptx;
 mod platforms;
 mod predicted;
 mod ptxas;

@@ -72,14 +72,6 @@ fn hovers_explain_a_kernel_and_a_line() {
         - after/tour.sm_70.ptxas: it is about after/tour.sm_70.ptx"#]]
     .assert_eq(&client.hover(&ptx, SMOOTH, 20));
     expect![[r#"
-        ```ptx
-        .reg .f32 %f2
-        ```
-
-        Declared on line 24
-
-        ---
-
         **27% · 32-way bank conflict · 411 cy**
         - Latency: 411 cycles from issue to completion (26,928,768 over 65,536 thread executions).
         - Share: 27% of the kernel's summed latency. Warps overlap, so this is not a share of run time.
@@ -96,7 +88,15 @@ fn hovers_explain_a_kernel_and_a_line() {
         From `tour.cu:20`
         ```cpp
         out[y * n + x] = tile[threadIdx.x][threadIdx.y];
-        ```"#]].assert_eq(&client.hover(&ptx, CONFLICT, 15));
+        ```
+
+        ---
+
+        ```ptx
+        .reg .f32 %f2
+        ```
+
+        Declared on line 24"#]].assert_eq(&client.hover(&ptx, CONFLICT, 15));
 
     let hint = client.ask(
         "inlayHint",

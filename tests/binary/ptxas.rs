@@ -15,7 +15,7 @@ fn without_ptxas_hover_says_how_to_get_registers() {
     let (mut client, ptx) = folder.open("k.ptx");
     assert_has(
         client.hover(&ptx, SMOOTH, 20),
-        "Registers are unknown. Put ptxas on PATH",
+        "Registers are unknown. ptxas is turned off",
     );
     let (mut client, ptx) = folder.open_with("k.ptx", json!({"ptxas": {"path": "absent"}}));
     client.until(|client| {

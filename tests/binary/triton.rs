@@ -47,6 +47,7 @@ impl Project {
         let mut command = Command::new(BINARY);
         command
             .arg("--no-ptxas")
+            .env("XDG_CACHE_HOME", self.cache.path("own"))
             .env("TRITON_CACHE_DIR", &self.cache.root);
         command
     }
@@ -78,8 +79,6 @@ fn configurations_come_newest_first_and_only_for_the_present_text() {
     );
     project.compile("a", 4, 50);
     project.compile("b", 8, 40);
-    assert_eq!(project.listed(), [(8, false), (4, false)]);
-
     project.code.replace("k.py", "print(1)", "print(2)");
     assert_eq!(project.listed(), [(8, true), (4, true)]);
     project.compile("c", 4, 0);
@@ -90,6 +89,35 @@ fn configurations_come_newest_first_and_only_for_the_present_text() {
         project.kernels().all(),
         "has fill only as it was before an edit",
     );
+}
+
+#[test]
+fn the_text_that_an_entry_was_seen_with_is_remembered() {
+    let project = Project::new();
+    project.compile("a", 4, 50);
+    assert_eq!(project.listed(), [(4, false)]);
+    project.code.write("k.py", format!("import os\n{MODULE}"));
+    assert_eq!(project.listed(), [(4, false)]);
+    project.code.replace("k.py", "n + 1", "n - 1");
+    assert_has(project.kernels().all(), "only as it was before an edit");
+}
+
+#[test]
+fn a_kernel_that_has_moved_unseen_keeps_its_hints() {
+    for moved in [
+        format!("import os\n\n{MODULE}"),
+        MODULE.replacen("\n\n", "\n", 1),
+    ] {
+        let project = Project::new();
+        project.compile("a", 4, 50);
+        project.code.write("k.py", moved);
+        let ran = project
+            .code
+            .run_command(project.command().args(["annotate", "k.py"]));
+        let store = ran.output.lines().find(|line| line.contains("tl.store"));
+        assert_has(store.unwrap(), "~uncoalesced 8×");
+        assert_has(store.unwrap(), "(may be old)");
+    }
 }
 
 #[test]

@@ -10,6 +10,17 @@ local function project_of(bufnr)
   return vim.fs.root(bufnr, ".git")
 end
 
+---@param bufnr integer
+---@return boolean
+local function is_plain_c(bufnr)
+  if not vim.list_contains({ "c", "cpp" }, vim.bo[bufnr].filetype) then
+    return false
+  end
+  return not vim.iter(vim.api.nvim_buf_get_lines(bufnr, 0, -1, true)):any(function(line)
+    return line:find("__global__") or line:find("__device__")
+  end)
+end
+
 ---@param method string
 ---@return boolean
 local function is_ptx_only(method)
@@ -23,11 +34,11 @@ end
 ---@type vim.lsp.Config
 return {
   cmd = { "ptx-lsp", "--stdio" },
-  filetypes = { "ptx", "cuda", "python" },
+  filetypes = { "ptx", "cuda", "python", "c", "cpp" },
 
   root_dir = function(bufnr, on_dir)
     local sources = vim.tbl_get(vim.lsp.config.ptx_lsp, "settings", "ptx-lsp", "hints", "source") ~= false
-    if sources or vim.bo[bufnr].filetype == "ptx" then
+    if sources and not is_plain_c(bufnr) or vim.bo[bufnr].filetype == "ptx" then
       on_dir(project_of(bufnr))
     end
   end,

@@ -143,6 +143,21 @@ function Editor:will_type(answers)
   )
 end
 
+--- Runs the first lens from the cursor's line on whose title holds this text.
+function Editor:run_lens(text)
+  self:lua(
+    [[
+    local text, client = ..., vim.lsp.get_clients()[1]
+    local params = { textDocument = { uri = vim.uri_from_bufnr(0) } }
+    local lens = vim.iter(client:request_sync("textDocument/codeLens", params, 30000).result):find(function(lens)
+      return lens.range.start.line + 1 >= vim.fn.line(".") and lens.command.title:find(text, 1, true)
+    end)
+    client:exec_cmd(lens.command)
+  ]],
+    text
+  )
+end
+
 function Editor:expect_line(line)
   self:expect("vim.fn.line('.')", line)
 end
@@ -175,6 +190,11 @@ function Editor:rewrite(file, old, new)
   local text, count = table.concat(vim.fn.readfile(path), "\n"):gsub(vim.pesc(old), new)
   assert(count > 0, ("no %q in %s"):format(old, file))
   vim.fn.writefile(vim.split(text, "\n"), path)
+end
+
+--- Copies one of the projects that both editors' tests share.
+function Editor:add_fixture(name)
+  M.run({ "cp", "-R", vim.fs.joinpath(M.plugin, "../fixtures", name), self.folder })
 end
 
 function Editor:stop()

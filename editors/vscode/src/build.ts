@@ -27,18 +27,17 @@ export function offerToBuild(server: Server, focus: Focus): vscode.Disposable {
     if (!isUseful || !vscode.workspace.isTrusted || server.memory.get(BUILD_ANSWER) !== undefined) return;
     void server.memory.update(BUILD_ANSWER, false);
     notify("Information", "Compile CUDA files on save, to predict their faults? This runs the project's compiler.", {
-      "Compile on Save": ["ptx.toggleBuild"],
+      "Compile on Save": ["ptx.turnBuildOn"],
       "No, Thanks": ["notifications.hideToasts"],
     });
   });
 }
 
-export async function toggleBuild(server: Server): Promise<void> {
+export async function setBuild(server: Server, isOn = !server.memory.get<boolean>(BUILD_ANSWER, false)): Promise<void> {
   if (!vscode.workspace.isTrusted)
     throw new Error("Compiling runs the project's commands. Trust this workspace first.");
   if (setting<boolean>("build.enabled", false))
     throw new Error("ptx-lsp.build.enabled has turned it on for every workspace.");
-  const isOn = !server.memory.get<boolean>(BUILD_ANSWER, false);
   await server.memory.update(BUILD_ANSWER, isOn);
   await server.sendSettings();
   vscode.window.setStatusBarMessage(`Compiling on save is ${isOn ? "on" : "off"} in this workspace`, 5000);

@@ -1,11 +1,11 @@
 import * as vscode from "vscode";
-import { chooseArchitecture, toggleBuild } from "./build";
+import { chooseArchitecture, setBuild } from "./build";
 import type { Focus } from "./focus";
 import { lineLabel } from "./hotLinesView";
 import { type KernelPlace, pairKernel, setBlockSize, setKernelBlockSize } from "./kernelPrompts";
 import { kernelItem, pick } from "./pickers";
 import { hotLinesRequest, kernelsRequest, launchesRequest, type Metric, METRICS } from "./protocol";
-import type { Place, ServerCommands } from "./protocol";
+import type { Builds, Place, ServerCommands } from "./protocol";
 import { record, type RecordTarget } from "./recording";
 import { openReportPage } from "./reportEditor";
 import type { Server } from "./server";
@@ -40,11 +40,13 @@ export function registerCommands(server: Server, focus: Focus, memory: vscode.Me
     loadProfile: (file) => loadProfile(server, file),
     clearProfiles: () => server.execute("clearProfiles", {}),
     openReport: (file) => openReport(server, file),
+    openTrace,
     selectLaunch: () => selectLaunch(server, focus.place().uri),
     setBaseline: (file) => setBaseline(server, focus.place().uri, file),
     clearBaseline: () => server.execute("setBaseline", { uri: focus.place().uri }),
     chooseHints,
-    toggleBuild: () => toggleBuild(server),
+    toggleBuild: () => setBuild(server),
+    turnBuildOn: () => setBuild(server, true),
     chooseArchitecture: () => chooseArchitecture(focus),
     setBlockSize: () => setBlockSize(server),
     openCounterpart: () => openCounterpart(server, focus.place()),
@@ -63,10 +65,13 @@ export function registerCommands(server: Server, focus: Focus, memory: vscode.Me
     // A lens names its kernel. From the palette the user picks one.
     setKernelBlockSize: (kernel?: KernelPlace) => setKernelBlockSize(server, kernel ?? { uri: focus.place().uri }),
     pairKernel: (kernel?: KernelPlace) => pairKernel(server, kernel ?? { uri: focus.place().uri }),
+    pickBuild: (builds: Builds) => pickBuild(server, builds),
     record: (target?: RecordTarget) => record(server, memory, target),
     // The links of the pages.
     openPlace: (place: Place) => openPlace(place),
+    openWithAllLaunches: (place: Place) => openWithAllLaunches(server, place),
     openCounterpartOf: (place: Place) => openCounterpart(server, place),
+    openTracePage: ({ path }: { path: string }) => openReportPage(vscode.Uri.file(path)),
     openLaunch: (launch: ServerCommands["openReport"]) => server.execute("openReport", launch),
   };
   const fileOf = (argument: unknown): vscode.Uri | undefined => (argument instanceof vscode.Uri ? argument : undefined);
@@ -98,6 +103,21 @@ async function pickKernel(server: Server, uri: string): Promise<void> {
   const items = kernels.filter((kernel) => kernel.line !== undefined).map(kernelItem);
   const picked = await pick(items, "Kernels, hottest first", "This file has no PTX kernel.");
   if (picked?.kernel.line) await server.execute("gotoLine", { uri, line: picked.kernel.line });
+}
+
+async function pickBuild(server: Server, { uri, line, builds }: Builds): Promise<void> {
+  const items = builds.map(({ label, summary, instance }) => ({
+    label: literal(label),
+    detail: literal(summary),
+    instance,
+  }));
+  const picked = await vscode.window.showQuickPick(items, { placeHolder: "Build whose PTX to open" });
+  if (picked) await server.execute("gotoPtx", { uri, line, instance: picked.instance });
+}
+
+async function openTrace(file?: vscode.Uri): Promise<void> {
+  const path = await pathOf(file, { title: "Open a trace of PyTorch, Nsight Systems or Proton" });
+  if (path) await openReportPage(vscode.Uri.file(path));
 }
 
 async function sortHotLines(focus: Focus): Promise<void> {
@@ -139,6 +159,15 @@ async function selectLaunch(server: Server, uri: string): Promise<void> {
     "No launches to choose from: they come from an Nsight Compute report.",
   );
   if (picked) await server.execute("selectLaunch", { uri, launch: picked.launch });
+}
+
+/** A report's page is about all launches, and one that was picked earlier may be of another kernel. */
+async function openWithAllLaunches(server: Server, place: Place): Promise<void> {
+  await openPlace(place);
+  const document = vscode.window.activeTextEditor?.document;
+  const modes = (document && server.status(document)?.modes) ?? [];
+  if (modes.some(({ clear }) => clear?.command === "ptx-lsp.selectLaunch"))
+    await server.execute("selectLaunch", { uri: place.uri });
 }
 
 async function setBaseline(server: Server, uri: string, file?: vscode.Uri): Promise<void> {

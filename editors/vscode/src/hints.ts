@@ -11,6 +11,10 @@ const PAGE = 1000;
 const MARGIN = 100;
 /** A line that is this much wider than the median does not push the column out. Its hint follows it. */
 const MOST_SLACK = 24;
+/** Nor does one that is wider than this: with the side bar open, a window of 1280 pixels shows some 90 characters. */
+const WIDEST_COLUMN = 52;
+/** After a line that is wider than this, there is room for little more than a finding, so that comes first. */
+const CROWDED = 60;
 const GAP = 3;
 const SHARE_WIDTH = "99%".length;
 /** Parts of one kind share a decoration, so a hint needs no more than there are kinds. */
@@ -121,19 +125,27 @@ function layOut(editor: vscode.TextEditor, hints: Hint[]): vscode.DecorationOpti
     });
   const widths = lines.map(({ width }) => width).sort((a, b) => a - b);
   const median = widths[widths.length >> 1] ?? 0;
-  const column = widths.findLast((width) => width <= median + MOST_SLACK) ?? 0;
+  const column = widths.findLast((width) => width <= Math.min(median + MOST_SLACK, WIDEST_COLUMN)) ?? 0;
   const near = nearScreen(editor);
   const hasShares = hints.some(({ parts }) => parts[0]?.kind === "share");
 
   const row = ({ parts, end, width }: (typeof lines)[number]): vscode.DecorationOptions[] =>
-    runsOf(parts).map((run, index) => {
-      const forShare = hasShares && run.kind !== "share" ? SHARE_WIDTH + 1 : 0;
+    runsOf(width > CROWDED ? findingsFirst(parts) : parts).map((run, index) => {
+      const forShare = width <= CROWDED && hasShares && run.kind !== "share" ? SHARE_WIDTH + 1 : 0;
       const indent = index === 0 ? Math.max(column - width, 0) + GAP + forShare : 1;
       const after = { ...LOOKS[run.kind], contentText: textOf(run), margin: `0 0 0 ${indent}ch` };
       const hoverMessage = run.link === undefined ? undefined : linkTo(document, run.link);
       return { range: new vscode.Range(end, end), renderOptions: { after }, hoverMessage };
     });
   return lines.filter(({ line }) => near.first <= line && line <= near.last).map(row);
+}
+
+function findingsFirst(parts: Part[]): Part[] {
+  return [...parts.filter(isBadge), ...parts.filter((part) => !isBadge(part))];
+}
+
+function isBadge({ kind }: Part): boolean {
+  return kind === "finding" || kind === "prediction";
 }
 
 /** Joins the neighbours of one kind, and whatever is left when the slots run out. */
@@ -149,9 +161,9 @@ function runsOf(parts: Part[]): Part[] {
   return runs;
 }
 
-function textOf({ kind, text }: Part): string {
-  const isBadge = kind === "finding" || kind === "prediction";
-  const padded = isBadge ? ` ${text} ` : kind === "share" ? text.padStart(SHARE_WIDTH) : text;
+function textOf(part: Part): string {
+  const { kind, text } = part;
+  const padded = isBadge(part) ? ` ${text} ` : kind === "share" ? text.padStart(SHARE_WIDTH) : text;
   return padded.replaceAll(" ", SPACE);
 }
 

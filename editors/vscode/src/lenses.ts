@@ -10,7 +10,7 @@ interface Bound {
 export const PROMPTS: lsp.StaticFeature = {
   fillClientCapabilities: (capabilities) => {
     capabilities.experimental = {
-      commands: ["ptx.setKernelBlockSize", "ptx.pairKernel", "ptx.record", "ptx.allowOpcode"],
+      commands: ["ptx.setKernelBlockSize", "ptx.pairKernel", "ptx.pickBuild", "ptx.record", "ptx.allowOpcode"],
     };
   },
   initialize: () => undefined,

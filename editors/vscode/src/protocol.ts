@@ -52,6 +52,8 @@ export interface Kernel {
   display_name?: string;
   /** The name without parameters, short enough for a list. */
   short_name: string;
+  /** Which of Triton's configurations it is. */
+  configuration?: string;
   line?: number;
   summary: string;
   /** One sentence on what limits it. */
@@ -61,6 +63,7 @@ export interface Kernel {
 export interface Advice {
   kind: string;
   kernel: string;
+  configuration?: string;
   basis: "measured" | "predicted" | "compiler";
   uri?: string;
   line?: number;
@@ -73,7 +76,26 @@ export interface Advice {
   cure: string;
 }
 
+export interface Trace {
+  path: string;
+  summary: string;
+  items: {
+    title: string;
+    message: string;
+    cure: string;
+    /** The name to record it by, for a kernel that the user can tune. */
+    record?: string;
+    sources: Place[];
+  }[];
+}
+
+/** What the lens of a kernel with several builds offers. */
+export interface Builds extends Place {
+  builds: { instance: number; label: string; summary: string }[];
+}
+
 export interface Report {
+  trace?: Trace;
   summary: string;
   kernels: (Kernel & { places: Places; time?: string; time_share?: number })[];
   advice: (Advice & { places: Places })[];
@@ -122,6 +144,7 @@ export interface ServerCommands {
   gotoNextHot: { uri: string; line: number; by: Metric };
   gotoPreviousHot: { uri: string; line: number; by: Metric };
   gotoLine: { uri: string; line: number };
+  gotoPtx: Place & { instance: number };
   loadProfile: { path: string };
   clearProfiles: Record<string, never>;
   selectLaunch: { uri: string; launch?: number };
@@ -156,6 +179,10 @@ export const adviceRequest = new RequestType<
 >("ptx-lsp/advice");
 
 export const reportRequest = new RequestType<{ path: string }, Report, void>("ptx-lsp/report");
+
+export const rooflineRequest = new RequestType<{ path: string }, { html: string }, void>("ptx-lsp/roofline");
+
+export const traceRequest = new RequestType<object, { trace?: Trace }, void>("ptx-lsp/trace");
 
 export const counterpartRequest = new RequestType<Place, Place, void>("ptx-lsp/counterpart");
 

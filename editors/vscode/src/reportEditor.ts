@@ -1,8 +1,8 @@
 import { basename } from "node:path";
 import * as vscode from "vscode";
-import { fill, html, link } from "./pages/html";
+import { fill, html, link, type Markup } from "./pages/html";
 import { reportPage } from "./pages/report";
-import { reportRequest } from "./protocol";
+import { reportRequest, rooflineRequest } from "./protocol";
 import type { Server } from "./server";
 import { messageOf } from "./text";
 
@@ -14,7 +14,7 @@ export async function openReportPage(report: vscode.Uri): Promise<void> {
   await vscode.commands.executeCommand("vscode.openWith", report, VIEW_TYPE);
 }
 
-/** A click on a report opens its page, which follows the file when it is recorded again. */
+/** A click on a report or a trace opens its page, which follows the file when it is recorded again. */
 export function showReports(server: Server, context: vscode.ExtensionContext): vscode.Disposable {
   return vscode.window.registerCustomEditorProvider(VIEW_TYPE, {
     openCustomDocument: (uri: vscode.Uri) => ({ uri, dispose: () => undefined }),
@@ -23,15 +23,31 @@ export function showReports(server: Server, context: vscode.ExtensionContext): v
       let timer: NodeJS.Timeout | undefined;
       const render = async (): Promise<void> => {
         const turn = (latest = Symbol());
-        const page = await server.request(reportRequest, { path: uri.fsPath }).then(
-          (report) => reportPage(uri.fsPath, report),
-          (error: unknown) =>
+        const path = uri.fsPath;
+        const show = (page: Markup): void => {
+          if (latest === turn) fill(panel.webview, context, page);
+        };
+        try {
+          const report = await server.request(reportRequest, { path });
+          show(reportPage(path, report));
+          if (report.trace) return;
+          void server.request(rooflineRequest, { path }).then(
+            (roofline) => {
+              if (roofline.html) show(reportPage(path, report, roofline.html));
+            },
+            (error: unknown) => {
+              server.log.appendLine(`No roofline for ${path}: ${messageOf(error)}`);
+            },
+          );
+        } catch (error) {
+          show(
             html`<main>
-              <h1>${basename(uri.fsPath)}</h1>
+              <h1>${basename(path)}</h1>
               <aside>${messageOf(error)} ${server.failure && link("Restart the server", "ptx.restartServer")}</aside>
+              <p>${link("Open it with another editor", "workbench.action.reopenWithEditor")}</p>
             </main>`,
-        );
-        if (latest === turn) fill(panel.webview, context, page);
+          );
+        }
       };
       const renderSoon = (changed?: vscode.Uri): void => {
         if (changed && changed.fsPath !== uri.fsPath) return;

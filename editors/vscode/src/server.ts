@@ -6,7 +6,7 @@ import * as lsp from "vscode-languageclient/node";
 import { LensCommands, PROMPTS } from "./lenses";
 import { type ServerCommands, type Status, statusNotification } from "./protocol";
 import { hintStyle, onSettingChange, SECTION, serverSettings, setting } from "./settings";
-import { isServedSource, SourceFiles } from "./sourceFiles";
+import { isServedSource, needsServer, SourceFiles } from "./sourceFiles";
 import { messageOf, notify, type Remedies, SHOW_LOG } from "./text";
 
 const PTX = ["file", "untitled"].map((scheme) => ({ scheme, language: "ptx" }));
@@ -28,7 +28,7 @@ export class Server {
 
   constructor(private readonly context: vscode.ExtensionContext) {
     const startIfNeeded = (): void => {
-      const needed = (document: vscode.TextDocument): boolean => isPtx(document) || isServedSource(document);
+      const needed = (document: vscode.TextDocument): boolean => isPtx(document) || needsServer(document);
       if (!this.client && vscode.workspace.textDocuments.some(needed)) this.client = this.start();
     };
     context.subscriptions.push(

@@ -2,11 +2,18 @@ import * as vscode from "vscode";
 import * as lsp from "vscode-languageclient/node";
 import { isOn, onSettingChange } from "./settings";
 
-const SELECTOR = [{ scheme: "file", pattern: "**/*.{cu,cuh,py}" }];
+const PLAIN_C = { scheme: "file", pattern: "**/*.{h,hh,hpp,inl,c,cc,cpp,cxx}" };
+const SELECTOR = [{ scheme: "file", pattern: "**/*.{cu,cuh,py}" }, PLAIN_C];
 const REGISTRATION = "ptx-lsp source files";
 
 export function isServedSource(document: vscode.TextDocument): boolean {
   return isOn("hints.source") && vscode.languages.match(SELECTOR, document) > 0;
+}
+
+/** C++ with no device code is no reason to start the server. */
+export function needsServer(document: vscode.TextDocument): boolean {
+  if (!isServedSource(document)) return false;
+  return vscode.languages.match(PLAIN_C, document) === 0 || /__global__|__device__/.test(document.getText());
 }
 
 /**

@@ -1,18 +1,15 @@
 // These need nvcc and ptxas.
 import { expect } from "@playwright/test";
-import { execFileSync } from "node:child_process";
 import { copyFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "./codeServer";
-import { configure } from "./window";
+import { configure, cudaTools } from "./window";
 
 const READ = "= tile[threadIdx.x][threadIdx.y];";
 
 /** Leaves one CUDA file, with no PTX and no profile. */
 function keepOnlySource(folder: string, settings: object = {}): void {
-  // code-server takes its PATH from a login shell, so the tools are named.
-  const [nvcc, ptxas] = execFileSync("which", ["nvcc", "ptxas"], { encoding: "utf8" }).split("\n");
-  configure(folder, { "ptx-lsp.build.nvcc": nvcc, "ptx-lsp.ptxas.path": ptxas, ...settings });
+  configure(folder, { ...cudaTools(), ...settings });
   copyFileSync(join(folder, "before/tour.cu"), join(folder, "kernels.cu"));
   rmSync(join(folder, "after"), { recursive: true });
   for (const name of ["tour.cu", "tour.sm_70.ptx", "gpgpu_inst_stats.txt"]) rmSync(join(folder, "before", name));

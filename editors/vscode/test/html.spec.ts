@@ -6,6 +6,7 @@ import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { launchBrowser } from "./codeServer";
+import { copyWithoutLines, sample } from "./window";
 
 const [BEFORE, AFTER] = ["before/tour.sm_70.ptx", "after/tour.sm_70.ptx"];
 const MARKUP = "</code></td><img src=x onerror=alert(1)>";
@@ -31,7 +32,7 @@ test("a hot line links into the listing, and source text stays text", async () =
   await page.locator("table.lines").getByRole("link", { name: "68", exact: true }).click();
   await expect(page.locator("tr:target")).toContainText("32-way bank conflict");
   await expect(page.locator("tr:target")).toBeInViewport();
-  await expect(page.locator(".source", { hasText: "tour.cu:20" })).toContainText(MARKUP);
+  await expect(page.locator(".listing .source", { hasText: "tour.cu:20" })).toContainText(MARKUP);
   await expect(page.locator("img")).toHaveCount(0);
   await expect(page.locator("svg circle.now")).toHaveCount(4 * 3);
 });
@@ -95,13 +96,54 @@ test("a comparison says what is better, tints by that, and explains an empty res
   await expect((await open("diff", BEFORE, "other.ptx")).locator(".answer")).toContainText("--pair OLD=NEW");
 });
 
+test("advice and hot lines quote their source, and time stays inside 1024 pixels", async () => {
+  const page = await open("advise", sample("sharedBankConflicts/transposeCoalesced"));
+  await page.setViewportSize({ width: 1024, height: 1400 });
+  const quoted = /sharedBankConflicts\.cu:95 .*tile\[/;
+  await expect(page.locator(".advice .source", { hasText: quoted }).first()).toBeInViewport();
+  await expect(page.locator(".lines .source", { hasText: quoted }).first()).toBeVisible();
+  await expect(page.locator('.kernels [data-title="Time"]')).toBeInViewport({ ratio: 1 });
+});
+
+test("a comparison opens with the source line that explains its verdict, and has a roofline", async () => {
+  const pair = ["--pair", "transposeNoBankConflicts=transposeCoalesced"];
+  const [fast, slow] = ["transposeNoBankConflicts", "transposeCoalesced"].map((it) =>
+    sample(`sharedBankConflicts/${it}`),
+  );
+  const page = await open("diff", fast ?? "", slow ?? "", ...pair);
+  await expect(page.locator(".answer .caveat")).toHaveText(
+    "transposeCoalesced is compared with transposeNoBankConflicts.",
+  );
+  await expect(page.locator("h1")).toHaveText("transposeNoBankConflicts.ncu-rep → transposeCoalesced.ncu-rep");
+  const places = await page.locator(".lines .source span").allTextContents();
+  expect(places[0]).toBe("sharedBankConflicts.cu:95");
+  expect(new Set(places).size).toBe(places.length);
+
+  const [double, float] = [sample("instructionMix/sobelDouble"), sample("instructionMix/sobelFloat")];
+  const sobel = await openWithTools("diff", double, float, "--pair", "Sobel<double>=Sobel<float>");
+  await expect(sobel.locator(".roofline line.arrow")).toHaveCount(1);
+  await expect(sobel.locator(".roofline figcaption")).toContainText(/fp32.*Before.*fp64/);
+});
+
+test("a report without lines shows its instructions", async () => {
+  copyWithoutLines(sample("sharedBankConflicts/transposeCoalesced"), join(folder, "plain.ncu-rep"));
+  const page = await open("advise", "plain.ncu-rep");
+  await expect(page.locator(".lines tr", { hasText: "32-way bank conflict" }).first()).toContainText(
+    /0x[0-9a-f]{4}.*LDS/,
+  );
+});
+
 function run(...words: string[]): string {
   const options = { cwd: folder, encoding: "utf8", stdio: "pipe" } as const;
-  return execFileSync(resolve("server/ptx-lsp"), [...words, "--no-ptxas"], options);
+  return execFileSync(resolve("server/ptx-lsp"), words, options);
+}
+
+function open(...words: string[]): Promise<Page> {
+  return openWithTools(...words, "--no-ptxas");
 }
 
 /** Fails if the page asks for anything beside itself. */
-async function open(...words: string[]): Promise<Page> {
+async function openWithTools(...words: string[]): Promise<Page> {
   const file = join(folder, "page.html");
   writeFileSync(file, run(...words, "--format", "html"));
   const [page, asked] = [await browser.newPage(), [] as string[]];

@@ -3,7 +3,7 @@ import { expect } from "@playwright/test";
 import { copyFileSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "./codeServer";
-import type { Window } from "./window";
+import { configure, copyWithoutLines, cudaTools, sample, type Window } from "./window";
 
 const [SLOW, FAST, BARE] = ["transposeCoalesced.ncu-rep", "transposeNoBankConflicts.ncu-rep", "bare.ncu-rep"];
 const LOAD = "ld.shared.f32";
@@ -13,12 +13,16 @@ let window: Window;
 test.beforeAll(async ({ openWindow }) => {
   expect(process.env.NCU_SAMPLES, "Nsight Compute's extras/samples").toBeDefined();
   window = await openWindow({
+    settings: { "window.autoDetectColorScheme": true },
     prepare: (folder) => {
+      configure(folder, cudaTools());
       const samples = join(process.env.NCU_SAMPLES ?? "", "sharedBankConflicts");
       for (const name of [SLOW, FAST]) copyFileSync(join(samples, name), join(folder, name));
       // With its binaries spoilt, a report has figures and no code.
       const bare = readFileSync(join(samples, SLOW), "latin1").replaceAll("\x7fELF", "\x7f___");
       writeFileSync(join(folder, BARE), bare, "latin1");
+      copyWithoutLines(join(samples, SLOW), join(folder, "plain.ncu-rep"));
+      copyFileSync(sample("instructionMix/sobelDouble"), join(folder, "sobel.ncu-rep"));
     },
   });
   // In the first window after an install, VS Code knows the editor for reports only once all extensions have loaded.
@@ -60,6 +64,34 @@ test("a launch is opened from the page, shown in the status item, and cleared th
   await expect(window.picks.first()).toContainText(/All launches.*current/);
   await window.picks.nth(1).click();
   await window.clear("launch 0");
+});
+
+test("a link of the page shows all launches again", async () => {
+  await click(SLOW);
+  await window.report.getByRole("link", { name: /^0: transposeCoalesced/ }).click();
+  await expect(window.status).toContainText("launch 0");
+  await click(SLOW);
+  await window.report.getByRole("link", { name: "PTX line" }).first().click();
+  await expect(window.status).toContainText(/exact match(?!.*launch 0)/);
+});
+
+test("a report without lines gives one command, and its launches can be picked", async () => {
+  await click("plain.ncu-rep");
+  await expect(window.report.locator("aside pre")).toHaveText([/^ncu /]);
+  await expect(window.report.locator("aside p")).not.toContainText("ncu ");
+  await window.report.getByRole("link", { name: /^0: transposeCoalesced/ }).click();
+  await expect(window.editor).toContainText(/\/\*\s0x[0-9a-f]{4}\s/);
+  await expect(window.status).toContainText("launch 0");
+  await window.run("View: Close All Editors");
+});
+
+test("a report's page has its kernel on a roofline", async () => {
+  await click("sobel.ncu-rep");
+  await expect(window.report.locator(".roofline figcaption")).toContainText(/GFLOP\/s .* fp64/);
+  await window.report.locator(".roofline").scrollIntoViewIfNeeded();
+  await expect(window.report.locator(".roofline circle")).toBeInViewport();
+  await window.keepPicture("roofline");
+  await window.run("View: Close All Editors");
 });
 
 test("a report without PTX shows its kernels, and how to record the rest", async () => {

@@ -1,5 +1,6 @@
 import { expect, type FrameLocator, type Locator, type Page } from "@playwright/test";
-import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { execFileSync } from "node:child_process";
+import { cpSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 
 export interface Piece {
@@ -91,6 +92,27 @@ export class Window {
     await expect.poll(async () => (await this.hint(text)).map((piece) => piece.text).join(" | ")).toMatch(expected);
   }
 
+  /** How far the editor's text area reaches past this piece of a line. */
+  async roomAfter(piece: Locator): Promise<number> {
+    const [box, minimap] = [await piece.boundingBox(), await this.editor.locator(".minimap").boundingBox()];
+    return box && minimap ? minimap.x - box.x - box.width : -1;
+  }
+
+  async showSideBar(): Promise<void> {
+    await this.page.getByRole("tab", { name: "PTX", exact: true }).click();
+  }
+
+  /** With SCREENSHOTS set to a folder, saves the window there in both themes, for a person to look at. */
+  async keepPicture(name: string): Promise<void> {
+    const folder = process.env.SCREENSHOTS;
+    if (!folder) return;
+    for (const colorScheme of ["dark", "light"] as const) {
+      await this.page.emulateMedia({ colorScheme });
+      await expect(this.page.locator(".monaco-workbench")).toContainClass(colorScheme === "dark" ? "vs-dark" : "vs");
+      await this.page.screenshot({ path: join(folder, `${name}-${colorScheme}.png`) });
+    }
+  }
+
   lens(text: string | RegExp): Locator {
     return this.editor.locator(".codelens-decoration a:visible", { hasText: text });
   }
@@ -174,4 +196,24 @@ export class Window {
 export function configure(folder: string, settings: object): void {
   mkdirSync(join(folder, ".vscode"), { recursive: true });
   writeFileSync(join(folder, ".vscode/settings.json"), JSON.stringify(settings));
+}
+
+/** code-server takes its PATH from a login shell, so the tools are named. */
+export function cudaTools(): object {
+  const [nvcc, ptxas] = execFileSync("which", ["nvcc", "ptxas"], { encoding: "utf8" }).split("\n");
+  return { "ptx-lsp.build.nvcc": nvcc, "ptx-lsp.ptxas.path": ptxas };
+}
+
+/** Copies one of the projects that both editors' tests share. */
+export function addFixture(folder: string, name: string): void {
+  cpSync(join("../fixtures", name), join(folder, name), { recursive: true });
+}
+
+export function sample(name: string): string {
+  return join(process.env.NCU_SAMPLES ?? "", `${name}.ncu-rep`);
+}
+
+/** With its line tables renamed, a report has machine code and neither PTX nor source lines. */
+export function copyWithoutLines(report: string, copy: string): void {
+  writeFileSync(copy, readFileSync(report, "latin1").replaceAll("debug_line", "debug_lin_"), "latin1");
 }

@@ -63,6 +63,7 @@ pub enum Maker {
 pub struct Configuration {
     pub warps: Option<u32>,
     pub stages: Option<u32>,
+    pub specialisation: Specialisation,
     /// From its metadata and its machine code.
     pub records: Vec<Attribution>,
     /// The names of the PTX's parameters, where the cache has them.
@@ -71,6 +72,17 @@ pub struct Configuration {
     pub added_parameters: usize,
     /// The `.loc` positions in the Python file, in order.
     pub positions: Arc<[python::Position]>,
+}
+
+/// What Triton's intermediate form tells of the arguments that it compiled for. Empty without one.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Specialisation {
+    /// M, N and K of its first matrix product, or else the shape of its largest tensor.
+    pub tile: Vec<u64>,
+    /// What its pointers point to, each type once.
+    pub element_types: Vec<String>,
+    /// How many parameters are known to be multiples of 16.
+    pub aligned_parameters: Option<usize>,
 }
 
 #[derive(Clone)]
@@ -171,6 +183,13 @@ impl BuildState {
         self.failure
             .as_deref()
             .filter(|failure| failure.starts_with(NO_COMPILER))
+    }
+}
+
+impl Configuration {
+    pub fn shared_bytes(&self) -> Option<u64> {
+        let mut records = self.records.iter();
+        records.find_map(|it| it.record.facts.resources.dynamic_shared_bytes)
     }
 }
 

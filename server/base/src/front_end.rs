@@ -29,6 +29,7 @@ pub enum Control {
     BuildArch,
     BlockSize,
     Build,
+    BuildFlags,
     DynamicShared,
     Gpu,
     Launch,
@@ -43,6 +44,7 @@ impl fmt::Display for Control {
             Self::BuildArch => ("--arch", "the build.arch setting"),
             Self::BlockSize => ("--block-size", "the blockSize setting"),
             Self::Build => ("--build", "the build.enabled setting"),
+            Self::BuildFlags => ("--build-flag", "the build.flags setting"),
             Self::DynamicShared => ("--dynamic-shared", "the dynamicShared setting"),
             Self::Gpu => ("--gpu", "the gpu setting"),
             Self::Launch => (

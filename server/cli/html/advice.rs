@@ -2,8 +2,10 @@
 
 use ide::advice::DEFAULT_ITEMS;
 use ide::compare::Version;
+use ide::instructions::InstructionItem;
 use ide::items::LineItem;
 use ide::kernel_hover;
+use ide::roofline::Point;
 use ide::status::{State, Status};
 use ide::types::Metric;
 use maud::{Markup, html};
@@ -14,7 +16,8 @@ use super::page::{HOT_LINES, MAX_SECTIONS, omitted, page, profiles, signature};
 use super::{answer, charts};
 use crate::cli::kernel_table::KernelTable;
 use crate::cli::loading::Loaded;
-use crate::cli::output;
+use crate::cli::{machine_code, output};
+use crate::roofline::Mark;
 
 pub fn annotation(loaded: &Loaded) -> String {
     advice(loaded, DEFAULT_ITEMS)
@@ -37,13 +40,18 @@ pub fn advice(loaded: &Loaded, items: usize) -> String {
         class: heat_class(item),
         place: link(listings.anchor(item), &item.line.to_string()),
         hint: lines::hint(&item.parts, |_| None),
+        source: listings.source_of(item),
     });
+    let points = versions.iter().filter_map(|it| Point::new(&it.item.kernel));
+    let marks = points.map(|now| Mark { now, before: None });
     let body = html! {
         (doubts(loaded))
         (answer::answer(&versions, &loaded.report(), items, &listings))
         h2 { "Kernels" }
         (kernel_table(&versions))
         @if !hottest.is_empty() { h2 { "Hottest lines" } (lines::table("Cost and findings", hot_rows)) }
+        (instructions(loaded, &hottest, &listings))
+        (charts::roofline(marks))
         (lines::legend(Tint::Heat))
         h2 { "Profiles" }
         (profiles(loaded))
@@ -51,6 +59,36 @@ pub fn advice(loaded: &Loaded, items: usize) -> String {
         (omitted(versions.len()))
     };
     page(&file_name(loaded), body)
+}
+
+/// Of the kernels that have no lines.
+fn instructions(loaded: &Loaded, lines: &[(String, LineItem)], listings: &Listings) -> Markup {
+    let hottest = match machine_code::hottest(loaded, Some(lines), HOT_LINES, Metric::Cost) {
+        Ok(hottest) => hottest,
+        Err(error) => return html! { p.note { "No instructions can be shown: " (error) } },
+    };
+    let items: Vec<_> = hottest.iter().map(without_listing).collect();
+    let rows = hottest.iter().zip(&items).map(|(instruction, item)| Row {
+        item,
+        class: heat_class(item),
+        place: html! { (format!("{:#06x}", instruction.offset)) },
+        hint: lines::hint(&item.parts, |_| None),
+        source: listings.source_of(item),
+    });
+    html! {
+        @if !hottest.is_empty() { h2 { "Hottest instructions" } (lines::table("Cost and findings", rows)) }
+    }
+}
+
+/// Its hint names other instructions by their offsets, and not by lines of a listing.
+fn without_listing(instruction: &InstructionItem) -> LineItem {
+    let mut item = instruction.shown.clone();
+    item.text = Some(instruction.shown_text().into());
+    let texts = instruction.hint.iter().flat_map(|hint| hint.split(" · "));
+    for (part, text) in item.parts.iter_mut().zip(texts) {
+        part.text = text.into();
+    }
+    item
 }
 
 fn kernel_table(versions: &[Version]) -> Markup {
@@ -62,13 +100,17 @@ fn kernel_table(versions: &[Version]) -> Markup {
     let titles = table.titles();
     let rows = table.rows().collect::<Vec<_>>();
     let numeric = output::numeric_columns(titles.len(), rows.iter());
+    // A narrow window cuts off the last columns.
+    let mut columns: Vec<_> = (1..titles.len()).collect();
+    columns.sort_by_key(|&column| !matches!(titles[column], "Time" | "Cycles" | "Estimate"));
     html! {
         .scroll { table.kernels {
-            thead { tr { @for (title, is_numeric) in titles.iter().zip(&numeric) { th.number[*is_numeric] { (title) } } } }
+            thead { tr { th { "Kernel" } @for &column in &columns { th.number[numeric[column]] { (titles[column]) } } } }
             @for (index, row) in rows.iter().enumerate() {
                 tr {
                     td { (link((index < MAX_SECTIONS).then(|| format!("k{index}")), row[0])) }
-                    @for (column, cell) in row.iter().enumerate().skip(1) {
+                    @for &column in &columns {
+                        @let cell = &row[column];
                         td.number[numeric[column]].empty[matches!(&**cell, "" | "-")] data-title=(titles[column]) { (cell) }
                     }
                 }

@@ -3,7 +3,6 @@
 use ide::advice::{Advice, Basis, Report};
 use ide::compare::Version;
 use ide::items::LineItem;
-use ide::types::file_name;
 use ide::words;
 use maud::{Markup, html};
 
@@ -66,10 +65,10 @@ fn advice_item(item: &Advice, names_kernel: bool, listings: &Listings) -> Markup
     html! {
         li {
             b { (prose(&item.message)) }
+            @if let Some(place) = &item.source { p.source { (listings.quote(&place.recorded, place.line)) } }
             p.places {
                 span class=(class) { (item.worth_text()) }
                 @if names_kernel { span { (words::kernel_name(&item.kernel, 40)) } }
-                @if let Some(source) = &item.source { span { (file_name(&source.file)) ":" (source.line) } }
                 @if let Some(line) = item.finding.line { span { (link(anchor(line), &format!("PTX line {line}"))) } }
                 @else if let Some(offset) = item.offset { span { (format!("instruction {offset:#06x}")) } }
             }

@@ -7,6 +7,8 @@ use ide::types::{Change, Kernel, LaunchShape, MAX_BLOCK_SIZE, MAX_REGISTERS};
 use ide::words;
 use maud::{Markup, html};
 
+use crate::roofline::{self, Mark};
+
 /// The plot inside a chart of 300 by 150.
 const LEFT: f64 = 38.0;
 const WIDTH: f64 = 246.0;
@@ -20,6 +22,12 @@ struct Axis {
     change: fn(u64) -> Change,
     of: fn(LaunchShape) -> u64,
     label: fn(u64) -> String,
+}
+
+/// For the first of the marks.
+pub fn roofline(marks: impl Iterator<Item = Mark>) -> Markup {
+    let marks: Vec<_> = marks.take(roofline::MAX_KERNELS).collect();
+    html! { @if !marks.is_empty() { h2 { "Roofline" } (roofline::figure(&marks)) } }
 }
 
 pub fn stalls(lines: &[LineItem]) -> Markup {

@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 
 use ide::compare::gate::Outcome;
+use ide::compare::source_lines::{changed_source_lines, worst_finding};
 use ide::compare::{self, KernelDiff, LineDiff, Quantity, Trend};
 use ide::items::LineItem;
+use ide::roofline::Point;
 use ide::types::CostUnit;
 use ide::words;
 use maud::{Markup, html};
@@ -15,6 +17,7 @@ use super::listing::Listings;
 use super::page::{HOT_LINES, MAX_SECTIONS, omitted, page, profiles, signature};
 use crate::cli::changes::{describe, findings};
 use crate::cli::loading::Loaded;
+use crate::roofline::Mark;
 
 const COLUMNS: [(Quantity, &str); 5] = [
     (Quantity::Time, "Time or cycles"),
@@ -56,6 +59,7 @@ pub fn comparison(
     let body = html! {
         .answer {
             p.lead { (headline(kernels)) }
+            @for caveat in caveats(&kernels[..paired]) { p.caveat { (caveat) } }
             ul {
                 @for outcome in gates {
                     @for regression in &outcome.regressions { li.worse { "Regression in " (regression) } }
@@ -70,7 +74,8 @@ pub fn comparison(
             }
         }
         @if !kernels.is_empty() { h2 { "Kernels" } (kernel_table(kernels, name)) }
-        @if paired > 0 { h2 { "Lines that changed most" } (changed_lines(kernels, &listings)) }
+        @if paired > 0 { h2 { "Lines that changed most" } (changed_lines(kernels, &Listings::new(before), &listings)) }
+        (charts::roofline(kernels.iter().filter_map(mark)))
         (lines::legend(Tint::Change))
         h2 { "Profiles" }
         .charts { div { h3 { "Before" } (profiles(before)) } div { h3 { "After" } (profiles(after)) } }
@@ -96,7 +101,7 @@ fn headline(kernels: &[KernelDiff]) -> String {
     if paired.iter().all(|kernel| {
         kernel.changes.is_empty() && kernel.faults.is_empty() && kernel.failure.is_none()
     }) {
-        return "No figure is known on both sides, so nothing was compared. Give each side a profile, or put ptxas on PATH.".into();
+        return "No figure is known on both sides, so nothing was compared. Give each side a profile, or let ptxas build both.".into();
     }
     let mut counts = BTreeMap::<_, u64>::new();
     for kernel in kernels {
@@ -115,6 +120,36 @@ fn headline(kernels: &[KernelDiff]) -> String {
         words::counted(kernels.len() as u64, "kernel"),
         words::list(counts)
     )
+}
+
+/// What a reader must know before trusting the verdict.
+fn caveats(paired: &[KernelDiff]) -> Vec<String> {
+    let mut caveats = Vec::new();
+    for (old, new) in paired.iter().filter_map(|it| it.before.zip(it.after)) {
+        let devices = [old, new].map(|it| it.item.kernel.facts.timing.device.as_ref());
+        if let [Some(old), Some(new)] = devices
+            && old != new
+        {
+            caveats.push(format!(
+                "The GPUs differ: {old} before, {new} after. So measured times do not compare."
+            ));
+        }
+        let [old, new] = [old, new].map(|it| &it.item.short_name);
+        if old != new {
+            caveats.push(format!("{new} is compared with {old}."));
+        }
+    }
+    caveats.sort();
+    caveats.dedup();
+    caveats.truncate(LEADING_KERNELS);
+    caveats
+}
+
+fn mark(kernel: &KernelDiff) -> Option<Mark> {
+    Some(Mark {
+        now: Point::new(&kernel.after?.item.kernel)?,
+        before: kernel.before.and_then(|it| Point::new(&it.item.kernel)),
+    })
 }
 
 fn what_changed(kernel: &KernelDiff) -> Vec<(Trend, String)> {
@@ -167,14 +202,15 @@ fn kernel_table(kernels: &[KernelDiff], name: impl Fn(usize) -> Markup) -> Marku
     }
 }
 
-fn changed_lines(kernels: &[KernelDiff], listings: &Listings) -> Markup {
-    let changed = compare::most_changed(kernels, HOT_LINES);
+fn changed_lines(kernels: &[KernelDiff], old: &Listings, listings: &Listings) -> Markup {
+    let changed = changed_source_lines(kernels, HOT_LINES);
     if changed.is_empty() {
         let has_lines = kernels.iter().any(|kernel| !kernel.lines.is_empty());
         let no_lines = "There are no lines to compare. That takes PTX on both sides, or reports of a -lineinfo build.";
         return html! { p { @if has_lines { "No line changed its findings, or 1% of its kernel's cost." } @else { (no_lines) } } };
     }
-    let rows = changed.into_iter().filter_map(|line| {
+    let rows = changed.into_iter().filter_map(|changed| {
+        let line = changed.leading;
         let item = line.after.as_ref().or(line.before.as_ref())?;
         let (place, _) = describe(line);
         let place = link(
@@ -182,15 +218,21 @@ fn changed_lines(kernels: &[KernelDiff], listings: &Listings) -> Markup {
             &place,
         );
         let hint = html! {
-            @if line.after.is_none() { span.figure { "was " } }
-            @if item.parts.is_empty() { span.figure { "clean" } }
+            @if line.after.is_none() { span.figure { "was" } " " }
+            @if item.parts.is_empty() { span.figure { "clean" } " " }
             (lines::hint(&item.parts, |_| None))
+            @if changed.ptx_lines > 1 && changed.shares != [0.0; 2] {
+                @let [before, after] = changed.shares.map(words::share);
+                span.figure { "its " (changed.ptx_lines) " PTX lines: " (before) " → " (after) }
+            }
         };
+        let side = if line.after.is_some() { listings } else { old };
         Some(Row {
             item,
             class: tint(line_trend(line)).into(),
             place,
             hint,
+            source: side.source_of(item),
         })
     });
     lines::table("What changed", rows)
@@ -235,13 +277,6 @@ fn section(index: usize, kernel: &KernelDiff, listings: &mut Listings) -> Markup
 /// By its findings, or else by its cycles. A sampled line's share also rises when other lines get
 /// faster, so it tells nothing.
 fn line_trend(line: &LineDiff) -> Trend {
-    let worst_finding = |side: &Option<LineItem>| {
-        let findings = side
-            .iter()
-            .flat_map(|item| &item.grades)
-            .filter(|grade| grade.is_finding());
-        findings.map(|grade| grade.size).fold(0.0, f64::max)
-    };
     let cycles = |side: &Option<LineItem>| {
         let measurement = side.as_ref()?.measurement.as_ref()?;
         (measurement.context.cost_unit == CostUnit::Cycles).then_some(measurement.cost as f64)
@@ -290,18 +325,18 @@ fn tint(trend: Trend) -> &'static str {
     }
 }
 
-/// The part of the path that tells it from the other side.
+/// Its file's name. If the other side has the same, the nearest folder that differs is added.
 fn short_name(side: &Loaded, other: &Loaded) -> String {
-    let shared = side
+    let name = side.path.file_name().unwrap_or_default().display();
+    let mut from_ends = side
         .path
         .iter()
-        .zip(&other.path)
-        .take_while(|(a, b)| a == b)
-        .count();
-    let own: std::path::PathBuf = side
-        .path
-        .iter()
-        .skip(shared.min(side.path.iter().count() - 1))
-        .collect();
-    own.display().to_string()
+        .rev()
+        .zip(other.path.iter().rev())
+        .enumerate();
+    match from_ends.find(|(_, (own, other))| own != other) {
+        None | Some((0, _)) => name.to_string(),
+        Some((1, (folder, _))) => format!("{}/{name}", folder.display()),
+        Some((_, (folder, _))) => format!("{}/…/{name}", folder.display()),
+    }
 }

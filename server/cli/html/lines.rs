@@ -17,6 +17,7 @@ pub struct Row<'a> {
     pub class: String,
     pub place: Markup,
     pub hint: Markup,
+    pub source: Markup,
 }
 
 /// `anchor` gives the place on the page of a line that a part leads to.
@@ -25,13 +26,16 @@ pub fn hint(parts: &[Part], anchor: impl Fn(&Part) -> Option<String>) -> Markup 
 }
 
 pub fn table<'a>(hint_title: &str, rows: impl Iterator<Item = Row<'a>>) -> Markup {
+    let rows: Vec<_> = rows.collect();
+    let has_sources = rows.iter().any(|row| row.item.source.is_some());
     html! {
         table.lines {
-            thead { tr { th.number { "Line" } th { (hint_title) } th { "Code" } th { "Kernel" } } }
-            @for Row { item, class, place, hint } in rows {
+            thead { tr { th.number { "Line" } th { (hint_title) } @if has_sources { th { "Source" } } th { "Code" } th { "Kernel" } } }
+            @for Row { item, class, place, hint, source } in rows {
                 tr class=(class) {
                     td.number { (place) }
                     td.hint { (hint) }
+                    @if has_sources { td.source { (source) } }
                     td.code { code { (words::shortened(item.text.as_deref().unwrap_or_default(), 70)) } }
                     td.kernel { @if let Some(name) = &item.kernel { (words::kernel_name(name, 40)) } }
                 }

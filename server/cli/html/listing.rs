@@ -1,5 +1,6 @@
 //! A kernel's PTX with heat and hints, beside the source lines that it came from.
 
+use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -28,7 +29,7 @@ pub struct Listings<'a> {
     loaded: &'a Loaded,
     /// A text's module, and a line of it.
     listed: FxHashSet<(usize, Line)>,
-    sources: FxHashMap<Arc<SourceFile>, Option<Rope>>,
+    sources: RefCell<FxHashMap<Arc<SourceFile>, Option<Rope>>>,
 }
 
 impl<'a> Listings<'a> {
@@ -36,7 +37,7 @@ impl<'a> Listings<'a> {
         Self {
             loaded,
             listed: FxHashSet::default(),
-            sources: FxHashMap::default(),
+            sources: RefCell::default(),
         }
     }
 
@@ -121,7 +122,7 @@ impl<'a> Listings<'a> {
             let place = self
                 .place(text, line)
                 .filter(|place| previous.replace(place.clone()).as_ref() != Some(place));
-            let source = place.map(|(file, number)| self.source(text, &file, number));
+            let source = place.map(|(file, number)| self.quote(&file, number));
             let hint = hints.get(&line);
             let is_first = self.listed.insert((module, line));
             let parts = hint.map(quiet_parts).unwrap_or_default();
@@ -162,10 +163,19 @@ impl<'a> Listings<'a> {
             .pop()
     }
 
-    fn source(&mut self, text: &Text, file: &Arc<SourceFile>, line: Line) -> Markup {
-        let source = self.sources.entry(file.clone()).or_insert_with(|| {
-            self.loaded
-                .source_to_embed(file, text, self.loaded.embeds_any_source)
+    /// Empty without line information.
+    pub fn source_of(&self, item: &LineItem) -> Markup {
+        let place = item.source.as_ref();
+        html! { @if let Some(place) = place { (self.quote(&place.recorded, place.line)) } }
+    }
+
+    /// The place of a source line, and its code if the page may hold that.
+    pub fn quote(&self, file: &Arc<SourceFile>, line: Line) -> Markup {
+        let loaded = self.loaded;
+        let mut sources = self.sources.borrow_mut();
+        let source = sources.entry(file.clone()).or_insert_with(|| {
+            let evidence = loaded.program.evidence_for(file);
+            loaded.source_to_embed(file, &evidence, loaded.embeds_any_source)
         });
         let code = source.as_ref().and_then(|source| line.text_in(source));
         html! {

@@ -202,7 +202,7 @@ fn basis(model: &KernelModel) -> String {
     )
 }
 
-fn name_of(gpu: &Gpu) -> String {
+pub fn name_of(gpu: &Gpu) -> String {
     if gpu.name.contains('=') {
         return format!("the given {} GPU", gpu.arch);
     }

@@ -37,11 +37,11 @@ pub fn hover(
     let word = language::hover::hover(&view.document, offset);
     let range = word.as_ref().map(|word| word.range.clone());
     let sections = [
-        word.map(|word| word.markdown),
         tooltip(view, line),
         advice::cures_on(view, line),
         language::hover::source(source_chain(view, offset, line), read_line),
         statement.and_then(|statement| local_build::machine_code(view, statement)),
+        word.map(|word| word.markdown),
     ];
     let sections: Vec<_> = sections.into_iter().flatten().collect();
     (!sections.is_empty()).then(|| Hover {

@@ -180,6 +180,7 @@ impl KernelItem {
             spill_store_bytes: facts.resources.spill_store_bytes,
             spill_load_bytes: facts.resources.spill_load_bytes,
             block_size: facts.launch.block_size,
+            configuration: None,
             warps: None,
             stages: None,
             occupancy: facts.launch.occupancy.clone(),

@@ -3,10 +3,14 @@
 use analysis::kernel::{Assumptions, Kernel, source_name};
 use analysis::local_build::LocalBuild;
 use analysis::selection::local;
+use base::Arch;
 use ptx::Function;
 
 use crate::launch_choice;
 use crate::view::View;
+
+const PTXAS_IS_OFF: &str = "ptxas is turned off, as it also is in an untrusted folder. Turn it on, \
+                            or save the output of nvcc -Xptxas -v beside this file.";
 
 impl View {
     pub fn kernel(&self, entry: &Function) -> Kernel {
@@ -43,7 +47,7 @@ impl View {
         kernel.unbuilt = kernel
             .unbuilt
             .take()
-            .or_else(|| dropped_target(build?, &kernel));
+            .or_else(|| dropped_target(build?, &kernel, self.target()));
         kernel.passed_over = self
             .evidence
             .kernels
@@ -67,6 +71,10 @@ impl View {
         kernel
     }
 
+    fn target(&self) -> Option<Arch> {
+        self.document.modules().first()?.target
+    }
+
     fn why_unbuilt(&self) -> Option<String> {
         if self.builds.is_too_large {
             return Some(format!(
@@ -78,6 +86,12 @@ impl View {
         if self.builds.is_running {
             return Some("ptxas is building it.".into());
         }
+        if !self.settings.ptxas.enabled {
+            return Some(PTXAS_IS_OFF.into());
+        }
+        if self.builds.unavailable.is_none() {
+            return Some("The local ptxas has not built it as it is now.".into());
+        }
         self.settings.ptxas.path.as_ref()?;
         let reason = self.builds.unavailable.as_ref()?;
         Some(format!("Mend ptxas.path: {reason}."))
@@ -85,13 +99,24 @@ impl View {
 }
 
 /// A ptxas builds for its oldest target in place of one that it has dropped.
-fn dropped_target(build: &LocalBuild, kernel: &Kernel) -> Option<String> {
+fn dropped_target(build: &LocalBuild, kernel: &Kernel, target: Option<Arch>) -> Option<String> {
     let wanted = kernel.arch.as_ref()?;
     let built = build.profile.kernels.first()?.arch.as_ref()?;
+    if kernel.facts.resources.registers.is_some() || wanted == built {
+        return None;
+    }
+    if let Some(target) = target.filter(|target| target > wanted) {
+        return Some(format!(
+            "This PTX is for {target}, so it cannot be built for {wanted}. Compile it for \
+             {wanted}, or choose {target} with {}.",
+            base::Control::Arch
+        ));
+    }
     let remedy = format!(
         "Name an older one in ptxas.path, or choose {built} with {}.",
         base::Control::Arch
     );
-    (kernel.facts.resources.registers.is_none() && wanted != built)
-        .then(|| format!("The local ptxas no longer builds for {wanted}. {remedy}"))
+    Some(format!(
+        "The local ptxas no longer builds for {wanted}. {remedy}"
+    ))
 }

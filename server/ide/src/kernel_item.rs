@@ -31,6 +31,7 @@ pub struct KernelItem {
     pub spill_load_bytes: Option<u64>,
     pub block_size: Option<u32>,
     /// Of a configuration in Triton's cache.
+    pub configuration: Option<String>,
     pub warps: Option<u32>,
     pub stages: Option<u32>,
     pub occupancy: Option<Occupancy>,

@@ -12,6 +12,7 @@ use ropey::Rope;
 use rustc_hash::FxHashSet;
 
 use super::compare::{Change, Comparison, Version};
+use super::compiled::builds::BuildChoice;
 use super::compiled::{Instance, kernels};
 use super::line_item::LineItem;
 use super::projection::hint::mark;
@@ -22,8 +23,6 @@ use super::{View, kernel_hover, ptx_lines, words};
 
 /// An editor asks for all lenses after each edit.
 const MAX_LENSES: usize = 200;
-/// More would not fit above one line. The hover lists the rest.
-const MAX_INSTANCES: usize = 4;
 
 pub struct Lens {
     pub kernel: Arc<str>,
@@ -41,6 +40,8 @@ pub enum Action {
     Pair,
     /// With an index into a source file's compiled instances.
     ShowPtx(usize),
+    /// The same, where the user can also pick another build of the kernel.
+    PickBuild(usize, Vec<BuildChoice>),
 }
 
 /// For every kernel; in a file of very many, for those with the hottest lines.
@@ -87,8 +88,8 @@ fn of_compiled(instances: &[Instance]) -> Vec<Lens> {
         line,
         title,
         instance: index,
-        is_alone,
-    } in kernels::lenses(instances, MAX_INSTANCES)
+        choices,
+    } in kernels::lenses(instances)
     {
         let Instance {
             view,
@@ -105,8 +106,13 @@ fn of_compiled(instances: &[Instance]) -> Vec<Lens> {
             .map(|verdict| format!("{verdict} · "))
             .unwrap_or_default()
             + &title;
-        let has_free_block = is_alone && compiled.compilation.configuration().is_none();
-        let titles = [(title, Action::ShowPtx(index))]
+        let has_free_block = choices.is_empty() && compiled.compilation.configuration().is_none();
+        let action = if choices.is_empty() {
+            Action::ShowPtx(index)
+        } else {
+            Action::PickBuild(index, choices)
+        };
+        let titles = [(title, action)]
             .into_iter()
             .chain(has_free_block.then(|| block_size(&kernel)));
         lenses.extend(titles.map(|(title, action)| Lens {

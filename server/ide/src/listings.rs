@@ -192,8 +192,10 @@ impl Listings {
             &text.ptxas_options(),
         );
         if let Some(why) = &builds.unavailable {
+            let is_missing = !builds.is_broken && text.view.settings.ptxas.path.is_none();
+            let remedy = if is_missing { " Put it on PATH." } else { "" };
             self.note(format!(
-                "The machine code of PTX comes from ptxas, and {why}. Put it on PATH."
+                "The machine code of PTX comes from ptxas, and {why}.{remedy}"
             ));
         }
         for build in &builds.builds {

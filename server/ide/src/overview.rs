@@ -17,10 +17,6 @@ use super::words;
 
 const HOT_LINES: usize = 10;
 const MAX_ADVICE: usize = 50;
-const RECORDING_COMMANDS: [&str; 2] = [
-    "nvcc -lineinfo -arch=native -o app app.cu",
-    "ncu --set full --import-source yes -o full ./app",
-];
 
 pub struct Overview {
     pub summary: String,
@@ -54,7 +50,10 @@ pub struct TimedKernel {
 #[derive(Serialize)]
 pub struct Missing {
     pub message: String,
-    pub commands: [&'static str; 2],
+    pub commands: Vec<String>,
+    /// The kernel's note that it is made from.
+    #[serde(skip)]
+    note: String,
 }
 
 impl Overview {
@@ -92,8 +91,8 @@ impl Overview {
             .flat_map(|profile| profile.notes)
             .collect();
         for note in items.iter().flat_map(|item| &item.kernel.notes) {
-            let is_told = notes.contains(note)
-                || missing.as_ref().is_some_and(|it| it.message.contains(note));
+            let is_told =
+                notes.contains(note) || missing.as_ref().is_some_and(|it| it.note == *note);
             if !is_told {
                 notes.push(note.clone());
             }
@@ -226,16 +225,16 @@ fn missing(kernels: &[KernelItem]) -> Missing {
     } else {
         "has no hot lines"
     };
-    let reason = kernels
-        .iter()
-        .find_map(|kernel| kernel.kernel.notes.first())
-        .map(|note| format!(" {note}"));
-    let message = format!(
-        "This report {lacks}.{} With your own file names, these commands record everything:",
-        reason.unwrap_or_default()
-    );
+    let note = kernels.iter().find_map(|it| it.kernel.notes.first());
+    let note = note.cloned().unwrap_or_default();
+    // A note on what a report lacks ends in the one command that records it.
+    let (reason, commands) = match note.strip_suffix("`.").and_then(|it| it.rsplit_once(" `")) {
+        Some((reason, command)) => (format!("{reason}:"), vec![command.into()]),
+        None => (note.clone(), Vec::new()),
+    };
     Missing {
-        message,
-        commands: RECORDING_COMMANDS,
+        message: format!("This report {lacks}. {reason}").trim_end().into(),
+        commands,
+        note,
     }
 }

@@ -25,7 +25,7 @@ use workspace::{PendingAssembly, cuda};
 use super::advice::of_kernel;
 use super::items::{self, KernelItem, LineItem, ProfileItem};
 use super::view::Version;
-use super::{Settings, View};
+use super::{Settings, View, configuration_labels};
 
 #[derive(Clone)]
 pub struct Program {
@@ -52,6 +52,8 @@ pub struct Text {
     pub module: Option<usize>,
     /// For PTX that speaks for a source file in place of a run.
     pub compiled: Option<Arc<Compiled>>,
+    /// Which of Triton's configurations that is, as in `tile 64×64×32, 8 warps`.
+    pub configuration: Option<String>,
 }
 
 impl Program {
@@ -90,9 +92,14 @@ impl Program {
             .map(kernel)
             .filter(|kernel| kernel.other_archs.is_empty())
             .collect();
-        let text = |selected| Text::new(selected, settings);
+        let compiled: Vec<_> = texts.iter().map(|it| it.compiled.as_deref()).collect();
+        let labels = configuration_labels::labels(&compiled);
+        let text = |(selected, configuration)| Text {
+            configuration,
+            ..Text::new(selected, settings)
+        };
         Self {
-            texts: texts.into_iter().map(text).collect(),
+            texts: texts.into_iter().zip(labels).map(text).collect(),
             profiles,
             loose_kernels,
             source,
@@ -111,6 +118,7 @@ impl Program {
             view,
             module: None,
             compiled: None,
+            configuration: None,
         });
         program
     }
@@ -284,7 +292,10 @@ impl Program {
                     .functions_named(&item.name)
                     .find(is_on_its_line);
                 let item = match &text.compiled {
-                    Some(compiled) => item.in_source(compiled),
+                    Some(compiled) => KernelItem {
+                        configuration: text.configuration.clone(),
+                        ..item.in_source(compiled)
+                    },
                     None if self.source.is_some() => KernelItem {
                         line: self.line_in_saved_source(&item.name),
                         ..item
@@ -330,6 +341,7 @@ impl Text {
             view: Arc::new(view),
             module,
             compiled,
+            configuration: None,
         }
     }
 

@@ -46,6 +46,8 @@ pub struct Version {
 /// An earlier version of the kernels, which `compare` holds a view against.
 #[derive(Clone)]
 pub struct Baseline {
+    /// The file that the user named.
+    pub path: Option<std::path::PathBuf>,
     /// For messages.
     pub name: String,
     pub versions: Arc<[Version]>,
@@ -73,6 +75,7 @@ pub(crate) struct Counterpart {
 impl Baseline {
     pub fn new(name: String, versions: Vec<Version>) -> Self {
         Self {
+            path: None,
             name,
             versions: versions.into(),
             picked: BTreeMap::new(),

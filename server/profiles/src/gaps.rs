@@ -54,7 +54,7 @@ impl Gaps {
         }
         let first = match self.code {
             Some(CodeGap::NoLineInformation) if !is_library_kernel(symbol) => {
-                "Compile with `nvcc -lineinfo` (in Triton, unset TRITON_DISABLE_LINE_INFO), then run"
+                how_to_get_lines(symbol)
             }
             Some(CodeGap::NoLoadAddress) => "With a newer Nsight Compute, run",
             _ => "Run",
@@ -81,6 +81,17 @@ impl Gaps {
             ..NcuOptions::default()
         }
         .suggestion(&format!("{binary}{sampling}"))
+    }
+}
+
+/// Triton mangles no name, and neither does `extern "C"`.
+fn how_to_get_lines(symbol: &str) -> &'static str {
+    if symbol.starts_with("_Z") {
+        "Compile with `nvcc -lineinfo`, then run"
+    } else if symbol.starts_with("triton_") {
+        "Unset TRITON_DISABLE_LINE_INFO, then run"
+    } else {
+        "In Triton, unset TRITON_DISABLE_LINE_INFO; in CUDA, compile with -lineinfo. Then run"
     }
 }
 

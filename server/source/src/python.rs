@@ -36,6 +36,13 @@ pub struct Function {
 
 pub type Position = (Line, u32);
 
+/// The first line below an edit, before and after it.
+#[derive(Debug, Clone, Copy)]
+pub struct Shift {
+    compiled: Line,
+    present: Line,
+}
+
 /// It costs next to nothing, so a file with no GPU code is never parsed.
 pub fn may_have_kernels(text: &str) -> bool {
     text.contains("jit") && (text.contains("triton") || text.contains("gluon"))
@@ -94,6 +101,47 @@ impl Outline {
         starts_here
             && function.stores.iter().all(has_code)
             && (all_fit(&self.operations) || all_fit(&self.expressions))
+    }
+
+    /// The edit above the function after which the positions fit, if there is one.
+    pub fn shift(&self, function: &Function, positions: &[Position]) -> Option<Shift> {
+        let own = &function.definition;
+        let (compiled_name_line, _) = positions.first()?;
+        let lines = own.name_line.index() as isize - compiled_name_line.index() as isize;
+        // The functions that it calls have moved with it, unless the edit is below them.
+        let starts = self.functions.iter().map(|it| it.definition.lines.start);
+        for present in starts.rev().filter(|&start| start <= own.lines.start) {
+            let compiled = Line::from_index(present.index().checked_add_signed(-lines)?);
+            let shift = Shift { compiled, present };
+            let moved = |&(line, column): &Position| (shift.present_line(line), column);
+            if self.fits(function, &positions.iter().map(moved).collect::<Vec<_>>()) {
+                return Some(shift);
+            }
+        }
+        None
+    }
+}
+
+impl Shift {
+    fn present_line(self, line: Line) -> Line {
+        match line.index().checked_sub(self.compiled.index()) {
+            Some(below) => self.present.down(below),
+            None => line,
+        }
+    }
+
+    /// For a line below the edit.
+    pub fn compiled_line(self, line: Line) -> Line {
+        self.compiled.down(line.index()).up(self.present.index())
+    }
+
+    /// A text with the functions where they were. Lines that the edit removed are blank.
+    pub fn undo(self, text: &str) -> String {
+        let above = text.lines().take(self.present.index());
+        let above = above.chain(std::iter::repeat(""));
+        let below = text.lines().skip(self.present.index());
+        let lines = above.take(self.compiled.index()).chain(below);
+        lines.collect::<Vec<_>>().join("\n")
     }
 }
 

@@ -10,6 +10,7 @@ pub mod cuda;
 mod discovery;
 pub mod files;
 pub mod jobs;
+pub mod kernel_search;
 mod loader;
 mod loading;
 pub mod ncu;

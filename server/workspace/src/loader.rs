@@ -235,6 +235,13 @@ impl CatalogLoader {
             });
     }
 
+    /// The traces in the folders that have been listed, the newest first.
+    pub fn newest_traces(&self) -> Vec<PathBuf> {
+        let mut traces: Vec<_> = self.store.traces().collect();
+        traces.sort_by_key(|&(path, stamp)| (Reverse(stamp.modified), path));
+        traces.into_iter().map(|(path, _)| path.clone()).collect()
+    }
+
     /// Reads a file that the user gave, whatever it looks like.
     pub fn read_profile(&mut self, path: &Path) -> ProfileFile {
         let file = self.store.read(path).clone();

@@ -14,6 +14,7 @@ use ptx::Document;
 use rustc_hash::FxHashMap;
 
 use super::files;
+use super::scratch::Scratch;
 
 type Found = Result<Arc<Reference>, Misfit>;
 
@@ -57,6 +58,8 @@ impl References {
                         .references
                         .insert(index, found);
                 }
+            } else if let Some(Ok(known)) = known {
+                keep_for_later_sessions(stats, known, &files);
             }
             attempts.insert(
                 name.clone(),
@@ -100,6 +103,29 @@ fn is_replaceable(
         .any(|(path, now)| *path == file.path && *now != file.stamp && is_of_run(*now))
 }
 
+/// Once the file has been saved over, the disk no longer has what the run measured.
+fn keep_for_later_sessions(stats: &Recording, known: &Reference, files: &[(PathBuf, Stamp)]) {
+    let Some(file) = &known.file else { return };
+    if files.contains(&(file.path.clone(), file.stamp)) {
+        return;
+    }
+    let text = known.text.rope().to_string();
+    if let Err(error) = Scratch::default().remember(&stats.path, (stats.stamp, &file.path), &text) {
+        tracing::warn!("cannot keep the text of {}: {error:#}", file.path.display());
+    }
+}
+
+fn kept_text(stats: &Recording, path: &Path, stamp: Stamp) -> Option<SavedText> {
+    if stamp.modified <= stats.stamp.modified {
+        return None;
+    }
+    let text = Scratch::default().recall(&stats.path, (stats.stamp, path))?;
+    Some(SavedText {
+        stamp: stats.stamp,
+        document: Arc::new(Document::new(&text)),
+    })
+}
+
 fn possible_files(folder: &Path, name: &str, catalog: &Catalog) -> Vec<(PathBuf, Stamp)> {
     let mut paths = vec![folder.join(name)];
     if has_numbered_name(&paths[0]) {
@@ -125,7 +151,9 @@ fn find(
 ) -> Found {
     let mut first_misfit = None;
     for (path, stamp) in files {
-        let found = text(path, *stamp, catalog).and_then(|text| {
+        let kept = kept_text(stats, path, *stamp);
+        let saved = kept.map_or_else(|| text(path, *stamp, catalog), Ok);
+        let found = saved.and_then(|text| {
             Reference::of_simulation(&stats.profile, measurements, stats.stamp, path, &text)
         });
         match found {

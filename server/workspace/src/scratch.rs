@@ -19,6 +19,7 @@ use super::files;
 const READ_ONLY: &str = "read-only";
 /// Beside each read-only file. It holds the path of the file that the text is from.
 const ORIGIN: &str = ".origin";
+const SOURCE: &str = ".source";
 const ATTACHMENT: &str = ".attachment";
 /// How long a text is kept once its origin has changed or gone.
 const GRACE: Duration = Duration::from_secs(30 * 24 * 60 * 60);
@@ -75,6 +76,28 @@ impl Scratch {
         };
         write().with_context(|| format!("cannot write {}", path.display()))?;
         Ok(files::normal(&path))
+    }
+
+    /// Keeps the text that a compiled file or a run is of. `version` tells its contents apart.
+    pub fn remember(&self, origin: &Path, version: impl Hash, text: &str) -> Result<()> {
+        let path = self.source_path(origin, version)?;
+        if files::holds(&path, std::iter::once(text)) {
+            return Ok(());
+        }
+        let folder = folder_of(&path);
+        std::fs::create_dir_all(folder)?;
+        let origin = origin.to_string_lossy();
+        write_whole(&folder.join(ORIGIN), origin.as_bytes(), false)?;
+        Ok(write_whole(&path, text.as_bytes(), false)?)
+    }
+
+    pub fn recall(&self, origin: &Path, version: impl Hash) -> Option<String> {
+        std::fs::read_to_string(self.source_path(origin, version).ok()?).ok()
+    }
+
+    fn source_path(&self, origin: &Path, version: impl Hash) -> Result<PathBuf> {
+        let folder = self.root()?.join(READ_ONLY).join(key((origin, version)));
+        Ok(folder.join(SOURCE))
     }
 
     /// Keeps data about a read-only text beside it.

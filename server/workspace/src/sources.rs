@@ -18,20 +18,23 @@ use super::files;
 pub const MAX_SOURCE_BYTES: u64 = 16 << 20;
 
 /// Python that runs on a GPU imports a compiler for it. No other Python is worth a search of its
-/// workspace.
+/// workspace, and neither is C++ with no word of a GPU.
 pub fn may_have_gpu_code(path: &Path, text: &Rope) -> bool {
     static COMPILER: LazyLock<Regex> = LazyLock::new(|| {
         let names =
             "triton|numba|cupy|pycuda|cuda|warp|taichi|cutlass|pallas|tilelang|helion|kernel|jit";
         Regex::new(&format!(r"(?i)^\s*(?:import|from|@)[^#]*(?:{names})")).unwrap()
     });
-    let is_python = path
-        .extension()
-        .is_some_and(|extension| extension.eq_ignore_ascii_case("py"));
-    !is_python
-        || text
-            .lines()
-            .any(|line| COMPILER.is_match(&std::borrow::Cow::from(line)))
+    static DEVICE_CODE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new("(?i)__global__|<<<|cuda|device|kernel|cutlass").unwrap());
+    let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+    let sign = match extension.to_str() {
+        Some("py") => &COMPILER,
+        Some("h" | "hh" | "hpp" | "inl" | "c" | "cc" | "cpp" | "cxx") => &DEVICE_CODE,
+        _ => return true,
+    };
+    text.lines()
+        .any(|line| sign.is_match(&std::borrow::Cow::from(line)))
 }
 
 /// Tells the run where its source files with these names are. `None` if it knows already.

@@ -10,6 +10,9 @@ local M = {}
 ---@return vim.quickfix.entry[]
 local function entries_of(uri, result)
   local names, items_of, kernels = {}, {}, {}
+  local function key_of(name, configuration)
+    return configuration and ("%s · %s"):format(name, configuration) or name
+  end
   local function meet(name)
     if not items_of[name] then
       items_of[name] = {}
@@ -17,32 +20,38 @@ local function entries_of(uri, result)
     end
     return items_of[name]
   end
-  for rank, item in ipairs(result.advice) do
-    table.insert(meet(item.kernel), { rank = rank, item = item })
+  for _, item in ipairs(result.advice) do
+    table.insert(meet(key_of(item.kernel, item.configuration)), item)
   end
   for _, kernel in ipairs(result.kernels) do
-    kernels[kernel.name] = kernels[kernel.name] or kernel
+    local key = key_of(kernel.name, kernel.configuration)
+    kernels[key] = kernels[key] or kernel
     if kernel.limit then
-      meet(kernel.name)
+      meet(key)
     end
   end
 
-  local entries = {}
+  local entries, count = {}, 0
   for _, name in ipairs(names) do
     local kernel = kernels[name] or { short_name = name, summary = "" }
-    table.insert(entries, { text = ("%s: %s"):format(kernel.short_name, kernel.limit or kernel.summary) })
-    for _, ranked in ipairs(items_of[name]) do
-      local item = ranked.item
+    local title = key_of(kernel.short_name, kernel.configuration)
+    table.insert(entries, { text = ("%s: %s"):format(title, kernel.limit or kernel.summary) })
+    for _, item in ipairs(items_of[name]) do
+      count = count + 1
       table.insert(entries, {
         filename = vim.uri_to_fname(item.uri or uri),
         lnum = item.line or kernel.line,
-        text = ("%d. %s (%s)"):format(ranked.rank, item.message, item.worth),
+        text = ("%d. %s (%s)"):format(count, item.message, item.worth),
       })
       table.insert(entries, { text = "   " .. item.cure })
     end
   end
   for _, remark in ipairs(result.remarks) do
     table.insert(entries, { text = remark })
+  end
+  local build = (require("ptx-lsp").status(vim.uri_to_bufnr(uri)) or {}).build
+  if #result.kernels == 0 and build and build.state == "off" then
+    table.insert(entries, { text = ":PtxBuild compiles it on each save." })
   end
   return entries
 end

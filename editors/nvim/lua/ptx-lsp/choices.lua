@@ -61,6 +61,20 @@ function M.pair(place)
   end)
 end
 
+---@param kernel { uri: string, line: integer, builds: { instance: integer, label: string, summary: string }[] }
+local function pick_build(kernel)
+  vim.ui.select(kernel.builds, {
+    prompt = "Build whose PTX to open",
+    format_item = function(build)
+      return ("%s: %s"):format(build.label, build.summary)
+    end,
+  }, function(build)
+    if build then
+      server.execute("gotoPtx", { uri = kernel.uri, line = kernel.line, instance = build.instance })
+    end
+  end)
+end
+
 ---@param mode ptx-lsp.Mode
 local function undo(mode)
   local client = server.client()
@@ -98,6 +112,9 @@ M.for_lenses = {
   end,
   ["ptx.pairKernel"] = function(command)
     M.pair(command.arguments[1])
+  end,
+  ["ptx.pickBuild"] = function(command)
+    pick_build(command.arguments[1])
   end,
   ["ptx.record"] = function(command)
     require("ptx-lsp.record").record(command.arguments[1])

@@ -180,6 +180,9 @@ function M.define(options)
     server.execute("clearProfiles")
   end, { desc = "Forget loaded profiles, the launch and the baseline" })
   command("PtxReport", report, { nargs = 1, complete = "file", desc = "Open the PTX in an Nsight Compute report" })
+  command("PtxTrace", function(path)
+    require("ptx-lsp.report").open_trace(path and absolute(path))
+  end, { nargs = "?", complete = "file", desc = "Show which kernel a trace says to tune" })
   command("PtxLaunch", on_buffer(select_launch), { nargs = "?", desc = "Show one launch of the report, or all" })
   command(
     "PtxBaseline",

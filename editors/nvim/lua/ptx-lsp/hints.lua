@@ -7,9 +7,14 @@ local namespace = vim.api.nvim_create_namespace("ptx-lsp.hints")
 
 -- A line that is this much wider than the median does not push the column out. Its hint follows it.
 local MOST_SLACK = 24
+-- Nor does one that is wider than this, so that findings stay inside a narrow window.
+local WIDEST_COLUMN = 52
 local GAP = 2
 -- Before the text of diagnostics, which would push a hint out of its column.
 local PRIORITY = 50
+
+-- The server predicts only so much for one request, so a longer buffer is asked about around its window.
+local MOST_LINES = 20000
 
 local is_hidden = false
 
@@ -86,7 +91,7 @@ local function column_for(widths)
   table.sort(sorted)
   local median = sorted[math.floor(#sorted / 2) + 1]
   return vim.iter(sorted):rfind(function(width)
-    return width <= median + MOST_SLACK
+    return width <= math.min(median + MOST_SLACK, WIDEST_COLUMN)
   end) or 0
 end
 
@@ -114,10 +119,34 @@ local function draw(bufnr, hints)
   end
 end
 
+--- The lines to ask about. They stay the same while the window scrolls a little.
+---@param bufnr integer
+---@return { first?: integer, last?: integer }
+local function page_of(bufnr)
+  if vim.api.nvim_buf_line_count(bufnr) <= MOST_LINES then
+    return {}
+  end
+  local window = vim.api.nvim_get_current_buf() == bufnr and vim.api.nvim_get_current_win() or vim.fn.bufwinid(bufnr)
+  local step = MOST_LINES / 4
+  local first = math.max(math.floor(vim.fn.line("w0", window) / step) - 1, 0) * step + 1
+  return { first = first, last = first + MOST_LINES }
+end
+
+--- Asks again once the current window has left its page.
+function M.follow_window()
+  local bufnr = vim.api.nvim_get_current_buf()
+  local client = server.client(bufnr)
+  if client and page_of(bufnr).first ~= vim.b[bufnr].ptx_first_hinted_line then
+    M.refresh(client, bufnr)
+  end
+end
+
 ---@param client vim.lsp.Client
 ---@param bufnr integer
 function M.refresh(client, bufnr)
-  server.about_buffer(client, bufnr, "ptx-lsp/hints", {}, function(result)
+  local page = page_of(bufnr)
+  vim.b[bufnr].ptx_first_hinted_line = page.first
+  server.about_buffer(client, bufnr, "ptx-lsp/hints", page, function(result)
     draw(bufnr, result and not is_hidden and result.hints or {})
   end)
 end

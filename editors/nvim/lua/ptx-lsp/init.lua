@@ -68,6 +68,12 @@ function M.setup(options)
       follow_cursor()
     end,
   })
+  if options.hints == true then
+    vim.api.nvim_create_autocmd({ "WinScrolled", "BufWinEnter", "CursorMoved" }, {
+      group = group,
+      callback = require("ptx-lsp.hints").follow_window,
+    })
+  end
   vim.api.nvim_create_autocmd("LspDetach", {
     group = group,
     callback = function(event)

@@ -1,11 +1,11 @@
--- The page that :edit shows in place of a report's bytes.
+-- The page that :edit shows in place of the bytes of a report or a trace.
 local hints = require("ptx-lsp.hints")
 local server = require("ptx-lsp.server")
 local side_by_side = require("ptx-lsp.side_by_side")
 
 local M = {}
 
-M.patterns = { "*.ncu-rep", "*.ncu-repz", "*.nsight-cuprof-report" }
+M.patterns = { "*.ncu-rep", "*.ncu-repz", "*.nsight-cuprof-report", "*.nsys-rep", "*.hatchet" }
 
 local namespace = vim.api.nvim_create_namespace("ptx-lsp.report")
 
@@ -13,6 +13,7 @@ local namespace = vim.api.nvim_create_namespace("ptx-lsp.report")
 ---@field chunks [string, string?][] pieces of text with their highlight groups
 ---@field places? ptx-lsp.Places
 ---@field launch? table the argument of `openReport`
+---@field record? string the name to record its kernel by
 
 ---@param places ptx-lsp.Places
 ---@return [string, string?]
@@ -26,8 +27,9 @@ end
 
 ---@param path string
 ---@param report ptx-lsp.Report
+---@param roofline string[] a sentence for each kernel
 ---@return ptx-lsp.Row[]
-local function rows_of(path, report)
+local function rows_of(path, report, roofline)
   local rows, kernels = {}, {}
   local function add(chunks, places)
     table.insert(rows, { chunks = chunks, places = places })
@@ -44,12 +46,27 @@ local function rows_of(path, report)
   end
 
   add({ { vim.fs.basename(path), "Title" }, { "  " .. report.summary } })
-  add({ { "Enter opens a line's code. p opens its PTX, and m its machine code.", "PtxFigure" } })
+  local keys = report.trace and "Enter opens a kernel's source, and r records it."
+    or "Enter opens a line's code. p opens its PTX, and m its machine code."
+  add({ { keys, "PtxFigure" } })
   if report.missing then
     add({})
     add({ { report.missing.message, "WarningMsg" } })
     for _, command in ipairs(report.missing.commands) do
       add({ { "    " .. command } })
+    end
+  end
+
+  for _, item in heading("What to tune", report.trace and report.trace.items or {}) do
+    local first, places = #rows + 1, { source = item.sources[1] }
+    add({ { "  " .. item.title, "PtxShare" }, place_names(places) }, places)
+    for index = 2, #item.sources do
+      add({ { "    or" }, place_names({ source = item.sources[index] }) }, { source = item.sources[index] })
+    end
+    add({ { "    " .. item.message } }, places)
+    add({ { "    " .. item.cure } }, places)
+    for index = first, #rows do
+      rows[index].record = item.record
     end
   end
 
@@ -79,6 +96,10 @@ local function rows_of(path, report)
   for _, line in heading("Hottest lines", report.lines) do
     local rest = { { "  " .. (line.text or "") }, among_several(line.kernel), place_names(line.places) }
     add(vim.list_extend(hints.chunks(line.parts), rest), line.places)
+  end
+
+  for _, sentence in heading("Roofline", roofline) do
+    add({ { "  " .. sentence } })
   end
 
   for _, launch in heading("Launches", report.launches) do
@@ -124,6 +145,12 @@ local function fill(bufnr, rows)
         server.execute("openReport", row.launch)
       elseif place then
         side_by_side.open(place)
+        -- The page is about all launches, and one that was picked earlier may be of another kernel.
+        for _, mode in ipairs((require("ptx-lsp").status() or {}).modes or {}) do
+          if mode.clear and mode.clear.command == "ptx-lsp.selectLaunch" then
+            server.request("workspace/executeCommand", mode.clear)
+          end
+        end
       elseif places.machine_code then
         server.execute("showMachineCode", places.machine_code)
       else
@@ -134,12 +161,22 @@ local function fill(bufnr, rows)
   vim.keymap.set("n", "<CR>", opener("source"), { buffer = bufnr, desc = "Open the code" })
   vim.keymap.set("n", "p", opener("ptx"), { buffer = bufnr, desc = "Open the PTX" })
   vim.keymap.set("n", "m", opener("machine_code"), { buffer = bufnr, desc = "Open the machine code" })
+  vim.keymap.set("n", "r", function()
+    local row = rows[vim.fn.line(".")]
+    if row.record then
+      local source = row.places and row.places.source
+      require("ptx-lsp.record").record({ uri = source and source.uri or "", kernel = row.record })
+    else
+      server.notify("this line is of no kernel that can be tuned", vim.log.levels.INFO)
+    end
+  end, { buffer = bufnr, desc = "Record the kernel" })
 end
 
 --- For BufReadCmd.
 ---@param bufnr integer
-function M.read(bufnr)
-  local path = vim.api.nvim_buf_get_name(bufnr)
+---@param file? string by default the buffer's own
+function M.read(bufnr, file)
+  local path = file or vim.api.nvim_buf_get_name(bufnr)
   -- The page must never be written over the report, not even by :write!.
   vim.api.nvim_create_autocmd({ "BufWriteCmd", "FileWriteCmd", "FileAppendCmd" }, {
     group = vim.api.nvim_create_augroup("ptx-lsp.report." .. bufnr, {}),
@@ -160,10 +197,34 @@ function M.read(bufnr)
   end
   vim.schedule(function()
     server.request("ptx-lsp/report", { path = path }, function(report)
-      show(rows_of(path, report))
+      show(rows_of(path, report, {}))
+      if not report.trace then
+        server.request("ptx-lsp/roofline", { path = path }, function(roofline)
+          if #roofline.lines > 0 then
+            show(rows_of(path, report, roofline.lines))
+          end
+        end)
+      end
     end, function(problem)
       show({ { chunks = { { problem, "ErrorMsg" } } } })
     end)
+  end)
+end
+
+--- In a buffer of its own, since most traces have names that other files have too, such as `.json`.
+---@param path? string by default the project's newest trace
+function M.open_trace(path)
+  if path then
+    vim.cmd("new | setlocal buftype=nofile bufhidden=hide")
+    M.read(vim.api.nvim_get_current_buf(), path)
+    return
+  end
+  server.request("ptx-lsp/trace", vim.empty_dict(), function(result)
+    if result.trace then
+      M.open_trace(result.trace.path)
+    else
+      server.notify("this project has no trace. Name one, as in :PtxTrace step.json.gz", vim.log.levels.INFO)
+    end
   end)
 end
 

@@ -32,6 +32,7 @@
 ---@field name string
 ---@field display_name? string
 ---@field short_name string
+---@field configuration? string which of Triton's configurations it is
 ---@field line? integer
 ---@field summary string
 ---@field limit? string one sentence on what limits it
@@ -40,6 +41,7 @@
 
 ---@class ptx-lsp.Advice
 ---@field kernel string
+---@field configuration? string
 ---@field basis "measured"|"predicted"|"compiler"
 ---@field uri? string
 ---@field line? integer
@@ -48,7 +50,15 @@
 ---@field cure string
 ---@field places ptx-lsp.Places only in a report
 
+---@class ptx-lsp.TraceItem
+---@field title string
+---@field message string
+---@field cure string
+---@field record? string the name to record it by, for a kernel that the user can tune
+---@field sources ptx-lsp.Place[]
+
 ---@class ptx-lsp.Report
+---@field trace? { items: ptx-lsp.TraceItem[] }
 ---@field summary string
 ---@field kernels ptx-lsp.Kernel[]
 ---@field advice ptx-lsp.Advice[]

@@ -1,22 +1,26 @@
 import { basename } from "node:path/win32";
-import type { Advice, Kernel } from "../protocol";
+import type { Advice, Kernel, Place } from "../protocol";
 import { type Content, html, link, type Markup, prose } from "./html";
 
 /** The server calls a smaller saving next to nothing, and it gets no badge. */
 const MIN_SAVING = 0.02;
 
-/** The side bar: each kernel with what limits it and its items. Kernels follow their best item, then their time. */
+/** The side bar: each build of a kernel with what limits it and its items. They follow their best item, then their time. */
 export function advicePage(uri: string, isPtx: boolean, kernels: Kernel[], advice: Advice[]): Markup {
-  const names = new Set([...advice.map((item) => item.kernel), ...kernels.map((kernel) => kernel.name)]);
-  const section = (name: string): Content => {
-    const kernel = kernels.find((known) => known.name === name);
-    const items = advice.filter((item) => item.kernel === name);
+  const keyOf = (name: string, configuration = ""): string => `${name} ${configuration}`;
+  const ofItem = (item: Advice): string => keyOf(item.kernel, item.configuration);
+  const ofKernel = (kernel: Kernel): string => keyOf(kernel.name, kernel.configuration);
+  const keys = new Set([...advice.map(ofItem), ...kernels.map(ofKernel)]);
+  let count = 0;
+  const section = (key: string): Content => {
+    const kernel = kernels.find((known) => ofKernel(known) === key);
+    const items = advice.filter((item) => ofItem(item) === key);
     if (items.length === 0 && !kernel?.limit) return undefined;
-    const title = kernel?.short_name ?? name;
+    const title = [kernel?.short_name ?? key, kernel?.configuration && ` · ${kernel.configuration}`];
     return html`<section>
       <h2>${kernel?.line ? link(title, "ptx.openPlace", { uri, line: kernel.line }) : title}</h2>
       <p class="limit">${prose(kernel?.limit ?? kernel?.summary ?? "")}</p>
-      ${items.map((item) => jumpingItem(item, advice.indexOf(item) + 1, item.line ?? kernel?.line))}
+      ${items.map((item) => jumpingItem(item, ++count, item.line ?? kernel?.line))}
     </section>`;
   };
   const jumpingItem = (item: Advice, rank: number, line?: number): Markup => {
@@ -24,13 +28,14 @@ export function advicePage(uri: string, isPtx: boolean, kernels: Kernel[], advic
       return adviceItem(item, rank, link(prose(item.message), "ptx-lsp.gotoHottest", { uri, kernel: item.kernel }), []);
     }
     const place = { uri: item.uri ?? uri, line };
-    const other = isPtx ? sourceName(item) : "PTX";
+    const isHere = place.uri === uri;
+    const other = isHere && (isPtx ? sourceName(item) : "PTX");
     return adviceItem(item, rank, link(prose(item.message), "ptx.openPlace", place), [
-      link(`line ${line}`, "ptx.openPlace", place),
+      link(isHere ? `line ${line}` : placeName(place), "ptx.openPlace", place),
       other && link(other, "ptx.openCounterpartOf", place),
     ]);
   };
-  return html`${[...names].map(section)}`;
+  return html`${[...keys].map(section)}`;
 }
 
 export function adviceItem(item: Advice, rank: number, title: Content, places: Content[]): Markup {
@@ -45,4 +50,8 @@ export function adviceItem(item: Advice, rank: number, title: Content, places: C
 /** The path may be from any system, and Windows's rules know both separators. */
 export function sourceName({ source }: Pick<Advice, "source">): string | undefined {
   return source && `${basename(source.file)}:${source.line}`;
+}
+
+export function placeName({ uri, line }: Place): string {
+  return `${decodeURIComponent(basename(uri))}:${line}`;
 }

@@ -6,8 +6,16 @@ const COMMANDS = [
   "ptx.openPlace",
   "ptx.openCounterpartOf",
   "ptx.openLaunch",
+  "ptx.openWithAllLaunches",
   "ptx.openReport",
   "ptx.openTour",
+  "ptx.openTrace",
+  "ptx.openTracePage",
+  "ptx.record",
+  "ptx.turnBuildOn",
+  "workbench.actions.view.problems",
+  "workbench.trust.manage",
+  "workbench.action.reopenWithEditor",
   "ptx-lsp.gotoHottest",
   "ptx-lsp.showMachineCode",
   "ptx.restartServer",
@@ -25,6 +33,10 @@ export function html(pieces: TemplateStringsArray, ...values: Content[]): Markup
 
 export function link(content: Content, command: (typeof COMMANDS)[number], argument?: object): Markup {
   return html`<a href="${commandLink(command, argument)}">${content}</a>`;
+}
+
+export function button(...target: Parameters<typeof link>): Markup {
+  return html`<span class="button">${link(...target)}</span>`;
 }
 
 export function notes(texts: string[]): Content {

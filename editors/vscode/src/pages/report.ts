@@ -1,13 +1,15 @@
 import { basename } from "node:path";
 import type { Places, Report } from "../protocol";
-import { adviceItem, sourceName } from "./advice";
-import { type Content, html, link, type Markup, notes, prose } from "./html";
+import { adviceItem, placeName, sourceName } from "./advice";
+import { type Content, html, link, Markup, notes, prose } from "./html";
+import { traceItems } from "./trace";
 
 /** A browser takes seconds to lay out many more rows. */
 const MOST_ROWS = 500;
 
-export function reportPage(path: string, report: Report): Markup {
-  const { summary, kernels, advice, remarks, lines, launches, missing } = report;
+/** `roofline` is HTML that the server has escaped. */
+export function reportPage(path: string, report: Report, roofline?: string): Markup {
+  const { summary, kernels, advice, remarks, lines, launches, missing, trace } = report;
   const kernelOf = (name?: string): Report["kernels"][number] | undefined => kernels.find((it) => it.name === name);
   const nameAmongSeveral = (name?: string): Content => kernels.length > 1 && kernelOf(name)?.short_name;
 
@@ -37,9 +39,9 @@ export function reportPage(path: string, report: Report): Markup {
       </tr>`,
   );
   const launchRows = launches.map(({ label, kernel, launch }) => {
-    const opens = kernelOf(kernel)?.places.ptx !== undefined;
+    const { ptx, machine_code } = kernelOf(kernel)?.places ?? {};
     return html`<tr>
-      <td>${opens ? link(label, "ptx.openLaunch", { path, kernel, launch }) : label}</td>
+      <td>${(ptx ?? machine_code) ? link(label, "ptx.openLaunch", { path, kernel, launch }) : label}</td>
     </tr>`;
   });
 
@@ -50,12 +52,12 @@ export function reportPage(path: string, report: Report): Markup {
       missing &&
       html`<aside>
         <p>${prose(missing.message)}</p>
-        <pre>${missing.commands.join("\n")}</pre>
+        ${missing.commands.map((command) => html`<pre>${command}</pre>`)}
       </aside>`
     }
-    ${table("Kernels by time", kernelRows)}
-    <h2>What to fix</h2>
-    ${items} ${notes(remarks)} ${table("Hottest lines", lineRows)} ${table("Launches", launchRows)}
+    ${trace && [html`<h2>What to tune</h2>`, traceItems(trace.items)]} ${table("Kernels by time", kernelRows)}
+    ${!trace && html`<h2>What to fix</h2>`} ${items} ${notes(remarks)} ${table("Hottest lines", lineRows)}
+    ${roofline && [html`<h2>Roofline</h2>`, new Markup(roofline)]} ${table("Launches", launchRows)}
     ${report.notes.length > 0 && html`<h2>Notes</h2>`} ${notes(report.notes)}
   </main>`;
 }
@@ -71,10 +73,10 @@ function table(title: string, rows: Markup[]): Content {
 
 /** `sourceName` is shown without a link where the file is nowhere to be found. */
 function placeLinks({ source, ptx, machine_code }: Places, sourceName?: string): Content {
-  const name = source ? `${decodeURIComponent(basename(source.uri))}:${source.line}` : sourceName;
+  const name = source ? placeName(source) : sourceName;
   return [
-    source ? link(name, "ptx.openPlace", source) : name && html`<span>${name}</span>`,
-    ptx && link(`PTX line ${ptx.line}`, "ptx.openPlace", ptx),
+    source ? link(name, "ptx.openWithAllLaunches", source) : name && html`<span>${name}</span>`,
+    ptx && link(`PTX line ${ptx.line}`, "ptx.openWithAllLaunches", ptx),
     machine_code && link(instructionName(machine_code.offset), "ptx-lsp.showMachineCode", machine_code),
   ];
 }

@@ -29,6 +29,8 @@ pub enum Subject {
 /// Which profiles the user asks for.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Choice {
+    /// What a source file is compared with. Its run is shown only where there is no other.
+    pub baseline: Option<PathBuf>,
     /// Absolute paths or globs. They come before anything discovered.
     pub named: Vec<PathBuf>,
     pub discovers: bool,

@@ -186,8 +186,9 @@ fn kernel_of(
     } else {
         lines().find_map(holding)
     };
-    let has_code =
-        definition.is_some() || source.file.has_extension("cu") || lines().next().is_some();
+    let is_compiled_file = source.file.has_extension("cu")
+        || compilation.is_built() && compilation.sources[0].file.path == source.file.path;
+    let has_code = definition.is_some() || is_compiled_file || lines().next().is_some();
     has_code.then(|| CompiledKernel {
         symbol: entry.name.clone(),
         definition: definition.copied().cloned(),

@@ -26,6 +26,10 @@ pub fn select(catalog: &Catalog, path: &Path, text: &Rope, choice: &Choice) -> S
     let mut covering: Vec<_> = runs
         .filter_map(|run| Some((compiled_as(&run.recording, path, text)?, run)))
         .collect();
+    let is_baseline = |run: &Candidate| choice.baseline.as_deref() == Some(&*run.recording.path);
+    if !covering.iter().all(|(_, run)| is_baseline(run)) {
+        covering.retain(|(_, run)| !is_baseline(run));
+    }
     // Runs of an earlier text count only where there is none of the present one. Lines count in
     // one text, so the runs must agree on it.
     let best = covering

@@ -1,9 +1,9 @@
 //! Which entries of Triton's cache are of a function's present text.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use base::Arch;
-use source::python;
+use source::{Definition, python};
 
 use crate::compilation::{
     Compilation, Compiled, CompiledKernel, CompiledSource, Freshness, Gap, SavedSource, SourceCode,
@@ -53,18 +53,14 @@ pub fn configurations(
 fn of_present_text(entry: &Arc<Compilation>, saved: &Arc<SavedSource>) -> Option<Compiled> {
     let first_seen = &entry.sources[0].file;
     let present = function_of(entry, saved)?;
-    let (file, function, freshness) = match fitting_function(entry, first_seen) {
+    let (fit, freshness) = match fit(entry, first_seen) {
         // An edit that was seen tells more than the positions can.
         Some(earlier) if earlier.fingerprint != present.fingerprint => return None,
         Some(earlier) if entry.stamp.modified >= first_seen.stamp.modified => {
-            (first_seen, earlier, Freshness::Current)
+            (earlier, Freshness::Current)
         }
-        Some(earlier) => (first_seen, earlier, Freshness::Unconfirmed),
-        None => (
-            saved,
-            fitting_function(entry, saved)?,
-            Freshness::Unconfirmed,
-        ),
+        Some(earlier) => (earlier, Freshness::Unconfirmed),
+        None => (fit(entry, saved)?, Freshness::Unconfirmed),
     };
     let symbol = entry
         .document
@@ -76,24 +72,47 @@ fn of_present_text(entry: &Arc<Compilation>, saved: &Arc<SavedSource>) -> Option
     Some(Compiled {
         compilation: entry.clone(),
         source: CompiledSource {
-            file: file.clone(),
+            file: fit.file,
             recorded: entry.sources[0].recorded.clone(),
         },
         freshness,
         kernels: vec![CompiledKernel {
             symbol,
-            definition: Some(function.definition.clone()),
+            definition: Some(fit.definition),
         }],
     })
 }
 
-fn fitting_function<'a>(
-    entry: &Compilation,
-    file: &'a SavedSource,
-) -> Option<&'a python::Function> {
+/// A text whose lines the entry's positions count in, and its function there.
+struct Fit {
+    file: Arc<SavedSource>,
+    definition: Definition,
+    fingerprint: u64,
+}
+
+fn fit(entry: &Compilation, file: &Arc<SavedSource>) -> Option<Fit> {
     let outline = file.python()?;
     let positions = &entry.configuration()?.positions;
-    function_of(entry, file).filter(|function| outline.fits(function, positions))
+    let function = function_of(entry, file)?;
+    let mut fit = Fit {
+        file: file.clone(),
+        definition: function.definition.clone(),
+        fingerprint: function.fingerprint,
+    };
+    if outline.fits(function, positions) {
+        return Some(fit);
+    }
+    let shift = outline.shift(function, positions)?;
+    let lines = &function.definition.lines;
+    fit.definition.lines = shift.compiled_line(lines.start)..shift.compiled_line(lines.end);
+    fit.definition.name_line = shift.compiled_line(function.definition.name_line);
+    fit.file = Arc::new(SavedSource {
+        path: file.path.clone(),
+        stamp: file.stamp,
+        text: shift.undo(&file.text),
+        outline: OnceLock::new(),
+    });
+    Some(fit)
 }
 
 /// The one with the longest name that the kernel's starts with. Among namesakes, the one that its
@@ -118,17 +137,14 @@ fn function_of<'a>(entry: &Compilation, file: &'a SavedSource) -> Option<&'a pyt
 fn replaces(newer: &Compiled, older: &Compiled) -> bool {
     let key = |it: &Compiled| {
         let configuration = it.compilation.configuration()?;
-        let shared = configuration
-            .records
-            .iter()
-            .find_map(|record| record.record.facts.resources.dynamic_shared_bytes);
         let architecture = it.compilation.architecture();
         Some((
             it.kernels[0].symbol.clone(),
             architecture,
             configuration.warps,
             configuration.stages,
-            shared,
+            configuration.shared_bytes(),
+            configuration.specialisation.clone(),
         ))
     };
     let line = |it: &Compiled| {

@@ -98,11 +98,11 @@ impl Gate {
                  launches whose estimates differ by more than the model's error"
             }
             Self::Registers | Self::Spills | Self::CompilerWarnings => {
-                "Put ptxas on PATH, or the output of nvcc -Xptxas -v beside each file"
+                "Let ptxas build both sides, or put the output of nvcc -Xptxas -v beside each file"
             }
             Self::LocalMemory => "It needs PTX on both sides, or the output of nvcc -Xptxas -v",
             Self::Occupancy => {
-                "It needs registers (ptxas on PATH, or its log) and a block size (--block-size)"
+                "It needs registers (from ptxas, or its log) and a block size (--block-size)"
             }
             Self::BankConflicts | Self::Coalescing => {
                 "It needs PTX on both sides, with profiles or --block-size"

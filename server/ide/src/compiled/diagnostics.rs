@@ -2,11 +2,13 @@
 
 use std::ops::Range;
 
+use analysis::compilation::CodeReport;
 use base::Line;
 use ropey::Rope;
+use source::{CompilerError, LineMap};
 
 use super::Instance;
-use crate::diagnostics::{Diagnostic, MAX_DIAGNOSTICS};
+use crate::diagnostics::{Diagnostic, MAX_DIAGNOSTICS, Severity};
 use crate::local_build;
 use crate::projection::hint::mark;
 
@@ -25,6 +27,33 @@ pub fn diagnostics(instances: &[Instance], text: &Rope) -> Vec<Diagnostic> {
     }
     found.sort_by_key(|diagnostic| diagnostic.range.start);
     found
+}
+
+/// The compiler's first error. One in a header is at its `#include`, or else on the first line.
+pub fn of_failed_build(code: &CodeReport, text: &Rope) -> Option<Diagnostic> {
+    let failure = code.build.failure.as_ref()?;
+    let saved = code.saved.as_ref()?;
+    let present = text.to_string();
+    let (line, message) = match CompilerError::parse(failure) {
+        Some(error) if saved.path.ends_with(error.file) => {
+            let line = LineMap::new(&saved.text, &present).present(error.line)?;
+            (line, error.message)
+        }
+        Some(error) => {
+            let header = base::file_name(error.file);
+            let includes = |line: &str| line.contains("include") && line.contains(header);
+            let index = present.lines().position(includes).unwrap_or(0);
+            (Line::from_index(index), failure.as_str())
+        }
+        None => (Line::FIRST, failure.as_str()),
+    };
+    Some(Diagnostic {
+        range: code_range(text, line),
+        severity: Severity::Error,
+        code: "build",
+        related: None,
+        message: message.into(),
+    })
 }
 
 /// `instances` are those of the PTX text that the message is about.

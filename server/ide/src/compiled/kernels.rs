@@ -2,49 +2,63 @@
 
 use std::collections::BTreeMap;
 
-use analysis::kernel::Kernel;
 use base::Line;
 
+use super::builds::{self, Build, BuildChoice};
 use super::{Instance, status};
 use crate::projection::hint::{caveat, mark};
 use crate::{advice, kernel_hover, registers, words};
 
-const MAX_ROWS: usize = 32;
-
 pub struct Lens {
     pub line: Line,
     pub title: String,
-    /// An index into the instances.
+    /// An index into the instances: the one that matters most.
     pub instance: usize,
-    /// Whether its kernel has no other instance.
-    pub is_alone: bool,
+    /// Empty if its kernel has no other instance.
+    pub choices: Vec<BuildChoice>,
 }
 
-/// One for each instance, side by side, up to `most` for one kernel.
-pub fn lenses(instances: &[Instance], most: usize) -> Vec<Lens> {
+/// One for each kernel, however many instances it has.
+pub fn lenses(instances: &[Instance]) -> Vec<Lens> {
+    let mut lenses = Vec::new();
+    for (line, indexes) in by_line(instances) {
+        let all = builds::ranked(instances, &indexes);
+        let (title, choices) = match &all[..] {
+            [only] => (title(only, &all), Vec::new()),
+            _ => (
+                builds::title(&all, first_advice(&all[0])),
+                builds::choices(&all),
+            ),
+        };
+        lenses.push(Lens {
+            line,
+            title: words::printable(&title),
+            instance: all[0].index,
+            choices,
+        });
+    }
+    lenses
+}
+
+/// For a terminal, where each build of a kernel gets a line of its own.
+pub fn headers(instances: &[Instance]) -> BTreeMap<Line, Vec<String>> {
+    let mut headers = BTreeMap::new();
+    for (line, indexes) in by_line(instances) {
+        let all = builds::ranked(instances, &indexes);
+        let titles = all.iter().map(|it| words::printable(&title(it, &all)));
+        headers.insert(line, titles.collect());
+    }
+    headers
+}
+
+fn by_line(instances: &[Instance]) -> BTreeMap<Line, Vec<usize>> {
     let mut by_line = BTreeMap::<Line, Vec<usize>>::new();
     for (index, instance) in instances.iter().enumerate() {
         if let Some(line) = instance.line() {
             by_line.entry(line).or_default().push(index);
         }
     }
-    let mut lenses = Vec::new();
-    for (line, indexes) in by_line {
-        let siblings: Vec<_> = indexes.iter().map(|&index| &instances[index]).collect();
-        for (place, &index) in indexes.iter().enumerate().take(most.saturating_add(1)) {
-            let title = match place {
-                _ if place == most => format!("{} more in the hover", indexes.len() - place),
-                _ => title(&instances[index], &siblings),
-            };
-            lenses.push(Lens {
-                line,
-                title: words::printable(&title),
-                instance: index,
-                is_alone: indexes.len() == 1,
-            });
-        }
-    }
-    lenses
+    by_line
 }
 
 /// Markdown, for `word` on a line that names a kernel.
@@ -54,28 +68,14 @@ pub fn explain(instances: &[Instance], line: Line, word: &str) -> Option<String>
             .and_then(|it| it.definition.as_ref())
             .is_some_and(|it| it.name == word)
     };
-    let own: Vec<_> = instances
-        .iter()
-        .filter(is_named)
-        .filter(|it| it.line() == Some(line))
-        .collect();
-    let first = own.first()?;
+    let mut indexes: Vec<_> = (0..instances.len()).collect();
+    indexes.retain(|&index| is_named(&&instances[index]) && instances[index].line() == Some(line));
+    let all = builds::ranked(instances, &indexes);
+    let first = all.first()?.instance;
     let mut sections = Vec::new();
-    if own.len() > 1 {
-        let noun = if first.compiled.compilation.configuration().is_some() {
-            "configurations, the newest first"
-        } else {
-            "instances"
-        };
-        let rows = own
-            .iter()
-            .take(MAX_ROWS)
-            .map(|instance| format!("\n- {}", words::prose(&title(instance, &own))));
-        sections.push(format!(
-            "**{} {noun}**{}\n\nThe first of them:",
-            own.len(),
-            rows.collect::<String>()
-        ));
+    if all.len() > 1 {
+        sections.push(builds::table(&all));
+        sections.push(format!("The rest is about {}.", words::code(&all[0].label)));
     }
     let line_of = |statement| first.lines_of(statement).first().copied();
     let lines = kernel_hover::Lines {
@@ -93,31 +93,20 @@ pub fn explain(instances: &[Instance], line: Line, word: &str) -> Option<String>
     Some(sections.join("\n\n"))
 }
 
-/// `siblings` are all instances of its kernel.
-fn title(instance: &Instance, siblings: &[&Instance]) -> String {
-    let kernel = instance.view.kernel(&instance.entry);
-    let is_labelled = siblings.len() > 1 || instance.compiled.compilation.configuration().is_some();
-    let label = instance.label();
-    let arguments = label
-        .find('<')
-        .map_or(label.as_str(), |start| &label[start..]);
-    let own = instance.compiled.compilation.architecture();
-    let has_other = siblings
-        .iter()
-        .any(|it| it.compiled.compilation.architecture() != own);
-    let architecture = match own {
-        Some(arch) if has_other => format!(", {arch}"),
-        _ => String::new(),
-    };
-    let label = if is_labelled {
-        format!("{arguments}{architecture}: ")
+/// `all` are the builds of its kernel.
+fn title(build: &Build, all: &[Build]) -> String {
+    let Build {
+        instance, kernel, ..
+    } = build;
+    let label = if all.len() > 1 || instance.configuration.is_some() {
+        format!("{}: ", build.label)
     } else {
         String::new()
     };
     let parts = [
-        Some(kernel_hover::summary(&kernel)),
-        shared_memory(&kernel),
-        first_advice(instance, &kernel),
+        Some(kernel_hover::summary(kernel)),
+        builds::shared_bytes(kernel).map(|bytes| format!("{} shared", words::bytes(bytes))),
+        first_advice(build),
     ];
     let mut parts: Vec<_> = parts
         .into_iter()
@@ -131,7 +120,10 @@ fn title(instance: &Instance, siblings: &[&Instance]) -> String {
 }
 
 /// As in `fix first: bank conflicts on line 52`.
-fn first_advice(instance: &Instance, kernel: &Kernel) -> Option<String> {
+fn first_advice(build: &Build) -> Option<String> {
+    let Build {
+        instance, kernel, ..
+    } = build;
     let first = advice::at_a_glance(&instance.view, &instance.entry, kernel)
         .into_iter()
         .next()?;
@@ -145,13 +137,4 @@ fn first_advice(instance: &Instance, kernel: &Kernel) -> Option<String> {
         "fix first: {}{place}",
         first.kind.name().replace('-', " ")
     ))
-}
-
-fn shared_memory(kernel: &Kernel) -> Option<String> {
-    let sizes = [
-        kernel.facts.resources.shared_bytes,
-        kernel.facts.resources.dynamic_shared_bytes,
-    ];
-    let bytes = sizes.into_iter().flatten().fold(0, u64::saturating_add);
-    (bytes > 0).then(|| format!("{} shared", words::bytes(bytes)))
 }

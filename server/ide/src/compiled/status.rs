@@ -79,7 +79,7 @@ pub fn summary(program: &Program) -> Option<String> {
     };
     Some(match (&build.failure, shown) {
         _ if build.is_running => format!("Compiling.{old}"),
-        (Some(failure), _) => format!("The build failed: {}.{old}", failure.trim_end_matches('.')),
+        (Some(failure), _) => format!("The build failed: {}.{old}", brief(failure)),
         (None, Some(compilation)) if compilation.configuration().is_some() => {
             let count = words::counted(compilations(program).count() as u64, "configuration");
             format!("Predicted from {count} in Triton's cache.")
@@ -87,6 +87,13 @@ pub fn summary(program: &Program) -> Option<String> {
         (None, Some(compilation)) => format!("Predicted from {}.", origin(compilation)),
         (None, None) => return why_none(&program.code),
     })
+}
+
+/// Without the folders of its file, which would fill a status bar.
+fn brief(failure: &str) -> &str {
+    let folders = source::CompilerError::parse(failure)
+        .map_or(0, |it| it.file.len() - base::file_name(it.file).len());
+    failure[folders..].trim_end_matches('.')
 }
 
 /// For a file that has no PTX.

@@ -49,6 +49,46 @@ impl Analysis {
         report
     }
 
+    /// For a source file that has neither a build nor a run, whether or not it has kernels.
+    fn why_no_code(&self) -> Option<String> {
+        let program = &self.program;
+        if !program.texts.is_empty() || !program.loose_kernels.is_empty() {
+            return None;
+        }
+        compiled::status::summary(program)
+    }
+
+    /// What an editor says after the advice. Until ptxas has ended, finding nothing is no pass.
+    pub fn remarks(&self, report: &Report) -> Vec<String> {
+        if let Some(reason) = self.why_no_code() {
+            return vec![reason];
+        }
+        let mut texts = self.program.texts.iter();
+        if texts.any(|text| text.compiled.is_some() && text.view.builds.is_running) {
+            return vec![
+                "ptxas is building it, so registers and spills are not judged yet.".into(),
+            ];
+        }
+        report.closing(usize::MAX)
+    }
+
+    /// Where an item of a source file points, if that is in another of the project's files.
+    pub fn place_in_header(&self, item: &Advice) -> Option<(PathBuf, Line)> {
+        if item.line.is_some() || self.source_text.is_none() {
+            return None;
+        }
+        let text = &self.program.texts[item.text?];
+        if let Some(compiled) = &text.compiled {
+            return compiled::place_elsewhere(item, compiled);
+        }
+        let place = item.source.as_ref()?;
+        if self.program.source.as_ref()?.recorded.contains(&place.file) {
+            return None;
+        }
+        let (path, unchanged_text) = self.source(&place.recorded, &text.view.evidence);
+        (unchanged_text.is_some() && path.is_file()).then_some((path, place.line))
+    }
+
     /// The kernels to show beside the advice. A verdict also knows a kernel's lines, so it can name
     /// a limit where the kernel's own figures cannot.
     pub fn kernels_beside(&self, advised: &Advised) -> Vec<KernelItem> {

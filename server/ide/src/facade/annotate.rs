@@ -154,10 +154,7 @@ impl Analysis {
     /// What an editor shows of the file.
     fn own_listing(&self, source: &SourceLines) -> SourceListing {
         let name = self.relative(&self.path).display().to_string();
-        let mut headers = BTreeMap::<_, Vec<_>>::new();
-        for lens in kernels::lenses(&source.instances, usize::MAX) {
-            headers.entry(lens.line).or_default().push(lens.title);
-        }
+        let headers = kernels::headers(&source.instances);
         SourceListing {
             lines: with_file(source.items().into_iter(), &name),
             name,

@@ -53,7 +53,11 @@ impl Analysis {
     /// For a source file these are ptxas's. The language's own errors are its compiler's to tell.
     pub fn diagnostics(&self) -> Vec<Diagnostic> {
         match self.source_lines() {
-            Some(lines) => lines.diagnostics(),
+            Some(lines) => {
+                let failure =
+                    crate::compiled::diagnostics::of_failed_build(&self.program.code, &lines.text);
+                failure.into_iter().chain(lines.diagnostics()).collect()
+            }
             None => self
                 .program
                 .views()

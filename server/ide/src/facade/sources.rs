@@ -9,7 +9,6 @@ use ropey::Rope;
 use workspace::{files, sources};
 
 use super::analysis::Analysis;
-use crate::program::Text;
 
 impl Analysis {
     /// The name to show for a source file, and its text as it was compiled.
@@ -29,14 +28,14 @@ impl Analysis {
     pub fn source_to_embed(
         &self,
         recorded: &SourceFile,
-        text: &Text,
+        evidence: &Evidence,
         allows_any: bool,
     ) -> Option<Rope> {
-        let recordings = || text.view.evidence.candidates.iter().map(|it| &it.recording);
+        let recordings = || evidence.candidates.iter().map(|it| &it.recording);
         if let Some(imported) = recordings().find_map(|recording| recording.imported(recorded)) {
             return Some(imported);
         }
-        let (path, source) = self.source(recorded, &text.view.evidence);
+        let (path, source) = self.source(recorded, evidence);
         let is_own = |path: &Path| {
             [Path::new("."), folder_of(&self.path)]
                 .iter()

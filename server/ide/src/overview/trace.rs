@@ -44,8 +44,18 @@ pub struct Item {
     pub owner: Option<&'static str>,
     #[serde(skip)]
     pub title: String,
+    /// For a kernel that its user can tune.
+    #[serde(skip)]
+    pub tunable: Option<Tunable>,
     pub message: String,
     pub cure: String,
+}
+
+pub struct Tunable {
+    /// As its source names it.
+    pub function: String,
+    /// As `profile --exact --kernel` takes it.
+    pub exact_name: String,
 }
 
 pub struct NextStep {
@@ -223,6 +233,7 @@ impl Item {
             basis: "measured",
             owner: None,
             title: title.into(),
+            tunable: None,
             message,
             cure: cure.into(),
         }
@@ -307,6 +318,10 @@ impl<'a> Timed<'a> {
             basis: "measured",
             owner: Some(owner),
             title: format!("{}: {}{whose}", self.short_name(), part.unwrap_or_default()),
+            tunable: (self.library().is_none() && !self.is_short()).then(|| Tunable {
+                function: self.function(),
+                exact_name: self.shortest_name(all).0,
+            }),
             message: self.sentences().join(" "),
             cure,
         }
@@ -388,29 +403,33 @@ impl<'a> Timed<'a> {
         }
     }
 
-    /// With the shortest name that catches this kernel alone.
-    fn command(&self, all: &[Timed]) -> String {
-        let function = |timed: &Timed| {
-            function_name(&names::qualified_name(&timed.kernel.name))
-                .0
-                .to_string()
-        };
-        let own = function(self);
+    fn function(&self) -> String {
+        let printed = names::qualified_name(&self.kernel.name);
+        function_name(&printed).0.to_string()
+    }
+
+    /// The one that catches this kernel alone, and whether it does so only as a whole name.
+    fn shortest_name(&self, all: &[Timed]) -> (String, bool) {
+        let own = self.function();
         let others = all
             .iter()
             .filter(|other| other.kernel.name != self.kernel.name)
-            .map(function);
+            .map(Timed::function);
         let rivals: Vec<_> = others.filter(|other| other.contains(&own)).collect();
         let name = if rivals.contains(&own) || own.is_empty() {
-            &*self.kernel.name
+            self.kernel.name.to_string()
         } else {
-            &own
+            own
         };
-        let exact = (!rivals.is_empty()).then_some("--exact");
+        (name, !rivals.is_empty())
+    }
+
+    fn command(&self, all: &[Timed]) -> String {
+        let (name, must_be_exact) = self.shortest_name(all);
         shell_words(
-            ["ptx-lsp", "profile", "--kernel", name]
+            ["ptx-lsp", "profile", "--kernel", &name]
                 .into_iter()
-                .chain(exact)
+                .chain(must_be_exact.then_some("--exact"))
                 .chain(["--", "COMMAND"]),
         )
     }

@@ -203,7 +203,8 @@ pub fn caveat(freshness: Freshness) -> Option<&'static str> {
         Freshness::Current => None,
         Freshness::Unconfirmed => Some(
             "The file was saved after Triton compiled this. The function's layout is the same, but an edit that moves \
-             nothing, such as + to -, cannot be ruled out.",
+             nothing, such as + to -, cannot be ruled out. To clear this, run it once with \
+             TRITON_ALWAYS_COMPILE=1.",
         ),
         Freshness::Old => {
             Some("These figures are old: the file has changed since it was compiled.")

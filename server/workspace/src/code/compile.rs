@@ -6,13 +6,15 @@ use std::sync::{Arc, LazyLock};
 use std::time::{Duration, SystemTime};
 
 use analysis::compilation::{Compilation, CompiledSource, Maker, NO_COMPILER, SavedSource};
-use analysis::saved::Stamp;
-use anyhow::{Context, Result, bail, ensure};
+use analysis::saved::{Stamp, folder_of};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use base::file_name;
 use ptx::Document;
 use regex::Regex;
+use source::CompilerError;
 
 use super::command::PtxCommand;
+use super::command::preprocessor::Kind;
 use super::command::targets::Target;
 use super::dependencies::Dependencies;
 use super::saved::{SavedSources, unit_of};
@@ -87,7 +89,9 @@ impl CompileJob {
             &self.directory,
             started,
         );
-        ran?;
+        if let Err(error) = ran {
+            return Err(self.with_remedy(error, dependencies));
+        }
         let is_unchanged =
             |source: &Arc<SavedSource>| files::stamp(&source.path) == Some(source.stamp);
         ensure!(
@@ -106,6 +110,31 @@ impl CompileJob {
         let mut sources = self.sources.clone();
         SavedSources::default().add(&mut sources, dependencies.of_project());
         Ok(self.compilation(&text, &sources, name))
+    }
+
+    /// A header that is missing becomes a dependency wherever the compiler would find it.
+    fn with_remedy(&self, error: anyhow::Error, dependencies: &mut Dependencies) -> anyhow::Error {
+        let text = error.to_string();
+        let Some(found) = CompilerError::parse(&text) else {
+            return error;
+        };
+        let Some(header) = found.missing_header() else {
+            return error;
+        };
+        let inputs = &self.command.inputs;
+        let folders = inputs
+            .paths(Kind::Folder)
+            .chain(inputs.paths(Kind::SystemFolder))
+            .chain([folder_of(Path::new(found.file)).into()]);
+        for folder in folders {
+            let path = self.directory.join(folder).join(header);
+            dependencies.add(&path, files::stamp(&path));
+        }
+        anyhow!(
+            "{text}. Give its folder as -IFOLDER with {}, or in the file's entry in \
+             compile_commands.json",
+            base::Control::BuildFlags
+        )
     }
 
     /// Asks the compiler what a group of architectures stands for, and takes the newest.

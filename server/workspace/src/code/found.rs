@@ -2,7 +2,7 @@
 
 use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, OnceLock};
 
 use analysis::attribution::Attribution;
 use analysis::catalog::Catalog;
@@ -10,15 +10,17 @@ use analysis::compilation::{Compilation, CompiledSource, Configuration, Maker, S
 use analysis::saved::{Stamp, distance, folder_of};
 use base::{SourceFile, is_named};
 use ptx::{Document, parse_file_directive};
-use regex::Regex;
 use rustc_hash::FxHashMap;
 use serde_json::Value;
+use source::cuda;
 use source::python::Position;
 
 use super::command::kept_ptxas_options;
 use super::plan::{Databases, has_extension};
 use super::saved::{SavedSources, unit_of};
-use crate::{files, sources};
+use super::triton_ir;
+use crate::scratch::Scratch;
+use crate::{binaries, files, sources};
 
 /// The nearest PTX files that are looked into for one source file.
 const MAX_EXAMINED_FILES: usize = 256;
@@ -32,7 +34,8 @@ pub struct Directives(FxHashMap<PathBuf, (Stamp, Vec<SourceFile>)>);
 
 impl Directives {
     /// The workspace's PTX files that were compiled from `source`, the nearest first.
-    pub fn files_naming(&mut self, source: &Path, catalog: &Catalog) -> Vec<PathBuf> {
+    pub fn files_naming(&mut self, saved: &SavedSource, catalog: &Catalog) -> Vec<PathBuf> {
+        let source = saved.path.as_path();
         let is_at_hand = |path: &PathBuf| {
             folder_of(path) == folder_of(source) || catalog.is_in_workspace(folder_of(path))
         };
@@ -49,10 +52,23 @@ impl Directives {
             )
         });
         all.truncate(MAX_EXAMINED_FILES);
+        let is_unit = |path: &Path| has_extension(path, "cu");
+        let is_only_unit = || catalog.code_files().filter(|it| is_unit(it)).count() == 1;
         all.retain(|ptx| {
-            self.of(ptx, source)
-                .iter()
-                .any(|file| is_at(file, ptx, source, catalog))
+            let named = self.of(ptx, source);
+            if named.iter().any(|file| is_at(file, ptx, source, catalog)) {
+                return true;
+            }
+            // A file whose kernels are all in headers leaves no code, so no `.file` names it.
+            let is_of_headers = !named.iter().any(|file| is_unit(Path::new(&file.path)));
+            let is_included = |file: &SourceFile| {
+                let mut headers = cuda::includes(&saved.text);
+                headers.any(|header| is_named(&file.path, base::file_name(header)))
+            };
+            is_of_headers
+                && is_unit(source)
+                && named.iter().any(is_included)
+                && (is_named_after(ptx, source) || is_only_unit())
         });
         all
     }
@@ -67,9 +83,11 @@ impl Directives {
                     .filter_map(|it| Some(parse_file_directive(it.trim())?.1))
                     .collect()
             };
-            let mut found: Vec<_> = directives(&both_ends(ptx, stamp).unwrap_or_default());
+            let ends = both_ends(ptx, stamp).unwrap_or_default();
+            let mut found: Vec<_> = directives(&ends);
             // Debug sections can follow the directives.
-            if found.is_empty() && is_named_after(ptx, source) {
+            let has_debug_data = ends.contains(".loc") || ends.contains("\n.b8 ");
+            if found.is_empty() && (has_debug_data || is_named_after(ptx, source)) {
                 found = directives(&files::read_text(ptx).unwrap_or_default());
             }
             self.0.insert(ptx.into(), (stamp, found));
@@ -105,7 +123,7 @@ impl Reader<'_> {
         let (maker, files) = match &metadata {
             Some(metadata) => (
                 Maker::Triton(configuration(ptx, metadata, &text)),
-                vec![source.clone()],
+                vec![as_triton_compiled(ptx, stamp, source)],
             ),
             None => (Maker::Project, self.project_files(ptx, &document, source)),
         };
@@ -244,6 +262,30 @@ fn both_ends(path: &Path, stamp: Stamp) -> anyhow::Result<String> {
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
+/// Triton's cache does not keep the text that an entry is of. So it is kept here, from the first
+/// time that the file is seen to be older than the entry.
+fn as_triton_compiled(ptx: &Path, stamp: Stamp, source: &Arc<SavedSource>) -> Arc<SavedSource> {
+    let scratch = Scratch::default();
+    if source.stamp.modified <= stamp.modified {
+        if let Err(error) = scratch.remember(ptx, stamp, &source.text) {
+            tracing::warn!("cannot keep the source of {}: {error:#}", ptx.display());
+        }
+        return source.clone();
+    }
+    let Some(text) = scratch.recall(ptx, stamp) else {
+        return source.clone();
+    };
+    Arc::new(SavedSource {
+        path: source.path.clone(),
+        stamp: Stamp {
+            bytes: text.len() as u64,
+            ..stamp
+        },
+        text,
+        outline: OnceLock::new(),
+    })
+}
+
 fn triton_metadata(ptx: &Path) -> Option<Value> {
     let metadata: Value =
         serde_json::from_str(&files::read_text(&ptx.with_extension("json")).ok()?).ok()?;
@@ -257,16 +299,16 @@ fn configuration(ptx: &Path, metadata: &Value, text: &str) -> Configuration {
             .and_then(|number| number.try_into().ok())
     };
     let scratch_buffers = ["global_scratch_size", "profile_scratch_size"].into_iter();
+    let intermediate_form = files::read_text(&ptx.with_extension("ttir")).unwrap_or_default();
     Configuration {
+        specialisation: triton_ir::specialisation(&intermediate_form),
         warps: number("num_warps"),
         stages: number("num_stages"),
         records: ["json", "cubin"]
             .into_iter()
             .flat_map(|extension| records(&ptx.with_extension(extension)))
             .collect(),
-        parameters: files::read_text(&ptx.with_extension("ttir"))
-            .ok()
-            .and_then(|text| parameter_names(&text)),
+        parameters: triton_ir::parameter_names(&intermediate_form),
         added_parameters: scratch_buffers
             .filter(|key| metadata.get(key).is_some())
             .count(),
@@ -276,14 +318,17 @@ fn configuration(ptx: &Path, metadata: &Value, text: &str) -> Configuration {
 
 /// The architecture is left to the PTX, which says `sm_90a` where the metadata says 90.
 fn records(path: &Path) -> Vec<Attribution> {
-    let bytes = files::stamp(path)
-        .filter(|stamp| stamp.bytes <= MAX_PTX_BYTES)
-        .and_then(|_| std::fs::read(path).ok());
+    if files::stamp(path).is_none_or(|stamp| stamp.bytes > MAX_PTX_BYTES) {
+        return Vec::new();
+    }
+    let profiles = if binaries::is_binary(path) {
+        Vec::from_iter(binaries::read(path, &binaries::Wanted::default()).ok())
+    } else {
+        let bytes = std::fs::read(path).unwrap_or_default();
+        profiles::read(&bytes).unwrap_or_default()
+    };
     let mut records = Vec::new();
-    for profile in bytes
-        .and_then(|bytes| profiles::read(&bytes).ok())
-        .unwrap_or_default()
-    {
+    for profile in profiles {
         let own = profile
             .kernels
             .into_iter()
@@ -304,23 +349,6 @@ fn ptxas_options(metadata: &Value) -> Vec<String> {
         .map(String::from);
     let fusion = (metadata["enable_fp_fusion"] == false).then(|| "--fmad=false".into());
     kept_ptxas_options(&given.chain(fusion).collect::<Vec<_>>())
-}
-
-/// Newer versions name the parameters that are left after specialisation. Older ones only number
-/// them.
-fn parameter_names(intermediate_form: &str) -> Option<Vec<String>> {
-    static PARAMETER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?-u)%([\w.]+): ").unwrap());
-    let header = intermediate_form
-        .lines()
-        .find(|line| line.contains("tt.func public"))?;
-    let names: Vec<_> = PARAMETER
-        .captures_iter(header)
-        .map(|found| found[1].to_string())
-        .collect();
-    names
-        .first()
-        .is_some_and(|first| first != "arg0")
-        .then_some(names)
 }
 
 /// Triton's first file is the function's own.
@@ -350,12 +378,5 @@ mod tests {
             "\t.loc\t1 19 0 // k.py:19:0\n.loc 2 5 3, inlined_at 1 20 9\n.loc 1 0 4\n.loc 1 20 9, x",
         );
         assert_eq!(format!("{found:?}"), "[(19, 0), (20, 9)]");
-    }
-
-    #[test]
-    fn parameters_have_names_only_in_newer_versions() {
-        let named = "module {\n tt.func public @k(%X: !tt.ptr<f32> {tt.divisibility = 16 : i32}, %n: i32) {";
-        assert_eq!(parameter_names(named).unwrap(), ["X", "n"]);
-        assert_eq!(parameter_names("tt.func public @k(%arg0: i32) {"), None);
     }
 }

@@ -26,6 +26,8 @@ const MAX_SEARCHED_FILES: usize = 200;
 pub struct Plan {
     /// The error is a whole sentence.
     pub jobs: Result<Vec<Arc<CompileJob>>, String>,
+    /// By a change that its own files do not show.
+    pub is_outdated: bool,
     choice: BuildChoice,
     databases: Vec<PathBuf>,
     read: Dependencies,
@@ -48,7 +50,10 @@ pub struct Planner<'a> {
 
 impl Plan {
     pub fn is_current(&self, choice: &BuildChoice, databases: &[PathBuf]) -> bool {
-        self.choice == *choice && self.databases == databases && self.read.are_unchanged()
+        !self.is_outdated
+            && self.choice == *choice
+            && self.databases == databases
+            && self.read.are_unchanged()
     }
 }
 
@@ -128,6 +133,7 @@ impl Planner<'_> {
         }
         Plan {
             jobs,
+            is_outdated: false,
             choice: self.choice.clone(),
             databases,
             read: self.read,
