@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 use super::trial::Trial;
 use super::{Checked, Code, Unchecked};
 use crate::code::{Source, Special};
+use crate::dry_run::Stop;
 use crate::estimate::last_axis;
 use crate::launch::{Argument, Assumption};
 
@@ -82,7 +83,8 @@ pub fn confirm(trial: &Trial, first: Checked, is_block_assumed: bool) -> Checked
     }
     // Fewer threads may not reach a bug, but a bug that as many lack is the guess's own.
     let threads = checked.launch.threads_per_block();
-    for other in results.iter().filter(|it| fits(it) && it.blocks > 0) {
+    let is_cut_short = |it: &Checked| it.unchecked.contains(&Unchecked::Stopped(Stop::TooLong));
+    for other in results.iter().filter(|it| fits(it) && !is_cut_short(it)) {
         if other.launch.block != checked.launch.block && other.launch.threads_per_block() >= threads
         {
             checked.bugs.retain(|bug| other.has(bug));
