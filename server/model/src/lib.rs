@@ -7,6 +7,7 @@ pub mod checks;
 pub mod code;
 pub mod counts;
 pub mod dry_run;
+pub mod equivalence;
 mod estimate;
 #[cfg(test)]
 mod fixture;
@@ -14,6 +15,7 @@ pub mod flow;
 pub mod gpu;
 pub mod graph;
 pub mod launch;
+pub mod layout;
 pub mod occupancy;
 pub mod predict;
 pub mod time;

@@ -1,5 +1,6 @@
 //! Carries out the effects of one instruction in one warp.
 
+use super::data::{self, Data};
 use super::evaluate::{self, extender};
 use super::memory::{Location, Memory};
 use super::parameters::ParameterBytes;
@@ -29,6 +30,9 @@ impl<O: Observer> Turn<'_, '_, O> {
                 let mut result = Value::UNKNOWN;
                 let sources = sources.map(|slot| &values[slot]);
                 evaluate::compute(operation, ty, sources, &mut result);
+                if self.memory.data == Data::Hashed {
+                    data::hash_unknown(operation, ty, sources, &mut result);
+                }
                 self.observer.result(step, effect, sources, &result);
                 self.write(to, written, &result);
             }
@@ -265,6 +269,11 @@ impl Mover<'_> {
                 let location = self.location(lane, element);
                 let (bits, known) = match value {
                     Some(value) if is_plain => (value.bits[lane], value.known & certain),
+                    // Each atomic leaves its trace, whatever their order and their address.
+                    Some(value) if self.memory.data != Data::Usual => {
+                        let (old, _) = self.memory.load(location, self.element_bytes());
+                        (old.wrapping_add(mix(value.bits[lane])), 0)
+                    }
                     Some(value) => (stand_in(mix(location.address) ^ value.bits[lane]), 0),
                     None => (stand_in(location.address), 0),
                 };
