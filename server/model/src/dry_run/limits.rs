@@ -44,3 +44,16 @@ pub enum Stop {
     /// No GPU would run it: it has no thread, or its block is too large or needs too much.
     ImpossibleLaunch,
 }
+
+impl Stop {
+    pub fn instruction(self) -> Option<InstructionId> {
+        match self {
+            Self::DataSteersLoop(id)
+            | Self::DataSteersAccess(id)
+            | Self::Unmodelled(id)
+            | Self::UnknownTarget(id)
+            | Self::Recursion(id) => Some(id),
+            _ => None,
+        }
+    }
+}

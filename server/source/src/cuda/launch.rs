@@ -130,6 +130,32 @@ impl Unit {
         }
     }
 
+    /// One for each way to each launch. The variables that only the run decides take the sizes in
+    /// turn, but not those in the block, or those that are passed as an argument that is no size.
+    pub fn each_launch(
+        &self,
+        symbol: &str,
+        sizes: &[i64],
+        is_size: impl Fn(usize) -> bool,
+    ) -> Vec<Launch> {
+        let instance = names::qualified_name(symbol);
+        let open = self.evaluate(&instance, &|_| None, &|_| None).open;
+        let met = RefCell::new(Vec::new());
+        let assumed = |variable: &Variable| {
+            let mut passed = open.iter().filter(|(_, own)| own == variable);
+            if counts_blocks(variable) || passed.any(|(index, _)| !is_size(*index)) {
+                return None;
+            }
+            let mut met = met.borrow_mut();
+            if !met.contains(variable) {
+                met.push(variable.clone());
+            }
+            let turn = met.iter().position(|own| own == variable)?;
+            sizes.iter().cycle().nth(turn).copied()
+        };
+        self.evaluate(&instance, &assumed, &|_| None).launches
+    }
+
     fn launches_by_size(&self, instance: &str, given: Assumed) -> Vec<(i64, Launch)> {
         let in_block = RefCell::new(Vec::new());
         let note = |variable: &Variable| {
@@ -143,13 +169,11 @@ impl Unit {
         let in_block = in_block.into_inner();
         let with_size = |size: i64| {
             let assumed = |variable: &Variable| {
-                let name = variable.name.to_lowercase();
                 if given(variable).is_some() {
                     given(variable)
                 } else if in_block.contains(variable) {
                     ASSUMED_BLOCK_SIDES.get(in_block.len() - 1).copied()
-                } else if name.contains("block") || name.contains("grid") {
-                    // A count of blocks follows from the sizes in a way that was not understood.
+                } else if counts_blocks(variable) {
                     None
                 } else {
                     Some(size)
@@ -352,6 +376,12 @@ impl LaunchSite {
                     .is_none_or(|(written, compiled)| written == compiled)
             })
     }
+}
+
+/// Such a variable follows from the sizes in a way that was not understood.
+fn counts_blocks(variable: &Variable) -> bool {
+    let name = variable.name.to_lowercase();
+    name.contains("block") || name.contains("grid")
 }
 
 /// As its definition names it: `scan` for the symbol of `ns::scan<256>`.

@@ -110,7 +110,7 @@ pub fn header_name(text: &str) -> Option<&str> {
         .then_some(name)
 }
 
-fn parse(text: &str) -> Result<Tree, Unparsed> {
+pub(super) fn parse(text: &str) -> Result<Tree, Unparsed> {
     tree::parse(
         &tree_sitter_cuda::LANGUAGE.into(),
         &without_attributes(text),
