@@ -53,6 +53,8 @@ pub enum Command {
         #[arg(short = 'n', long = "limit", value_name = "N", default_value_t = advice::DEFAULT_ITEMS)]
         limit: usize,
     },
+    /// Print proven edits of a CUDA file as a diff, or make them
+    Fix(Fix),
     /// Print the listing with hints beside it
     Annotate {
         #[command(flatten)]
@@ -205,6 +207,23 @@ pub struct Assumed {
         allow_hyphen_values = true
     )]
     pub build_flags: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Fix {
+    /// A CUDA file or header. It is compiled, so --build is needed
+    pub file: PathBuf,
+    /// One kernel, by its exact or demangled name, else by a unique part of it
+    #[arg(long, value_name = "NAME")]
+    pub kernel: Option<String>,
+    /// Write the edits to FILE
+    #[arg(long)]
+    pub apply: bool,
+    /// Also allow edits that change rounding
+    #[arg(long)]
+    pub inexact: bool,
+    #[command(flatten)]
+    pub assumed: Assumed,
 }
 
 #[derive(Args)]

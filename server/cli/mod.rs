@@ -8,6 +8,7 @@ mod changes;
 mod check;
 mod demo;
 mod diff;
+mod fix;
 mod gate;
 mod github;
 mod hot;
@@ -160,6 +161,7 @@ fn run(command: Command, no_ptxas: bool, output: &mut Output) -> Result<ExitCode
             return check::run(&files, assumed, ptxas(Effort::Always), output);
         }
         Command::Diff(arguments) => return diff::run(&arguments, ptxas(Effort::Always), output),
+        Command::Fix(given) => fix::run(given, ptxas(Effort::Always), output)?,
         Command::Accuracy { files, options } => {
             accuracy::run(&files, &options, ptxas(Effort::Always), output)?
         }

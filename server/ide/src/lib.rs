@@ -15,6 +15,7 @@ pub mod estimate_words;
 pub mod estimates;
 pub mod facade;
 pub mod findings;
+pub mod fix;
 pub mod hints;
 pub mod hottest;
 pub mod hover;

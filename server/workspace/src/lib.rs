@@ -17,13 +17,14 @@ pub mod ncu;
 pub mod process;
 mod reading;
 mod references;
+pub mod rewrite;
 pub mod scratch;
 pub mod sources;
 mod store;
 mod traces;
 pub mod watch;
 
-pub use code::PendingAssembly;
+pub use code::{PendingAssembly, Trial, TrialBuild};
 pub use loader::{CatalogLoader, Interest};
 
 /// False also where that cannot be told.

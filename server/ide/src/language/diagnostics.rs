@@ -1,6 +1,7 @@
 //! Diagnostics for names and opcodes.
 
-use ptx::{Document, Fault, FaultKind, Resolver, SymbolKind, SyntaxError, isa};
+pub use ptx::isa::nearest_opcode;
+use ptx::{Document, Fault, FaultKind, Resolver, SymbolKind, SyntaxError};
 
 use super::tokens::likely_kind;
 use crate::diagnostic::{Diagnostic, Severity};
@@ -25,7 +26,7 @@ fn describe(
     let line_of = |offset| document.line_at(offset);
     let (severity, code, message) = match kind {
         FaultKind::UnknownOpcode => {
-            let advice = isa::nearest_opcode(&name)
+            let advice = nearest_opcode(&name)
                 .map_or(String::new(), |near| format!("; did you mean `{near}`?"));
             (
                 Severity::Warning,

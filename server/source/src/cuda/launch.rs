@@ -156,6 +156,24 @@ impl Unit {
         self.evaluate(&instance, &assumed, &|_| None).launches
     }
 
+    /// For a kernel that no launch names and no comment describes: the block of the launches
+    /// through pointers to functions, if they agree. It is likely, and not certain.
+    pub fn likely_block(&self, symbol: &str) -> Option<[u32; 3]> {
+        let kernels = || self.outlines.iter().flat_map(|outline| &outline.kernels);
+        let name = bare_name(symbol);
+        let has_comment = kernels().any(|it| it.name == name && it.comment.is_some());
+        if has_comment || !self.launches_of(symbol).sites.is_empty() {
+            return None;
+        }
+        let mut launches = Vec::new();
+        for site in self.outlines.iter().flat_map(|outline| &outline.sites) {
+            if kernels().all(|kernel| !names(&kernel.name, &site.name)) {
+                launches.extend(self.evaluate(&site.name, &|_| None, &|_| None).launches);
+            }
+        }
+        agreed(&launches, |it| it.block)
+    }
+
     fn launches_by_size(&self, instance: &str, given: Assumed) -> Vec<(i64, Launch)> {
         let in_block = RefCell::new(Vec::new());
         let note = |variable: &Variable| {

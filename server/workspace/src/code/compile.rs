@@ -64,13 +64,16 @@ impl CompileJob {
             let mut dependencies = Dependencies::default();
             let result = own.run(&mut dependencies);
             CompileOutcome {
-                result: result.map(Arc::new).map_err(|error| format!("{error:#}")),
+                result: result
+                    .map(|(compilation, _)| Arc::new(compilation))
+                    .map_err(|error| format!("{error:#}")),
                 dependencies,
             }
         })
     }
 
-    fn run(&self, dependencies: &mut Dependencies) -> Result<Compilation> {
+    /// Also gives what the compiler printed.
+    pub fn run(&self, dependencies: &mut Dependencies) -> Result<(Compilation, String)> {
         let folder = TempFolder::new()?;
         let limit = TimeLimit::from_now(self.time_limit);
         let target = self.final_target(folder.path(), &limit)?;
@@ -89,9 +92,7 @@ impl CompileJob {
             &self.directory,
             started,
         );
-        if let Err(error) = ran {
-            return Err(self.with_remedy(error, dependencies));
-        }
+        let printed = ran.map_err(|error| self.with_remedy(error, dependencies))?;
         let is_unchanged =
             |source: &Arc<SavedSource>| files::stamp(&source.path) == Some(source.stamp);
         ensure!(
@@ -109,7 +110,7 @@ impl CompileJob {
         }
         let mut sources = self.sources.clone();
         SavedSources::default().add(&mut sources, dependencies.of_project());
-        Ok(self.compilation(&text, &sources, name))
+        Ok((self.compilation(&text, &sources, name), printed))
     }
 
     /// A header that is missing becomes a dependency wherever the compiler would find it.

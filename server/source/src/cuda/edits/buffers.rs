@@ -161,10 +161,10 @@ fn origins_of_variable(file: &File, variable: Node, steps: usize) -> Option<Vec<
                     _ => found.push(Origin::Parameter(parameters.position(|it| it == holder)?)),
                 }
             }
-            "assignment_expression" if is_field(mention, "left") => {
-                if parent.child_by_field_name("operator")?.kind() == "=" {
-                    found.extend(origins(file, parent.child_by_field_name("right")?, steps)?);
-                }
+            "assignment_expression"
+                if mention.next_sibling().is_some_and(|it| it.kind() == "=") =>
+            {
+                found.extend(origins(file, parent.child_by_field_name("right")?, steps)?);
             }
             "argument_list" if may_change_arguments(file, parent.parent()?) => return None,
             "init_declarator" if file.text(parent.child(0)?).contains('&') => return None,
