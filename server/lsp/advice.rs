@@ -4,12 +4,14 @@ use std::sync::Arc;
 
 use ide::advice::{Advice, DEFAULT_ITEMS};
 use ide::facade::Advised;
+use ide::fix::KINDS;
 use ide::items::without_unknowns;
 use serde::Serialize;
 use serde_json::{Value, json};
 use tower_lsp_server::jsonrpc::Result;
 use tower_lsp_server::ls_types::Uri;
 
+use super::fixes::compiled_path;
 use super::guard::guarded;
 use super::places::FileLine;
 use super::requests::{FileParams, Target};
@@ -21,6 +23,8 @@ struct Item<'a> {
     uri: Option<Uri>,
     /// For people: the saving, or else what the item rests on.
     worth: String,
+    /// `ptx-lsp/fixes` may have an edit for it.
+    fixable: Option<bool>,
     #[serde(flatten)]
     advice: &'a Advice,
 }
@@ -30,14 +34,16 @@ pub async fn advice(session: &Arc<Session>, params: FileParams) -> Result<Value>
     let session = session.clone();
     guarded(params.uri.as_ref(), move || {
         let analysis = target.analysis()?;
+        let is_compiled = matches!(&target, Target::Open(open) if compiled_path(open).is_some());
         let advised = analysis.advise(DEFAULT_ITEMS);
         let mut answer = json!({"kernels": analysis.kernels_beside(&advised)});
         match &advised {
             Advised::Kernels(report) => {
-                let item = |advice| {
+                let item = |advice: &Advice| {
                     let mut item = json!(Item {
                         uri: target.uri().cloned(),
-                        worth: Advice::worth_text(advice),
+                        worth: advice.worth_text(),
+                        fixable: (is_compiled && KINDS.contains(&advice.kind)).then_some(true),
                         advice,
                     });
                     if let Some((path, line)) = analysis.place_in_header(advice)
@@ -45,6 +51,8 @@ pub async fn advice(session: &Arc<Session>, params: FileParams) -> Result<Value>
                     {
                         item["uri"] = json!(place.uri);
                         item["line"] = json!(place.line);
+                        // Only the open file is edited.
+                        item["fixable"] = Value::Null;
                     }
                     item
                 };

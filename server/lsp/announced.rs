@@ -86,7 +86,7 @@ impl Announced {
         };
         actions
             .into_iter()
-            .filter(|action| only.is_none_or(|only| is_among(action.kind.as_ref(), only)))
+            .filter(|action| is_among(action.kind.as_ref(), only))
             .filter_map(fit)
             .collect()
     }
@@ -115,7 +115,10 @@ pub fn lists(list: &Value, wanted: &str) -> bool {
 }
 
 /// `quickfix` stands for `quickfix.opcode` too.
-fn is_among(kind: Option<&CodeActionKind>, wanted: &[CodeActionKind]) -> bool {
+pub fn is_among(kind: Option<&CodeActionKind>, wanted: Option<&[CodeActionKind]>) -> bool {
+    let Some(wanted) = wanted else {
+        return true;
+    };
     let kind = kind.map_or("", CodeActionKind::as_str);
     let covers = |wanted: &str| {
         wanted.is_empty()

@@ -14,6 +14,7 @@ use tower_lsp_server::ls_types::Uri;
 use super::advice;
 use super::choices::{self, BlockSizeParams};
 use super::counterparts::{self, LineParams};
+use super::fixes::{self, FixParams};
 use super::guard::{failure, guarded};
 use super::requests::{self, FileParams, HotLinesParams, PROFILE_TIMEOUT, named};
 use super::server::Server;
@@ -41,6 +42,14 @@ impl Server {
 
     pub async fn advice(&self, params: FileParams) -> Result<Value> {
         advice::advice(&self.session, params).await
+    }
+
+    pub async fn fixes(&self, FixParams { uri, line, kind }: FixParams) -> Result<Value> {
+        let open = with_profiles(&self.session, &uri).await?;
+        answer(&uri, move || {
+            fixes::on_request(&open, line, kind.as_deref())
+        })
+        .await
     }
 
     pub async fn kernels(&self, params: FileParams) -> Result<Value> {

@@ -33,6 +33,7 @@ mod commands;
 mod counterparts;
 mod editing;
 mod editor_requests;
+mod fixes;
 mod jumps;
 mod machine_code;
 mod measured;
@@ -60,6 +61,7 @@ pub fn serve(no_ptxas: bool) -> ExitCode {
         let (service, socket) = LspService::build(|client| Server::new(client, no_ptxas))
             .custom_method("ptx-lsp/hotLines", Server::hot_lines)
             .custom_method("ptx-lsp/advice", Server::advice)
+            .custom_method("ptx-lsp/fixes", Server::fixes)
             .custom_method("ptx-lsp/kernels", Server::kernels)
             .custom_method("ptx-lsp/launches", Server::launches)
             .custom_method("ptx-lsp/hints", Server::typed_hints)

@@ -1,13 +1,13 @@
-//! The quick fix for an opcode that a simulator's fork has added.
+//! The quick fixes for an opcode that is mistyped, or that a simulator's fork has added.
 
 use anyhow::Result;
-use ide::language::diagnostics::UNKNOWN_OPCODE;
+use ide::language::diagnostics::{UNKNOWN_OPCODE, nearest_opcode};
 use serde_json::json;
 use tower_lsp_server::ls_types::*;
 
 use super::capabilities::SAVE_OPCODE;
 use super::session::Session;
-use super::snapshot::Snapshot;
+use super::snapshot::{PtxSnapshot, Snapshot};
 use super::{notifications, to_proto};
 
 /// A client that can write its settings is asked to. For any other the server remembers it until it
@@ -38,11 +38,32 @@ pub fn fixes(open: &Snapshot, diagnostics: Vec<Diagnostic>) -> Vec<CodeAction> {
         })
     };
     let code = Some(NumberOrString::String(UNKNOWN_OPCODE.into()));
-    diagnostics
-        .into_iter()
-        .filter(|diagnostic| diagnostic.code == code)
-        .filter_map(fix)
-        .collect()
+    let mut actions = Vec::new();
+    for diagnostic in diagnostics.into_iter().filter(|it| it.code == code) {
+        actions.extend(correction(snapshot, &diagnostic));
+        actions.extend(fix(diagnostic));
+    }
+    actions
+}
+
+fn correction(snapshot: &PtxSnapshot, diagnostic: &Diagnostic) -> Option<CodeAction> {
+    let range = diagnostic.range;
+    let bytes = snapshot.offset(range.start)..snapshot.offset(range.end);
+    let written = snapshot
+        .document()
+        .rope()
+        .get_byte_slice(bytes)?
+        .to_string();
+    let opcode = nearest_opcode(&written).filter(|&opcode| opcode != written)?;
+    let edits = vec![TextEdit::new(range, opcode.into())];
+    Some(CodeAction {
+        title: format!("Change to `{opcode}`"),
+        kind: Some(CodeActionKind::QUICKFIX),
+        diagnostics: Some(vec![diagnostic.clone()]),
+        edit: Some(WorkspaceEdit::new([(snapshot.uri.clone(), edits)].into())),
+        is_preferred: Some(true),
+        ..Default::default()
+    })
 }
 
 pub fn allow(session: &Session, opcode: &str) -> Result<()> {

@@ -14,6 +14,7 @@ use super::guard::guarded;
 use super::session::Session;
 use super::snapshot::{PtxSnapshot, Snapshot};
 use super::uris::name_of;
+use super::{announced, fixes};
 use super::{
     capabilities, commands, editing, measured, navigation, notifications, opcodes, refresh,
 };
@@ -208,14 +209,15 @@ impl LanguageServer for Server {
         let CodeActionContext {
             diagnostics, only, ..
         } = params.context;
+        let position = params.range.start;
+        let wants_fixes = announced::is_among(Some(&CodeActionKind::QUICKFIX), only.as_deref());
         let actions = move |open| {
-            Some(
-                [
-                    opcodes::fixes(&open, diagnostics),
-                    measured::actions(&open, params.range.start),
-                ]
-                .concat(),
-            )
+            let mut actions = opcodes::fixes(&open, diagnostics);
+            if wants_fixes {
+                actions.extend(fixes::actions(&open, position));
+            }
+            actions.extend(measured::actions(&open, position));
+            Some(actions)
         };
         let actions = self.on_profiled(&params.text_document.uri, actions).await?;
         Ok(actions.map(|actions| self.announced().actions(actions, only.as_deref())))

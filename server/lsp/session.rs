@@ -6,9 +6,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Weak};
 
-use ide::facade::Host;
+use ide::facade::{Fixes, Host};
 use ide::line_map::LineMap;
-use ide::system::jobs::{Activity, Queue};
+use ide::system::jobs::{Activity, Job, Queue};
 use ide::system::scratch::Scratch;
 use ide::system::{Assembler, cleanup};
 use ide::types::Choice;
@@ -19,6 +19,8 @@ use tower_lsp_server::ls_types::Uri;
 use super::client::{Client, Progress};
 use super::positions::Encoding;
 use super::state::State;
+
+pub type FixJob = Job<Result<Fixes, String>>;
 
 pub struct Session {
     pub client: Arc<Client>,
@@ -37,6 +39,8 @@ pub struct Session {
     pub prediction_lock: Mutex<()>,
     /// The last one that was asked for, with its view.
     pub line_map: Mutex<Option<(Weak<View>, Arc<LineMap>)>>,
+    /// The last search for fixes, by a hash of all that went into it. A new one cancels it.
+    pub fixing: Mutex<Option<(u64, Arc<FixJob>)>>,
     pub no_ptxas: bool,
 }
 
@@ -99,6 +103,7 @@ impl Session {
             command_lock: Default::default(),
             prediction_lock: Mutex::default(),
             line_map: Mutex::default(),
+            fixing: Mutex::default(),
             no_ptxas,
         };
         (Arc::new(session), receiver)
@@ -197,6 +202,7 @@ fn progress(client: &Client, activity: &Activity) -> Option<Progress> {
     let (title, path) = match activity {
         Activity::Compiling(path) => ("Compiling", path),
         Activity::Assembling(Some(path)) => ("Running ptxas", path),
+        Activity::ProvingFixes(path) => ("Proving a fix", path),
         Activity::ReadingTrace(path, _) => ("Reading a trace", path),
         Activity::Assembling(None) | Activity::AssemblingFunction | Activity::Estimating => {
             return None;

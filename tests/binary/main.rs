@@ -13,6 +13,7 @@ mod compile_commands;
 mod discovery;
 mod editor_requests;
 mod estimates;
+mod fixing;
 mod folder;
 mod freshness;
 #[cfg(unix)]

@@ -495,6 +495,34 @@ test("a hover has the fix, and says that ptxas is off", function(editor)
   editor:expect_screen("ptxas is turned off")
 end)
 
+test("a proven fix takes the hint away, and is undone in one step", function(editor)
+  editor:command(
+    "call rename('before/tour.cu', 'kernels.cu') | call delete('before', 'rf') | call delete('after', 'rf')"
+  )
+  open(editor, "kernels.cu")
+  editor:expect_message(":PtxBuild predicts")
+  editor:command("PtxBuild")
+  editor:expect_hint(SOURCE_CONFLICT, "32%-way bank conflict")
+  local is_padded = "vim.fn.join(vim.fn.getbufline('kernels.cu', 1, '$')):find('TILE + 1', 1, true) ~= nil"
+
+  editor:will_select(1)
+  editor:type(SOURCE_CONFLICT .. "Ggra")
+  editor:expect(is_padded, true)
+  editor:expect("offered", "^Pad `tile` to `%[TILE%]%[TILE %+ 1%]`: no conflict, .* faster, same results")
+  editor:command("undo")
+  editor:expect("{ vim.bo.modified, " .. is_padded .. " }", { false, false })
+
+  editor:command("PtxAdvice")
+  editor:expect("vim.bo.buftype", "quickfix")
+  editor:command("call search('bank conflict') | PtxFix")
+  editor:expect(is_padded, true)
+  editor:command("cclose | write")
+  editor:expect_screen("registers.* 4%.1 KiB shared")
+  harness.eventually(function()
+    return vim.inspect(editor:marks("hints")[SOURCE_CONFLICT]):find("conflict") == nil
+  end, true)
+end)
+
 test("vim.lsp.enable alone gives hints", function(editor)
   editor:lua("vim.lsp.enable('ptx_lsp'); vim.lsp.inlay_hint.enable()")
   editor:command("edit " .. PTX .. " | " .. CONFLICT)

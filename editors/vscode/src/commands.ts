@@ -1,5 +1,6 @@
 import * as vscode from "vscode";
 import { chooseArchitecture, setBuild } from "./build";
+import { fix, type FixPlace } from "./fix";
 import type { Focus } from "./focus";
 import { lineLabel } from "./hotLinesView";
 import { type KernelPlace, pairKernel, setBlockSize, setKernelBlockSize } from "./kernelPrompts";
@@ -70,6 +71,7 @@ export function registerCommands(server: Server, focus: Focus, memory: vscode.Me
     // The links of the pages.
     openPlace: (place: Place) => openPlace(place),
     openWithAllLaunches: (place: Place) => openWithAllLaunches(server, place),
+    fix: (place: FixPlace) => fix(server, place),
     openCounterpartOf: (place: Place) => openCounterpart(server, place),
     openTracePage: ({ path }: { path: string }) => openReportPage(vscode.Uri.file(path)),
     openLaunch: (launch: ServerCommands["openReport"]) => server.execute("openReport", launch),

@@ -72,6 +72,8 @@ export interface Advice {
   saving?: number;
   /** For people: the saving, or else what the item rests on. */
   worth: string;
+  /** The server may have an edit for it. */
+  fixable?: boolean;
   message: string;
   cure: string;
 }

@@ -48,6 +48,33 @@ test("a save is compiled once the user has agreed, which the workspace cannot do
   });
 });
 
+test("a proven fix takes the hint away, and is undone in one step", async ({ openWindow }) => {
+  const window = await openWindow({ settings: { "ptx-lsp.build.enabled": true }, prepare: keepOnlySource });
+  const padded = window.line("tile[TILE][TILE + 1]");
+  await window.open("kernels.cu", 20);
+  await window.expectHint(READ, /32-way bank conflict/);
+  // The bulb asks again at each move of the cursor, and has a preferred fix once that is proven.
+  await window.line(READ).click();
+  await window.editor.locator('[class*="lightbulb-auto"]:visible').click();
+  await expect(window.page.locator(".action-widget").first()).toContainText(/Pad .*no conflict.*same results/);
+  await window.page.keyboard.press("Enter");
+  await expect(padded).toBeVisible();
+  await window.page.keyboard.press("Control+z");
+  await expect(padded).toHaveCount(0);
+
+  await test.step("from the list of advice", async () => {
+    await window.run("Focus on What to Fix View");
+    const item = window.advice.locator("article", { hasText: "bank conflict" });
+    await item.getByRole("link", { name: "fix…" }).click();
+    await window.pick("no conflict");
+    await expect(padded).toBeVisible();
+  });
+
+  await window.run("File: Save");
+  await expect(window.lens(/registers.*4\.1 KiB shared/)).toBeVisible();
+  await window.expectHint(READ, /^(?!.*conflict)/);
+});
+
 test("Restricted Mode compiles nothing, whatever the user's settings say", async ({ openWindow }) => {
   const window = await openWindow({
     settings: { "security.workspace.trust.enabled": true, "ptx-lsp.build.enabled": true },

@@ -24,6 +24,8 @@ pub enum Activity {
     AssemblingFunction,
     /// The dry runs of one file's kernels.
     Estimating,
+    /// The search for edits of a source file. Its compiles are jobs of their own.
+    ProvingFixes(PathBuf),
     ReadingTrace(PathBuf, Arc<Progress>),
 }
 

@@ -42,8 +42,9 @@ local function entries_of(uri, result)
         filename = vim.uri_to_fname(item.uri or uri),
         lnum = item.line or kernel.line,
         text = ("%d. %s (%s)"):format(count, item.message, item.worth),
+        user_data = { fix = item.fixable and item.line and { uri = uri, line = item.line, kind = item.kind } },
       })
-      table.insert(entries, { text = "   " .. item.cure })
+      table.insert(entries, { text = "   " .. item.cure .. (item.fixable and " :PtxFix tries it." or "") })
     end
   end
   for _, remark in ipairs(result.remarks) do

@@ -162,6 +162,7 @@ end
 ---@param options ptx-lsp.Options
 function M.define(options)
   command("PtxAdvice", on_buffer(require("ptx-lsp.advice").show), { desc = "List what to fix in the quickfix list" })
+  command("PtxFix", require("ptx-lsp.fix").run, { desc = "Prove an edit for this line or item of advice, and make it" })
   command("PtxHottest", on_buffer(hottest), { nargs = "?", desc = "Go to the hottest line, or the one of this rank" })
   command("PtxHotLines", on_buffer(hot_lines), {
     nargs = "?",

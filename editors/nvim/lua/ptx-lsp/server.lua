@@ -40,6 +40,8 @@
 ---@field places ptx-lsp.Places only in a report
 
 ---@class ptx-lsp.Advice
+---@field kind string
+---@field fixable? boolean the server may have an edit for it
 ---@field kernel string
 ---@field configuration? string
 ---@field basis "measured"|"predicted"|"compiler"

@@ -33,6 +33,7 @@ export function advicePage(uri: string, isPtx: boolean, kernels: Kernel[], advic
     return adviceItem(item, rank, link(prose(item.message), "ptx.openPlace", place), [
       link(isHere ? `line ${line}` : placeName(place), "ptx.openPlace", place),
       other && link(other, "ptx.openCounterpartOf", place),
+      item.fixable && link("fix…", "ptx.fix", { ...place, kind: item.kind }),
     ]);
   };
   return html`${[...keys].map(section)}`;

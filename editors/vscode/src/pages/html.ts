@@ -3,6 +3,7 @@ import * as vscode from "vscode";
 import { commandLink } from "../text";
 
 const COMMANDS = [
+  "ptx.fix",
   "ptx.openPlace",
   "ptx.openCounterpartOf",
   "ptx.openLaunch",
