@@ -81,5 +81,5 @@ test("Restricted Mode compiles nothing, whatever the user's settings say", async
     prepare: keepOnlySource,
   });
   await window.open("kernels.cu", 13);
-  await expect(window.status).toHaveAttribute("aria-label", /turn on build\.enabled/);
+  await expect(window.status).toHaveAttribute("aria-label", /compile it with the build\.enabled setting/);
 });
