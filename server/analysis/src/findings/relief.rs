@@ -9,19 +9,18 @@ use super::limit::BUSY_PERCENT;
 /// Real kernels keep a unit no busier than about this percent of its peak.
 const ATTAINABLE_PERCENT: f64 = 90.0;
 
+fn current_loads(case: &Case) -> Option<&Utilisation> {
+    let loads = case.kernel.facts.counters.utilisation.as_ref();
+    loads.filter(|_| !case.kernel.is_time_stale)
+}
+
 /// For a cure that takes work off some pipes. `remaining` is the part of a pipe's work that is
 /// left, from 0 to 1.
 ///
 /// The kernel can shrink until the next busiest pipe is as busy as can be. It cannot shrink by more
 /// than the removed work.
 pub fn of_relief(case: &Case, remaining: impl Fn(&PipeLoad) -> f64) -> Option<f64> {
-    let units = case
-        .kernel
-        .facts
-        .counters
-        .utilisation
-        .as_ref()
-        .filter(|_| !case.kernel.is_time_stale)?;
+    let units = current_loads(case)?;
     units.busiest()?;
     Some(within_loads(units, remaining, 0.0))
 }
@@ -46,13 +45,7 @@ pub fn within_loads(
 
 /// For a cure that ends a share of the time spent waiting, and leaves every unit its work.
 pub fn of_waiting(case: &Case, share: f64) -> Option<f64> {
-    let units = case
-        .kernel
-        .facts
-        .counters
-        .utilisation
-        .as_ref()
-        .filter(|_| !case.kernel.is_time_stale)?;
+    let units = current_loads(case)?;
     let busiest = units.busiest().map_or(0.0, |load| load.percent);
     Some(share.min(1.0 - busiest / ATTAINABLE_PERCENT).max(0.0))
 }

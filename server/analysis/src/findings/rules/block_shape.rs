@@ -3,7 +3,7 @@
 //!
 //! Where the code takes its indexes from the block's size, other shapes are run through the model.
 
-use model::code::{Effect, Source, Special};
+use model::code::{Class, Special};
 use model::counts::count;
 use model::launch::{Assumption, Launch};
 use model::time::time;
@@ -60,16 +60,10 @@ pub fn find(case: &Case) -> Option<Finding> {
 /// Shared memory and exchanges between lanes are made for one shape.
 fn takes_any_block(case: &Case, baseline: &Baseline) -> bool {
     let model = &baseline.model;
-    let effects = || model.code.instructions().iter().flat_map(|it| &it.effects);
-    let reads_size = effects()
-        .flat_map(Effect::sources)
-        .any(|it| matches!(it, Source::Special(Special::BlockSize(_))));
-    reads_size
+    baseline.reads(|it| matches!(it, Special::BlockSize(_)))
         && model.code.resources.static_shared_bytes + model.launch.dynamic_shared_bytes == 0
         && case.kernel.bounds.required_threads.is_none()
-        && baseline
-            .ids(|it| it.class == model::code::Class::Shuffle)
-            .is_empty()
+        && baseline.ids(|it| it.class == Class::Shuffle).is_empty()
 }
 
 fn saving(baseline: &Baseline, block: [u32; 3]) -> Option<f64> {

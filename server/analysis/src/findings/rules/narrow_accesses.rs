@@ -14,7 +14,10 @@ const WIDEST_BYTES: u32 = 16;
 const MOST_BYTES: u32 = 4;
 
 pub fn find(case: &Case) -> Option<Finding> {
-    let baseline = case.baseline.as_ref()?;
+    let baseline = case
+        .baseline
+        .as_ref()
+        .filter(|it| !it.has_unlikely_grid())?;
     let code = baseline.code();
     let width = |id: InstructionId| match code.instruction(id).class {
         Class::Memory { bytes, .. } => bytes,

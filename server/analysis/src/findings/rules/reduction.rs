@@ -2,6 +2,8 @@
 //!
 //! Shuffles within each warp leave about a fifth of that: one round through shared memory.
 
+use std::ops::RangeInclusive;
+
 use model::code::{Class, InstructionId, Space, Transfer};
 
 use crate::findings::case::Case;
@@ -10,7 +12,8 @@ use crate::findings::trial::{Baseline, accesses, touches};
 
 const MIN_ROUNDS: f64 = 4.0;
 /// Over all rounds, each thread stores about twice. In a tiled loop it stores before each barrier.
-const MOST_STORES_PER_BARRIER: f64 = 0.45;
+/// After shuffles, or where tiles are copied asynchronously, it hardly stores at all.
+const STORES_PER_BARRIER: RangeInclusive<f64> = 0.1..=0.45;
 const MOST_LOADS_PER_STORE: f64 = 2.5;
 const LEFT: f64 = 0.2;
 
@@ -26,7 +29,8 @@ pub fn find(case: &Case) -> Option<Finding> {
     let stores = lanes(Transfer::Store);
     let rounds = baseline.executions(&barriers) / baseline.warps();
     if rounds < MIN_ROUNDS
-        || stores > MOST_STORES_PER_BARRIER * arrivals
+        || baseline.uses_tensor_cores()
+        || !STORES_PER_BARRIER.contains(&(stores / arrivals))
         || lanes(Transfer::Load) > MOST_LOADS_PER_STORE * stores
     {
         return None;
@@ -81,9 +85,11 @@ mod tests {
     use crate::findings::fixture::{launched, shown};
 
     /// Eight rounds, in which `active` threads add.
-    fn rounds(active: &str) -> Case {
+    const FILL: &str = "st.shared.f32 [%own], %f1;";
+
+    fn rounds(first: &str, active: &str) -> Case {
         let body = format!(
-            "ld.global.f32 %f1, [%from]; st.shared.f32 [%own], %f1; bar.sync 0; mov.u32 %r1, 128;
+            "ld.global.f32 %f1, [%from]; {first} bar.sync 0; mov.u32 %r1, 128;
             again: setp.ge.u32 %p1, %t, {active}; @%p1 bra wait;
             mad.lo.u32 %r2, %r1, 4, %own; ld.shared.f32 %f1, [%own]; ld.shared.f32 %f2, [%r2];
             add.f32 %f1, %f1, %f2; st.shared.f32 [%own], %f1;
@@ -100,7 +106,8 @@ mod tests {
             Tree { barriers: 9 }
             ReduceWithShuffles
         "#]]
-        .assert_eq(&shown(find(&rounds("%r1"))));
-        assert!(find(&rounds("256")).is_none());
+        .assert_eq(&shown(find(&rounds(FILL, "%r1"))));
+        assert!(find(&rounds(FILL, "256")).is_none());
+        assert!(find(&rounds("", "1")).is_none());
     }
 }

@@ -14,7 +14,10 @@ const MOST_LOADS: f64 = 2.5;
 const MOST_INSTRUCTIONS: f64 = 64.0;
 
 pub fn find(case: &Case) -> Option<Finding> {
-    let baseline = case.baseline.as_ref()?;
+    let baseline = case
+        .baseline
+        .as_ref()
+        .filter(|it| !it.has_unlikely_grid())?;
     let loads = baseline.ids(|it| accesses(it, Space::Global, Transfer::Load));
     let instructions = baseline.timing.instructions / baseline.warps();
     if instructions > MOST_INSTRUCTIONS
