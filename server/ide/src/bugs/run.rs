@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 use analysis::attribution::Attribution;
 use analysis::estimate::{GivenLaunch, declare_parameters};
 use analysis::kernel::Kernel;
-use base::cancellation;
+use base::{FrontEnd, cancellation};
 use model::checks::{self, Checked, USUAL_WORK};
 use model::code::KernelCode;
 use model::code::ptx::{Modules, Unreadable, VariableIndex, lower};
@@ -17,6 +17,7 @@ use rustc_hash::FxHashMap;
 use crate::estimates::request::given_launch;
 use crate::launch_choice;
 use crate::program::Text;
+use crate::settings::Settings;
 
 /// Of a text whose kernels are all checked, as far as the work allows.
 const MAX_STATEMENTS: usize = 100_000;
@@ -149,22 +150,30 @@ impl<'a> Runner<'a> {
     }
 }
 
-/// A profile of several launches, or of earlier code, tells no launch that this code is sure to get.
+/// A profile of several launches, or of earlier code, tells no launch that this code is sure to
+/// get. Nor does an editor's setting, which is for all kernels of a workspace.
 fn launch_of(text: &Text, entry: &Function, kernel: &Kernel) -> GivenLaunch {
     let view = &text.view;
     let is_doubted =
         |it: &Attribution| it.doubt.is_some() || it.record.facts.launch.launches_differ;
     let records = view.evidence.records(&entry.name);
-    if !records.iter().any(is_doubted) {
-        return given_launch(kernel, None, Some((text, entry)), &view.settings);
+    let mut settings = Settings::clone(&view.settings);
+    let mut assumed = launch_choice::assumptions(view, entry);
+    if FrontEnd::current() == FrontEnd::Editor {
+        settings.grid_size = None;
+        assumed.block = None;
+        assumed.dynamic_shared_bytes = None;
+    }
+    let has_setting = view.settings.block_size.is_some() || view.settings.dynamic_shared.is_some();
+    if !has_setting && !records.iter().any(is_doubted) {
+        return given_launch(kernel, None, Some((text, entry)), &settings);
     }
     let sure: Vec<_> = records
         .iter()
         .filter(|it| !is_doubted(it))
         .cloned()
         .collect();
-    let assumed = launch_choice::assumptions(view, entry);
     let place = Some((&*view.document, entry));
     let kernel = Kernel::new(entry.name.clone(), place, &sure, &assumed, None);
-    given_launch(&kernel, None, Some((text, entry)), &view.settings)
+    given_launch(&kernel, None, Some((text, entry)), &settings)
 }
