@@ -121,7 +121,7 @@ impl Reuse {
                 }
             } else {
                 let time = (step.clock - touch.clock).abs() as u64;
-                tally.reused[((time + 1).ilog2() as usize).min(TIMES - 1)] += weight;
+                tally.reused[(time.saturating_add(1).ilog2() as usize).min(TIMES - 1)] += weight;
             }
             *touch = Touch {
                 clock: step.clock,
