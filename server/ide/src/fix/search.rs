@@ -45,13 +45,15 @@ impl Search<'_> {
         let mut found = Found::default();
         let mut history = History::default();
         for key in wanted_kernels(&build, kernel)? {
+            let mut has_swapped = false;
             for _ in 0..MOST_FIXES_PER_KERNEL {
                 // What failed before a fix may succeed after it, so only the last reasons count.
                 let mut rejected = Vec::new();
-                let Some(proven) = self.next_fix(&build, &key, &mut rejected) else {
+                let Some(proven) = self.next_fix(&build, &key, has_swapped, &mut rejected) else {
                     found.rejected.extend(rejected);
                     break;
                 };
+                has_swapped |= proven.fix.kind == Kind::Coalescing;
                 history.add(found.fixes.len(), &build.text, &proven.edits);
                 found.fixes.push(proven.fix);
                 build = proven.build;
@@ -108,11 +110,16 @@ impl Search<'_> {
         &self,
         build: &Build,
         key: &InstanceKey,
+        has_swapped: bool,
         rejected: &mut Vec<Rejected>,
     ) -> Option<Proven> {
         for kind in KINDS {
             let (instances, faults) = faults_of(build, key, kind);
-            for fault in faults {
+            for mut fault in faults {
+                // A second swap would only undo the first.
+                if has_swapped && kind == Kind::Coalescing {
+                    fault.candidates = Err("some is left after its threads are swapped".into());
+                }
                 match self.mend(build, &instances, fault) {
                     Ok(proven) => return Some(proven),
                     Err(reason) => rejected.push(reason),
