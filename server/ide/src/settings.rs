@@ -193,33 +193,21 @@ impl Settings {
 
 impl Default for Settings {
     fn default() -> Self {
-        let (
-            profiles,
-            hints,
-            block_size,
-            dynamic_shared,
-            arch,
-            ptxas,
-            build,
-            kernel_blocks,
-            arguments,
-            accepted,
-        ) = Default::default();
         Self {
-            profiles,
+            profiles: Vec::new(),
             discovery: true,
+            hints: Hints::default(),
+            block_size: None,
             grid_size: None,
+            dynamic_shared: None,
             gpu: None,
+            arch: None,
             opcodes: Vec::new(),
-            hints,
-            block_size,
-            dynamic_shared,
-            arch,
-            ptxas,
-            build,
-            kernel_blocks,
-            arguments,
-            accepted,
+            ptxas: Ptxas::default(),
+            build: Build::default(),
+            arguments: Vec::new(),
+            kernel_blocks: BTreeMap::new(),
+            accepted: Value::Null,
         }
     }
 }
