@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::code::{Axis, Class, Effect, InstructionId, KernelCode, Pipe, Source, Space, Special};
+use crate::code::{Axis, Class, InstructionId, KernelCode, Pipe, Space, Special};
 use crate::counts::{Counted, Counts, count};
 use crate::dry_run::Stop;
 use crate::gpu::Gpu;
@@ -93,16 +93,7 @@ pub fn estimate(
 
 /// The last axis along which the kernel asks for a special register.
 pub(crate) fn last_axis(code: &KernelCode, special: fn(Axis) -> Special) -> usize {
-    let effects = || {
-        code.instructions()
-            .iter()
-            .flat_map(|instruction| &instruction.effects)
-    };
-    let is_read = |&axis: &Axis| {
-        effects()
-            .flat_map(Effect::sources)
-            .any(|it| it == Source::Special(special(axis)))
-    };
+    let is_read = |&axis: &Axis| code.reads(|it| it == special(axis));
     Axis::ALL.iter().rposition(is_read).unwrap_or(0)
 }
 

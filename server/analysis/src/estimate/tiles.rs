@@ -11,10 +11,7 @@ const WORD_BYTES: u64 = 4;
 /// From the constants that it multiplies the block's index by, else from the size of its shared
 /// memory. `None` where they tell nothing, or a launch bound tells more.
 pub fn block_for(code: &KernelCode) -> Option<[u32; 3]> {
-    let reads = |axis| {
-        let mut sources = effects(code).flat_map(Effect::sources);
-        sources.any(|source| source == Source::Special(Special::Thread(axis)))
-    };
+    let reads = |axis| code.reads(|it| it == Special::Thread(axis));
     let resources = &code.resources;
     if resources.required_block.is_some() || resources.most_threads.is_some() || reads(Axis::Z) {
         return None;

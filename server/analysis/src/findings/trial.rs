@@ -3,9 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use model::code::{
-    Class, Effect, Instruction, InstructionId, KernelCode, Pipe, Source, Space, Special, Transfer,
-};
+use model::code::{Class, Instruction, InstructionId, KernelCode, Pipe, Space, Special, Transfer};
 use model::counts::{Basis, Counts, InstructionCounts};
 use model::launch::{Assumption, Launch};
 use model::time::{Bound, Timing, time};
@@ -147,18 +145,12 @@ impl Baseline {
             .collect()
     }
 
-    pub fn reads(&self, is_wanted: impl Fn(Special) -> bool) -> bool {
-        let effects = self.code().instructions().iter().flat_map(|it| &it.effects);
-        let mut sources = effects.flat_map(Effect::sources);
-        sources.any(|it| matches!(it, Source::Special(special) if is_wanted(special)))
-    }
-
     /// A kernel that never asks for its block's index is unlikely to get the large grid that was
     /// assumed.
     pub fn has_unlikely_grid(&self) -> bool {
         let mut assumed = self.model.assumed.iter();
         assumed.any(|it| matches!(it, Assumption::Grid(_)))
-            && !self.reads(|it| matches!(it, Special::Block(_)))
+            && !self.code().reads(|it| matches!(it, Special::Block(_)))
     }
 
     pub fn uses_tensor_cores(&self) -> bool {

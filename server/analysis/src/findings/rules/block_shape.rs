@@ -60,7 +60,7 @@ pub fn find(case: &Case) -> Option<Finding> {
 /// Shared memory and exchanges between lanes are made for one shape.
 fn takes_any_block(case: &Case, baseline: &Baseline) -> bool {
     let model = &baseline.model;
-    baseline.reads(|it| matches!(it, Special::BlockSize(_)))
+    model.code.reads(|it| matches!(it, Special::BlockSize(_)))
         && model.code.resources.static_shared_bytes + model.launch.dynamic_shared_bytes == 0
         && case.kernel.bounds.required_threads.is_none()
         && baseline.ids(|it| it.class == Class::Shuffle).is_empty()
