@@ -6,7 +6,7 @@ use anyhow::Result;
 use ide::facade::Annotated;
 use ide::program::Text;
 use ide::types::{Function, Line, names};
-use ide::{kernel_hover, words};
+use ide::{kernel_words, words};
 
 use super::arguments::Format;
 use super::kernel_table::KernelTable;
@@ -45,7 +45,7 @@ pub fn print_listing(text: &Text, entry: Option<&Function>, output: &mut Output)
     let document = &text.view.document;
     let header = |entry: &Function| {
         let name = words::printable(&words::shortened(&names::signature(&entry.name), 200));
-        let summary = kernel_hover::summary(&text.view.kernel(entry));
+        let summary = kernel_words::summary(&text.view.kernel(entry));
         (
             document.statement(entry.statements.start).line(),
             format!("{BOLD}{name}{BOLD:#}  {summary}"),

@@ -7,7 +7,7 @@ use ide::items::KernelItem;
 use ide::types::{
     Architecture, Facts, GPUS, Gpu, Kernel, LaunchFacts, LaunchShape, Machine, names,
 };
-use ide::{kernel_hover, words};
+use ide::{kernel_words, words};
 use serde_json::json;
 
 use super::arguments::{self, Format};
@@ -45,7 +45,7 @@ fn print_kernel(item: &KernelItem, output: &mut Output) -> Result<()> {
         "{BOLD}{}{BOLD:#}",
         words::printable(&names::abbreviated(&item.display_name, 200))
     )?;
-    let opinions = kernel_hover::second_opinions(&item.kernel)
+    let opinions = kernel_words::second_opinions(&item.kernel)
         .into_iter()
         .map(|it| format!("Nsight Compute says: {it}"));
     let sources = item
@@ -53,7 +53,7 @@ fn print_kernel(item: &KernelItem, output: &mut Output) -> Result<()> {
         .provenance
         .iter()
         .map(|(source, facts)| format!("From {source}: {}", facts.join(", ")));
-    for fact in kernel_hover::facts(&item.kernel)
+    for fact in kernel_words::facts(&item.kernel)
         .into_iter()
         .chain(opinions)
         .chain(sources)
@@ -132,7 +132,7 @@ pub fn occupancy(given: &arguments::Calculation, output: &mut Output) -> Result<
         launch: Some(launch),
         ..Kernel::default()
     };
-    Ok(kernel_hover::facts(&kernel)
+    Ok(kernel_words::facts(&kernel)
         .iter()
         .try_for_each(|fact| writeln!(output, "{fact}"))?)
 }

@@ -9,7 +9,7 @@ use ide::instructions::{InstructionItem, ListedKernel};
 use ide::items::{LineItem, without_unknowns};
 use ide::listings::Listings;
 use ide::types::{KernelRecord, Metric, file_name, is_library_kernel, names};
-use ide::{kernel_hover, words};
+use ide::{kernel_words, words};
 use serde_json::{Value, json};
 
 use super::arguments::Format;
@@ -304,7 +304,7 @@ fn heading(kernel: &ListedKernel) -> String {
 }
 
 fn print_listing(kernel: &ListedKernel, loaded: &Loaded, output: &mut Output) -> Result<()> {
-    let summary = kernel_hover::summary(&kernel.machine.kernel(&loaded.settings.assumptions()));
+    let summary = kernel_words::summary(&kernel.machine.kernel(&loaded.settings.assumptions()));
     let origin = output::relative(&kernel.machine.candidate.recording.path);
     let origin = output::plain(&origin.display().to_string());
     writeln!(

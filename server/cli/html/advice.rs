@@ -4,7 +4,7 @@ use ide::advice::DEFAULT_ITEMS;
 use ide::compare::Version;
 use ide::instructions::InstructionItem;
 use ide::items::LineItem;
-use ide::kernel_hover;
+use ide::kernel_words;
 use ide::roofline::Point;
 use ide::status::{State, Status};
 use ide::types::Metric;
@@ -128,12 +128,12 @@ fn section(index: usize, version: &Version, listings: &mut Listings) -> Markup {
         .map(|(text, entry)| ide::ptx_lines::comparable_items(&text.view, entry))
         .unwrap_or_default();
     let kernel = &version.item.kernel;
-    let second_opinions = kernel_hover::second_opinions(kernel);
+    let second_opinions = kernel_words::second_opinions(kernel);
     html! {
         section id={ "k" (index) } {
             h2 { (signature(&kernel.name)) }
             ul.facts {
-                @for fact in kernel_hover::facts(kernel) { li { (fact) } }
+                @for fact in kernel_words::facts(kernel) { li { (fact) } }
                 @for note in &version.item.notes { li.note { (note) } }
                 @for (source, facts) in &kernel.provenance { li.note { "From " (source) ": " (facts.join(", ")) } }
             }

@@ -17,7 +17,7 @@ use super::advice::limit;
 use super::estimate_words::Shown;
 use super::projection::hint::caveat;
 use super::provenance::{self, PassedOverItem};
-use super::{View, hottest, kernel_hover, launch_choice, words};
+use super::{View, hottest, kernel_words, launch_choice, words};
 
 pub use super::kernel_item::{KernelItem, SourceItem};
 pub use super::line_item::{LineItem, SourcePlace};
@@ -67,7 +67,7 @@ pub fn kernels(view: &View, keep: impl Fn(&Function) -> bool) -> Vec<KernelItem>
         };
         if !other_archs.is_empty() {
             item.kernel.other_archs.clear();
-            item.notes = kernel_hover::notes(&item.kernel);
+            item.notes = kernel_words::notes(&item.kernel);
         }
         let line = item.line;
         items.push(item);
@@ -206,8 +206,8 @@ impl KernelItem {
             limit: limit::sentence(&kernel),
             estimate: Shown::new(&kernel).map(|shown| shown.item()),
             second_opinions: facts.counters.rule_results.clone(),
-            summary: kernel_hover::summary(&kernel),
-            notes: kernel_hover::notes(&kernel),
+            summary: kernel_words::summary(&kernel),
+            notes: kernel_words::notes(&kernel),
             kernel,
         }
     }

@@ -19,7 +19,7 @@ use super::projection::hint::mark;
 use super::source::SourceView;
 use super::source::kernels::measured_line;
 use super::source::lines::{Change as TextChange, SourceLines};
-use super::{View, kernel_hover, ptx_lines, words};
+use super::{View, kernel_words, ptx_lines, words};
 
 /// An editor asks for all lenses after each edit.
 const MAX_LENSES: usize = 200;
@@ -178,7 +178,7 @@ fn of_kernel(
     hottest: Option<LineItem>,
 ) -> Vec<Lens> {
     let hottest = hottest.as_ref().and_then(hottest_line);
-    let summary = Some(kernel_hover::summary(kernel)).filter(|text| !text.is_empty());
+    let summary = Some(kernel_words::summary(kernel)).filter(|text| !text.is_empty());
     let verdict = code.and_then(|(view, entry)| {
         let comparison = view.comparison.as_ref()?;
         Some(verdict(comparison, view, entry, kernel))

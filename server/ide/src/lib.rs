@@ -25,6 +25,7 @@ pub mod items;
 mod kernel_facts;
 pub mod kernel_hover;
 mod kernel_item;
+pub mod kernel_words;
 pub mod language;
 pub mod launch_choice;
 pub mod launch_comment;

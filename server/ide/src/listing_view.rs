@@ -17,6 +17,7 @@ use source::LineMap;
 use crate::advice::{Advice, of_kernel};
 use crate::hints::{self, Hint};
 use crate::kernel_hover::{self, HOTTEST_LINES};
+use crate::kernel_words;
 use crate::launches::{self, LaunchItem};
 use crate::layout::Layout;
 use crate::lenses::{self, Action, Lens};
@@ -167,7 +168,7 @@ impl ListingLines<'_> {
 
     pub fn lens(&self) -> Option<Lens> {
         let kernel = self.view.kernel.as_ref()?;
-        let mut parts = vec![kernel_hover::summary(kernel)];
+        let mut parts = vec![kernel_words::summary(kernel)];
         let hottest = self.hottest(Metric::Cost, 1);
         parts.extend(hottest.first().and_then(lenses::hottest_line));
         parts.retain(|part| !part.is_empty());

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::Instance;
 use crate::estimate_words::Shown;
 use crate::projection::hint::mark;
-use crate::{advice, kernel_hover, words};
+use crate::{advice, kernel_words, words};
 
 const MAX_ROWS: usize = 64;
 /// An editor asks for the lenses after each edit.
@@ -99,7 +99,7 @@ pub fn choices(builds: &[Build]) -> Vec<BuildChoice> {
     let choice = |build: &Build| BuildChoice {
         instance: build.index,
         label: build.label.clone(),
-        summary: kernel_hover::summary(&build.kernel) + mark(build.instance.freshness()),
+        summary: kernel_words::summary(&build.kernel) + mark(build.instance.freshness()),
     };
     builds.iter().map(choice).collect()
 }

@@ -7,7 +7,7 @@ use base::Line;
 use super::builds::{self, Build, BuildChoice};
 use super::{Instance, status};
 use crate::projection::hint::{caveat, mark};
-use crate::{advice, kernel_hover, registers, words};
+use crate::{advice, kernel_hover, kernel_words, registers, words};
 
 pub struct Lens {
     pub line: Line,
@@ -104,7 +104,7 @@ fn title(build: &Build, all: &[Build]) -> String {
         String::new()
     };
     let parts = [
-        Some(kernel_hover::summary(kernel)),
+        Some(kernel_words::summary(kernel)),
         builds::shared_bytes(kernel).map(|bytes| format!("{} shared", words::bytes(bytes))),
         first_advice(build),
     ];
