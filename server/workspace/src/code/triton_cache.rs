@@ -4,7 +4,6 @@
 //! entries that are named like a function of the file are opened.
 
 use std::ffi::OsString;
-use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -23,6 +22,8 @@ const TAIL_BYTES: [u64; 3] = [16 << 10, 128 << 10, 8 << 20];
 /// A folder that has no kernel after this long will get none: it holds a launcher, or its compile
 /// failed.
 const LONGEST_COMPILE: Duration = Duration::from_secs(600);
+/// Triton cuts a kernel's name to this many characters for the names of its files.
+const LONGEST_FILE_STEM: usize = 150;
 
 #[derive(Default)]
 pub struct Index {
@@ -71,13 +72,17 @@ fn folders(variable: impl Fn(&str) -> Option<OsString>) -> Vec<PathBuf> {
     }
     let user = ["LOGNAME", "USER", "LNAME", "USERNAME"]
         .into_iter()
-        .find_map(&variable);
+        .find_map(|name| variable(name).filter(|user| !user.is_empty()));
     let user = user
         .or_else(|| Some(path("HOME")?.file_name()?.into()))
         .unwrap_or_default();
+    // As Inductor does, for a name such as `DOMAIN\user`.
+    let user = user
+        .to_string_lossy()
+        .replace(['\\', '/', ':', '*', '?', '"', '<', '>', '|'], "_");
     let inductor = path("TORCHINDUCTOR_CACHE_DIR");
-    let inductor = inductor
-        .unwrap_or_else(|| std::env::temp_dir().join(format!("torchinductor_{}", user.display())));
+    let inductor =
+        inductor.unwrap_or_else(|| std::env::temp_dir().join(format!("torchinductor_{user}")));
     let home = path("TRITON_HOME")
         .or_else(|| path("HOME"))
         .or_else(|| path("USERPROFILE"));
@@ -142,9 +147,8 @@ impl Index {
                 let Listed::Kernel { name, origin } = listed else {
                     continue;
                 };
-                // `repr=` lets a function add its configuration to its name.
                 let named =
-                    (0..functions.len()).filter(|&index| name.starts_with(functions[index]));
+                    (0..functions.len()).filter(|&index| is_named_after(name, functions[index]));
                 let Some(function) = named.max_by_key(|&index| functions[index].len()) else {
                     continue;
                 };
@@ -198,6 +202,12 @@ impl Cache {
     }
 }
 
+/// `repr=` lets a function add its configuration to its name.
+fn is_named_after(file_stem: &str, function: &str) -> bool {
+    let is_cut = file_stem.chars().count() == LONGEST_FILE_STEM;
+    file_stem.starts_with(function) || is_cut && function.starts_with(file_stem)
+}
+
 /// Triton writes an entry's metadata after its PTX.
 fn list(folder: &Path) -> Listed {
     let files = folder.read_dir().into_iter().flatten().flatten();
@@ -224,8 +234,8 @@ fn is_younger(time: Option<SystemTime>, age: Duration) -> bool {
 }
 
 /// `sources` keeps each path as it was resolved, since thousands of entries may name it.
-fn read_origin(ptx: &Path, sources: &mut FxHashMap<String, Arc<Path>>) -> std::io::Result<Origin> {
-    let mut file = File::open(ptx)?;
+fn read_origin(ptx: &Path, sources: &mut FxHashMap<String, Arc<Path>>) -> anyhow::Result<Origin> {
+    let mut file = files::open(ptx)?;
     let metadata = file.metadata()?;
     let mut origin = Origin {
         source: None,
@@ -267,7 +277,7 @@ mod tests {
         std::fs::write(&ptx, text).unwrap();
         std::fs::write(ptx.with_extension("json"), "{}").unwrap();
         let written = SystemTime::now() - Duration::from_secs(age);
-        File::options()
+        std::fs::File::options()
             .write(true)
             .open(&ptx)
             .unwrap()
@@ -329,5 +339,33 @@ mod tests {
             folders_beside(&inductor.path().join("ab/cabc.py")),
             [device]
         );
+    }
+
+    #[test]
+    fn a_long_name_is_found_under_its_start() {
+        let temporary = tempfile::tempdir().unwrap();
+        let cache = files::normal(temporary.path());
+        let source = cache.join("kernels.py");
+        let function = format!("triton_poi_fused{}_0", "_add_mul".repeat(20));
+        let cut = write_entry(&cache.join("a"), &function[..150], &source, 0);
+        write_entry(&cache.join("b"), &function[..149], &source, 0);
+        let found = Index::default().entries_of(&[cache], &source, &[&function]);
+        assert_eq!(Vec::from_iter(found.into_iter().map(|it| it.ptx)), [cut]);
+    }
+
+    #[test]
+    fn inductor_cleans_the_users_name() {
+        let prefix = "torchinductor_LAB_";
+        let cache = tempfile::Builder::new().prefix(prefix).tempdir().unwrap();
+        let device = cache.path().join("triton/0");
+        std::fs::create_dir_all(&device).unwrap();
+        let name = cache.path().file_name().unwrap().to_str().unwrap();
+        let user = name.replace(prefix, "LAB\\");
+        let found = folders(|name| match name {
+            "LOGNAME" => Some("".into()),
+            "USER" => Some(user.clone().into()),
+            _ => None,
+        });
+        assert_eq!(found, [device]);
     }
 }
