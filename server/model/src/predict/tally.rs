@@ -74,6 +74,7 @@ impl Tally {
 
     /// The write of a `cp.async` that reads from `source`. It follows the arrival of the data, so
     /// lanes that could be served together may take one turn for each cache line that they read.
+    /// An A100 did so even with no two lanes in one bank.
     pub fn copy(&mut self, evaluator: &mut Evaluator, write: Visit, source: &Value) {
         let source = evaluator.address(source).ok();
         let rows = source

@@ -15,6 +15,7 @@ use crate::process::{self, TimeLimit};
 const MAX_NAMED_FUNCTIONS: usize = 1000;
 
 /// With live registers where this nvdisasm can give them. `folder` is for its files.
+/// A call takes 0.6 to 2 s, so ask only for the functions that are shown.
 pub fn disassemble(
     nvdisasm: &Path,
     cubin: &Cubin,
@@ -42,7 +43,7 @@ pub fn disassemble(
         }
     }
 
-    // It refuses the oldest cubins, but not their bare code.
+    // Version 13 refuses the cubins of Nsight Compute 2022.1 and earlier, but not their bare code.
     let mut disassembly = Disassembly::new();
     let mut targets = bare_targets(cubin.sm);
     for function in functions {
