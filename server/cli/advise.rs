@@ -51,12 +51,7 @@ pub fn run(loaded: &Loaded, limit: usize, output: &mut Output) -> Result<()> {
     }
 }
 
-pub fn print_items(
-    loaded: &Loaded,
-    report: &Report,
-    limit: usize,
-    output: &mut Output,
-) -> Result<()> {
+fn print_items(loaded: &Loaded, report: &Report, limit: usize, output: &mut Output) -> Result<()> {
     let names_kernel = report.kernels.len() > 1;
     for item in report.advice.iter().take(limit) {
         writeln!(output)?;

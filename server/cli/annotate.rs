@@ -41,7 +41,7 @@ pub fn run(loaded: &Loaded, output: &mut Output) -> Result<()> {
     Ok(())
 }
 
-pub fn print_listing(text: &Text, entry: Option<&Function>, output: &mut Output) -> Result<()> {
+fn print_listing(text: &Text, entry: Option<&Function>, output: &mut Output) -> Result<()> {
     let document = &text.view.document;
     let header = |entry: &Function| {
         let name = words::printable(&words::shortened(&names::signature(&entry.name), 200));

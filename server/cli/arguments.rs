@@ -38,7 +38,7 @@ pub struct Arguments {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Annotate the built-in tour, or write it to a folder to open in an editor
+    /// Advise on a built-in example, or write the tour to a folder to open in an editor
     Demo {
         /// The folder to write it to
         dir: Option<PathBuf>,

@@ -1,19 +1,20 @@
-//! `demo`: the built-in tour, annotated.
+//! `demo`: one kernel of the built-in tour on one screen, as predicted and as measured.
 
 use std::io::Write;
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Error, Result};
 use ide::facade::Effort;
 use ide::system::cleanup::TempFolder;
 use ide::system::files;
 
-use super::arguments::{Format, Options};
-use super::kernel_table::KernelTable;
+use super::arguments::{Assumed, Format, Options};
 use super::loading::Loaded;
 use super::output::Output;
-use super::{advise, annotate};
+use super::{advise, annotate, source};
 use crate::tour;
+
+const KERNEL: &str = "transpose";
 
 pub fn run(output: &mut Output) -> Result<()> {
     let folder = TempFolder::new()?;
@@ -27,32 +28,39 @@ pub fn run(output: &mut Output) -> Result<()> {
 
 fn print(ptx: &Path, output: &mut Output) -> Result<()> {
     // Named, so that the mended version's run does not count.
-    let options = Options {
+    let mut measured = Options {
         profiles: vec![ptx.with_file_name("")],
         ..Options::default()
     };
-    let loaded = Loaded::new(ptx, &options, Effort::Never)?;
     if output.format != Format::Text {
-        return annotate::run(&loaded, output);
+        return annotate::run(&Loaded::new(ptx, &measured, Effort::Never)?, output);
     }
-    let text = &loaded.program.texts[0];
-    for entry in text.entries() {
-        annotate::print_listing(text, Some(entry), output)?;
-        writeln!(output)?;
-    }
-    KernelTable::new(loaded.kernels()).print(output)?;
-    writeln!(
-        output,
-        "\nThat was a GPGPU-Sim run of four kernels with one fault each. `ptx-lsp advise` says:"
-    )?;
-    advise::print_items(&loaded, &loaded.report(), usize::MAX, output)?;
-    writeln!(
-        output,
-        "\nThe tour's log is an excerpt, so no saving is estimated. `ptx-lsp demo DIR` writes it out with the"
-    )?;
+
+    writeln!(output, "From the code alone, with no GPU:\n")?;
+    advise::run(&Loaded::new(ptx, &unmeasured()?, Effort::Never)?, 1, output)?;
+
+    writeln!(output, "\nThe same kernel, as a simulator measured it:\n")?;
+    measured.kernel = Some(KERNEL.into());
+    let loaded = Loaded::new(ptx, &measured, Effort::Never)?;
+    source::print_listings(&loaded, loaded.annotate_source().files, output)?;
+
     Ok(writeln!(
         output,
-        "mended version, to open in an editor, and `ptx-lsp diff` shows what each cure really \
-         saved."
+        "\n`ptx-lsp demo DIR` writes out this kernel and three more, to open in an editor."
     )?)
+}
+
+/// The launch is that of `tour.cu`. It is given here, since reading it from there takes nvcc.
+fn unmeasured() -> Result<Options> {
+    Ok(Options {
+        no_discovery: true,
+        kernel: Some(KERNEL.into()),
+        assumed: Assumed {
+            block_size: Some("32x32".parse().map_err(Error::msg)?),
+            grid_size: Some("8x8".parse().map_err(Error::msg)?),
+            arguments: vec!["2=256".parse().map_err(Error::msg)?],
+            ..Assumed::default()
+        },
+        ..Options::default()
+    })
 }

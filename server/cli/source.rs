@@ -19,6 +19,14 @@ pub fn annotate(loaded: &Loaded, output: &mut Output) -> Result<()> {
     if output.format == Format::Json {
         return output.json_with_lines(loaded.json(), listings.into_iter().flat_map(|it| it.lines));
     }
+    print_listings(loaded, listings, output)
+}
+
+pub fn print_listings(
+    loaded: &Loaded,
+    listings: Vec<SourceListing>,
+    output: &mut Output,
+) -> Result<()> {
     for SourceListing {
         name,
         text,

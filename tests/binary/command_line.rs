@@ -9,10 +9,13 @@ use crate::client::BINARY;
 use crate::folder::*;
 
 #[test]
-fn the_demo_needs_no_files() {
+fn the_demo_needs_no_files_and_fits_on_one_screen() {
     let ran = Folder::new().run("demo");
-    assert_has(&ran.output, "ld.shared.f32 %f2, [%r21];");
-    assert_has(&ran.output, "27% · 32-way bank conflict · 411 cy");
+    assert_has(&ran.output, " µs on Tesla V100");
+    assert_has(&ran.output, "bank-conflicts: predicted, saves about");
+    assert_has(&ran.output, "Pad each row of the array tile");
+    assert_has(&ran.output, "44% · 32-way bank conflict · 666 cy");
+    assert!(ran.output.lines().count() <= 32, "{}", ran.output);
 }
 
 #[test]
