@@ -329,6 +329,8 @@ pub struct Access {
     pub has_memory_order: bool,
     /// An atomic whose new value does not depend on the old one.
     pub is_swap: bool,
+    /// An atomic that adds. Only PTX tells.
+    pub is_sum: bool,
     /// The index in [`super::KernelCode::variables`] of the array that it means, if the front end
     /// can tell.
     pub variable: Option<usize>,
@@ -361,6 +363,7 @@ impl Access {
             form: AccessForm::Plain,
             has_memory_order: false,
             is_swap: false,
+            is_sum: false,
             variable: None,
         }
     }

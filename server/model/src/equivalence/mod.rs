@@ -4,6 +4,7 @@
 //! global memory is compared. Which thread wrote it, how often, and what passed through shared or
 //! local memory does not count. It is a test on sampled blocks, and no proof for all inputs.
 
+pub mod rewritten;
 #[cfg(test)]
 mod tests;
 mod writes;

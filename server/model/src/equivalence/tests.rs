@@ -171,3 +171,78 @@ fn what_cannot_be_run_is_not_the_same() {
         Outcome::Stopped(_, Stop::DataSteersLoop(_))
     ));
 }
+
+mod other_grids {
+    use super::super::rewritten::{self, Obstacle, Verdict};
+    use super::*;
+
+    /// With the thread's index in the grid as `n`, to which `o` and `i` point.
+    fn verdict(versions: [(&str, u32, u32); 2]) -> Verdict {
+        let start = "mov.u32 b, %ctaid.x; mov.u32 w, %ntid.x; mad.lo.u32 n, b, w, x;
+            mad.wide.u32 o, n, 4, out; mad.wide.u32 i, n, 4, in;";
+        let made = versions.map(|(body, blocks, threads)| {
+            let launch = Launch::new([blocks, 1, 1], [threads, 1, 1]);
+            (code_of(&format!("{start} {body}")), launch)
+        });
+        let [before, after] = made
+            .each_ref()
+            .map(|(code, launch)| Version { code, launch });
+        rewritten::compare(before, after, &|| false)
+    }
+
+    const COPY: &str = "ld.global.f32 v, [i]; st.global.f32 [o], v;";
+    const PAIRS: &str = "mad.wide.u32 o, n, 8, out; mad.wide.u32 i, n, 8, in;
+        ld.global.v2.f32 {u, v}, [i]; st.global.v2.f32 [o], {u, v};";
+
+    #[test]
+    fn work_may_be_shared_out_in_another_way() {
+        for (blocks, is_whole) in [(8, true), (1 << 20, false)] {
+            let found = verdict([(COPY, blocks, 64), (PAIRS, blocks / 4, 128)]);
+            let Verdict::Same(agreement) = found else {
+                panic!("{found:?}");
+            };
+            assert_eq!((agreement.is_whole, agreement.error), (is_whole, None));
+            let swapped = PAIRS.replace("[o], {u, v}", "[o], {v, u}");
+            let found = verdict([(COPY, blocks, 64), (&swapped, blocks / 4, 128)]);
+            assert!(matches!(found, Verdict::Differs(_)), "{found:?}");
+        }
+    }
+
+    #[test]
+    fn a_grid_that_is_too_small_or_too_large_never_passes() {
+        let Verdict::Differs(missing) = verdict([(COPY, 8, 64), (COPY, 7, 64)]) else {
+            panic!();
+        };
+        assert_eq!(missing.writers.map(|it| it.is_some()), [true, false]);
+        for (blocks, side) in [(999_999, Side::Before), (1_000_001, Side::After)] {
+            let found = verdict([(COPY, 1_000_000, 64), (COPY, blocks, 64)]);
+            let Verdict::Unknown(Obstacle::Unmatched(only, _)) = found else {
+                panic!("{found:?}");
+            };
+            assert_eq!(only, side);
+        }
+    }
+
+    #[test]
+    fn a_sum_by_atomics_may_be_regrouped_but_not_changed() {
+        let each = "ld.global.f32 v, [i]; red.global.add.f32 [out], v;";
+        let pairs = "mad.wide.u32 i, n, 8, in; ld.global.v2.f32 {u, v}, [i];
+            add.f32 v, u, v; red.global.add.f32 [out], v;";
+        let found = verdict([(each, 4, 64), (pairs, 2, 64)]);
+        assert!(matches!(found, Verdict::Same(it) if it.error.is_some()));
+        let found = verdict([
+            (each, 4, 64),
+            (&pairs.replace("add.f32 v", "sub.f32 v"), 2, 64),
+        ]);
+        assert!(matches!(found, Verdict::Differs(_)), "{found:?}");
+        assert_eq!(
+            verdict([(each, 1 << 22, 64), (pairs, 1 << 21, 64)]),
+            Verdict::Unknown(Obstacle::PartialSums)
+        );
+        let largest = "ld.global.u32 v, [i]; red.global.max.u32 [out], v;";
+        assert_eq!(
+            verdict([(largest, 4, 64), (&largest.replace("max", "min"), 4, 64)]),
+            Verdict::Unknown(Obstacle::Unordered)
+        );
+    }
+}

@@ -1,7 +1,11 @@
 //! What a block leaves in global memory.
 
+mod matching;
+
 use std::collections::{BTreeMap, BTreeSet};
 
+pub use self::matching::Match;
+use self::matching::Total;
 use super::{Precision, TOLERANCE};
 use crate::code::{
     AccessForm, Class, Effect, Instruction, InstructionId, KernelCode, Pipe, Source, Space,
@@ -18,6 +22,10 @@ struct Word {
     content: Content,
     /// It was stored as a whole value of 4 bytes, so it may be a float.
     may_be_float: bool,
+    /// The same, of 8 bytes and a double.
+    may_be_double: bool,
+    /// What the atomics on it come to.
+    total: Total,
     writer: InstructionId,
 }
 
@@ -98,7 +106,8 @@ impl Observer for Recorder<'_> {
                 let start = event.addresses.bits[lane].wrapping_add(element * width);
                 let bits = value.bits[lane] & u64::MAX >> (64 - 8 * width);
                 if event.access.transfer.is_atomic() {
-                    self.writes.add_atomic(start, bits, step.id);
+                    let total = Total::of(event.access, bits);
+                    self.writes.add_atomic(start, bits, total, step.id);
                 } else {
                     self.writes.store(start, width, bits, step.id);
                 }
@@ -160,11 +169,13 @@ impl Writes {
             let word = self.word(address, writer);
             word.content.bytes[address as usize % 4] = Some(byte);
             word.may_be_float = width == 4;
+            word.may_be_double = width == 8;
         }
     }
 
-    fn add_atomic(&mut self, address: u64, bits: u64, writer: InstructionId) {
+    fn add_atomic(&mut self, address: u64, bits: u64, total: Total, writer: InstructionId) {
         let word = self.word(address, writer);
+        word.total = word.total.plus(total);
         let (count, sum) = word.content.atomics;
         word.content.atomics = (count + 1, sum.wrapping_add(bits));
         word.may_be_float = false;
@@ -174,6 +185,8 @@ impl Writes {
         let word = self.0.entry(address & !3).or_insert(Word {
             content: Content::default(),
             may_be_float: false,
+            may_be_double: false,
+            total: Total::Nothing,
             writer,
         });
         word.writer = writer;
