@@ -117,6 +117,13 @@ pub fn before_exit() {
     std::mem::forget(live);
 }
 
+/// Whether a path without links is in a [`TempFolder`].
+pub(crate) fn is_temporary(real: &Path) -> bool {
+    let live = LIVE.lock();
+    let mut folders = live.folders.iter().flat_map(dunce::canonicalize);
+    folders.any(|folder| real.starts_with(folder))
+}
+
 impl TempFolder {
     pub fn new() -> io::Result<Self> {
         let mut live = LIVE.lock();

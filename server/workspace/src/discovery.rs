@@ -237,6 +237,9 @@ impl Discovery {
 
 impl Listing {
     fn read(folder: &Path) -> Option<Self> {
+        if !crate::confinement::allows(folder) {
+            return None;
+        }
         let mut listing = Self {
             modified: files::modified(folder),
             is_current: true,
@@ -377,6 +380,7 @@ pub fn expand(pattern: &Path, store: &mut Store) -> Vec<PathBuf> {
         .max_depth(depth)
         .sort_by_file_name()
         .into_iter();
+    let entries = entries.filter_entry(|entry| crate::confinement::allows(entry.path()));
     let entries = entries.flatten().take(10 * MAX_ENTRIES);
     let matches = entries.filter(|entry| {
         entry

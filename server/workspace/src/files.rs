@@ -8,8 +8,18 @@ use std::time::SystemTime;
 use analysis::saved::{Stamp, folder_of};
 use anyhow::{Context, Result, ensure};
 
-/// `None` for anything but a regular file: opening a named pipe would block.
+use crate::confinement;
+
+/// `None` for anything but a regular file that may be read: opening a named pipe would block.
 pub fn stamp(path: &Path) -> Option<Stamp> {
+    if !confinement::allows(path) {
+        return None;
+    }
+    stamp_anywhere(path)
+}
+
+/// For a file that only a compiler reads.
+pub(crate) fn stamp_anywhere(path: &Path) -> Option<Stamp> {
     let metadata = path.metadata().ok()?;
     metadata.is_file().then_some(Stamp {
         modified: metadata.modified().ok()?,
@@ -120,6 +130,7 @@ pub fn write_all(folder: &Path, files: &[(&str, &str)]) -> Result<()> {
 }
 
 pub fn open(path: &Path) -> Result<File> {
+    ensure!(confinement::allows(path), confinement::refusal(path));
     let metadata = path.metadata()?;
     ensure!(
         metadata.is_file(),

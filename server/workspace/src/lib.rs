@@ -6,8 +6,10 @@
 pub mod binaries;
 pub mod cleanup;
 mod code;
+pub mod confinement;
 pub mod cuda;
 mod discovery;
+pub mod drafts;
 pub mod files;
 pub mod jobs;
 pub mod kernel_search;
@@ -16,6 +18,7 @@ mod loading;
 pub mod ncu;
 pub mod process;
 mod reading;
+pub mod recent;
 mod references;
 pub mod rewrite;
 pub mod scratch;

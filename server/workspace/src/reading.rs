@@ -32,8 +32,8 @@ pub struct LongLog {
 
 /// The first bytes of a file.
 pub fn glance(path: &Path) -> Vec<u8> {
-    File::open(path)
-        .and_then(|file| sample(&file, 0, GLANCE_BYTES))
+    files::open(path)
+        .and_then(|file| Ok(sample(&file, 0, GLANCE_BYTES)?))
         .unwrap_or_default()
 }
 
@@ -43,13 +43,13 @@ pub fn is_run(glance: &[u8]) -> bool {
 }
 
 pub fn is_text(path: &Path) -> bool {
-    let head = File::open(path).and_then(|file| sample(&file, 0, HEAD_BYTES));
+    let head = files::open(path).and_then(|file| Ok(sample(&file, 0, HEAD_BYTES)?));
     head.is_ok_and(|head| !head.contains(&0) || has_byte_order_mark(&head))
 }
 
 /// Profilers print their tables at the end of a program's output, so both ends count.
 pub fn has_telling_end(path: &Path, stamp: Stamp) -> bool {
-    let Ok(file) = File::open(path) else {
+    let Ok(file) = files::open(path) else {
         return false;
     };
     let has_signs = |start| {

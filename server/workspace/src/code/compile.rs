@@ -1,5 +1,6 @@
 //! One run of nvcc or clang, from a source file to PTX in a temporary folder.
 
+use std::hash::Hash;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Arc, LazyLock};
@@ -21,7 +22,7 @@ use super::saved::{SavedSources, unit_of};
 use crate::cleanup::TempFolder;
 use crate::jobs::{Activity, Job, Queue};
 use crate::process::{self, TimeLimit};
-use crate::{cuda, files};
+use crate::{confinement, cuda, files, recent};
 
 /// Two are equal if they would give the same PTX.
 #[derive(PartialEq)]
@@ -55,21 +56,34 @@ impl CompileJob {
         path.into()
     }
 
-    pub fn submit(self: &Arc<Self>, queue: &Queue) -> Job<CompileOutcome> {
+    /// All that the result depends on, but for the files that only the compiler knows of.
+    pub fn key(&self) -> impl Hash {
         let sources: Vec<_> = self.sources.iter().map(|it| (&it.path, it.stamp)).collect();
         let command = (&self.command, &self.directory, &self.target, &self.group);
-        let key = (sources, command, self.time_limit);
+        (sources, command, self.time_limit)
+    }
+
+    pub fn submit(self: &Arc<Self>, queue: &Queue) -> Job<CompileOutcome> {
         let own = self.clone();
-        queue.submit(Activity::Compiling(self.file().into()), key, move || {
-            let mut dependencies = Dependencies::default();
-            let result = own.run(&mut dependencies);
-            CompileOutcome {
-                result: result
-                    .map(|(compilation, _)| Arc::new(compilation))
-                    .map_err(|error| format!("{error:#}")),
-                dependencies,
-            }
-        })
+        queue.submit(
+            Activity::Compiling(self.file().into()),
+            self.key(),
+            move || {
+                let holds = |it: &CompileOutcome| still_holds(&it.result, &it.dependencies);
+                recent::reuse(own.key(), holds, || own.outcome())
+            },
+        )
+    }
+
+    fn outcome(&self) -> CompileOutcome {
+        let mut dependencies = Dependencies::default();
+        let result = self.run(&mut dependencies);
+        CompileOutcome {
+            result: result
+                .map(|(compilation, _)| Arc::new(compilation))
+                .map_err(|error| format!("{error:#}")),
+            dependencies,
+        }
     }
 
     /// Also gives what the compiler printed.
@@ -92,6 +106,7 @@ impl CompileJob {
             &self.directory,
             started,
         );
+        self.check_confinement(&ran, dependencies)?;
         let printed = ran.map_err(|error| self.with_remedy(error, dependencies))?;
         let is_unchanged =
             |source: &Arc<SavedSource>| files::stamp(&source.path) == Some(source.stamp);
@@ -111,6 +126,36 @@ impl CompileJob {
         let mut sources = self.sources.clone();
         SavedSources::default().add(&mut sources, dependencies.of_project());
         Ok((self.compilation(&text, &sources, name), printed))
+    }
+
+    /// Neither the code nor a message may tell what a forbidden file holds. The folders that the
+    /// project's own command names for headers are the compiler's to read.
+    fn check_confinement(&self, ran: &Result<String>, dependencies: &Dependencies) -> Result<()> {
+        if !confinement::is_on() {
+            return Ok(());
+        }
+        let inputs = &self.command.inputs;
+        let named = [Kind::Folder, Kind::SystemFolder, Kind::FirstFile]
+            .into_iter()
+            .flat_map(|kind| inputs.paths(kind))
+            .map(|path| self.directory.join(path));
+        let named: Vec<_> = named.collect();
+        let mut read: Vec<_> = dependencies.of_project().map(PathBuf::from).collect();
+        // A preprocessor that fails lists nothing.
+        if let Err(error) = ran
+            && dependencies.is_empty()
+            && let Some(found) = CompilerError::parse(&error.to_string())
+        {
+            read.push(self.directory.join(found.file));
+        }
+        for path in read {
+            let is_named = named.iter().any(|it| files::is_really_in(&path, it));
+            ensure!(
+                is_named || confinement::allows(&path),
+                confinement::refusal(&path)
+            );
+        }
+        Ok(())
     }
 
     /// A header that is missing becomes a dependency wherever the compiler would find it.
@@ -249,6 +294,13 @@ impl CompileJob {
             document: Arc::new(document),
         }
     }
+}
+
+/// Whether the compiler would say the same again. A failure that is not the code's may pass.
+pub fn still_holds<T>(result: &Result<T, String>, dependencies: &Dependencies) -> bool {
+    let is_final =
+        |error: &String| !dependencies.is_empty() && CompilerError::parse(error).is_some();
+    result.as_ref().err().is_none_or(is_final) && dependencies.are_unchanged()
 }
 
 /// Warnings and the chain of includes may come before it.

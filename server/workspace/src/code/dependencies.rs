@@ -30,7 +30,7 @@ impl Dependencies {
         for name in prerequisites(rule) {
             let path = files::normal(&directory.join(name));
             // What was saved meanwhile may have been read before that, so it must count as changed.
-            let stamp = files::stamp(&path)
+            let stamp = files::stamp_anywhere(&path)
                 .filter(|stamp| !(started..SystemTime::now()).contains(&stamp.modified));
             dependencies.0.push((path, stamp));
         }
@@ -48,13 +48,19 @@ impl Dependencies {
     pub fn are_unchanged(&self) -> bool {
         self.0
             .iter()
-            .all(|(path, stamp)| files::stamp(path) == *stamp)
+            .all(|(path, stamp)| files::stamp_anywhere(path) == *stamp)
+    }
+
+    /// Without those in a folder that is about to go.
+    pub fn outside(mut self, folder: &Path) -> Self {
+        self.0.retain(|(path, _)| !path.starts_with(folder));
+        self
     }
 
     /// The same files, as they are now.
     pub fn renewed(mut self) -> Self {
         for (path, stamp) in &mut self.0 {
-            *stamp = files::stamp(path);
+            *stamp = files::stamp_anywhere(path);
         }
         self
     }

@@ -13,13 +13,13 @@ use analysis::selection::BuildChoice;
 use anyhow::{Context, Result, anyhow, ensure};
 
 use super::command::preprocessor::Kind;
-use super::compile::CompileJob;
+use super::compile::{CompileJob, still_holds};
 use super::dependencies::Dependencies;
 use super::plan::{self, Databases, Planner};
 use super::saved::SavedSources;
 use crate::cleanup::TempFolder;
-use crate::files;
 use crate::jobs::{Activity, Queue};
+use crate::{files, recent};
 
 /// One command that compiles a file: its own, or for a header that of a file which includes it.
 #[derive(Clone)]
@@ -75,13 +75,20 @@ impl Trial {
         let activity = Activity::Compiling(self.job.file().into());
         let key = (Arc::as_ptr(&self.job), text);
         let job = queue.submit(activity, key, move || {
-            own.run(source).map_err(|error| format!("{error:#}"))
+            let holds = |(built, read): &(Result<_, _>, _)| still_holds(built, read);
+            let (built, _) = recent::reuse((own.job.key(), &source.text), holds, || {
+                let mut read = Dependencies::default();
+                let built = own.run(source.clone(), &mut read);
+                (built.map_err(|error| format!("{error:#}")), read)
+            });
+            built
         });
         let built = job.wait().clone().and_then(|built| built);
         built.map_err(|problem| anyhow!(problem))
     }
 
-    fn run(&self, source: Arc<SavedSource>) -> Result<TrialBuild> {
+    /// `read` gets the files that the compiler read in their own places.
+    fn run(&self, source: Arc<SavedSource>, read: &mut Dependencies) -> Result<TrialBuild> {
         let folder = TempFolder::new()?;
         let root = dunce::canonicalize(folder.path())?;
         let mut originals = self.job.sources.clone();
@@ -91,11 +98,12 @@ impl Trial {
         let job = self.job_on_copies(&originals, &root)?;
         let mut dependencies = Dependencies::default();
         let at_home = |text: &str| text.replace(&*root.to_string_lossy(), "");
-        let (mut compilation, printed) = job
-            .run(&mut dependencies)
-            .map_err(|error| anyhow!(at_home(&format!("{error:#}"))))?;
+        let ran = job.run(&mut dependencies);
+        *read = dependencies.outside(&root);
+        let (mut compilation, printed) =
+            ran.map_err(|error| anyhow!(at_home(&format!("{error:#}"))))?;
         ensure!(
-            dependencies.of_project().all(|path| path != source.path),
+            read.of_project().all(|path| path != source.path),
             "the command reads {} by a path that no copy can stand in for",
             source.path.display()
         );

@@ -10,6 +10,7 @@ use ptx::{Document, Function};
 use super::ptxas::{Depth, Options, PtxasRun, Scope};
 use super::tools::{NoPtxas, Tools};
 use crate::process::TimeLimit;
+use crate::recent;
 
 /// Up to here ptxas takes a few seconds for a whole file. A larger one is only checked for errors.
 pub const MAX_STATEMENTS_BUILT_WHOLE: usize = 10_000;
@@ -49,6 +50,24 @@ impl Hash for Assembly {
 
 /// Builds the functions, each with what it needs, or with `None` all of the document.
 pub fn build(
+    document: &Arc<Document>,
+    functions: Option<Vec<Function>>,
+    depth: Depth,
+    options: &Options,
+) -> LocalBuilds {
+    let assembly = Assembly {
+        document: document.clone(),
+        options: options.clone(),
+    };
+    let wanted = functions.iter().flatten().map(|it| it.statements.clone());
+    let key = (assembly, wanted.collect::<Vec<_>>(), depth);
+    let holds = |builds: &LocalBuilds| builds.unavailable.is_none() && builds.breakdown().is_none();
+    recent::reuse(key, holds, || {
+        run_ptxas(document, functions, depth, options)
+    })
+}
+
+fn run_ptxas(
     document: &Arc<Document>,
     functions: Option<Vec<Function>>,
     depth: Depth,
