@@ -1,10 +1,12 @@
-//! The command line and the language server. They only convert to and from what `ide` gives.
+//! The command line, the language server and the server for coding agents. They only convert to
+//! and from what `ide` gives.
 //!
 //! See docs/architecture.md.
 
 mod cli;
 mod logging;
 mod lsp;
+mod mcp;
 mod roofline;
 mod tour;
 

@@ -14,6 +14,7 @@ use super::arguments::Format;
 use super::github::{Annotation, Level};
 use super::loading::Loaded;
 use super::output::{self, BOLD, DIM, GREEN, Output, WIDTH, YELLOW};
+use super::sarif;
 
 /// More would push the advice off the screen.
 const MAX_VERDICTS: usize = 8;
@@ -34,6 +35,7 @@ pub fn run(loaded: &Loaded, limit: usize, output: &mut Output) -> Result<()> {
         Format::Github => shown
             .iter()
             .try_for_each(|item| annotate(loaded, item, output)),
+        Format::Sarif => sarif_log(loaded, report, limit).print(output),
         Format::Json => {
             let mut fields = loaded.json_with_kernels(loaded.kernels_beside(&advised));
             fields["advice"] = json!(shown);
@@ -142,28 +144,57 @@ fn print_item(
     output.paragraph(&format!("{margin} = fix: "), &item.cure)
 }
 
-fn annotate(loaded: &Loaded, item: &Advice, output: &mut Output) -> Result<()> {
-    let pointer = loaded
-        .pointer(item)
-        .filter(|pointer| pointer.path.is_file());
-    let is_doubtful = item.is_negligible() || item.basis == Basis::Predicted;
-    let title = format!(
+fn level(item: &Advice) -> Level {
+    if item.is_negligible() || item.basis == Basis::Predicted {
+        Level::Notice
+    } else {
+        Level::Warning
+    }
+}
+
+fn title(item: &Advice) -> String {
+    format!(
         "{} in {}: {}",
         item.kind.name(),
         words::kernel_name(&item.kernel, NAME_CHARACTERS),
         item.worth_text()
-    );
+    )
+}
+
+fn annotate(loaded: &Loaded, item: &Advice, output: &mut Output) -> Result<()> {
+    let pointer = loaded
+        .pointer(item)
+        .filter(|pointer| pointer.path.is_file());
     let annotation = Annotation {
-        level: if is_doubtful {
-            Level::Notice
-        } else {
-            Level::Warning
-        },
+        level: level(item),
         place: pointer
             .as_ref()
             .map(|pointer| (&*pointer.path, pointer.line)),
-        title: &title,
+        title: &title(item),
         message: &format!("{}\n{}", item.message, item.cure),
     };
     annotation.print(output)
+}
+
+fn sarif_log(loaded: &Loaded, report: &Report, limit: usize) -> sarif::Log {
+    let mut log = sarif::Log::new();
+    log.add_notes(&loaded.notes());
+    log.add_notes(&report.closing(limit));
+    for item in report.advice.iter().take(limit) {
+        let pointer = loaded.pointer(item).filter(|it| it.path.is_file());
+        log.add(sarif::Finding {
+            rule: item.kind.name(),
+            level: level(item),
+            message: format!("{}. {} {}", title(item), item.message, item.cure),
+            file: pointer.as_ref().map_or(&loaded.path, |it| &it.path),
+            line: pointer.as_ref().map(|it| it.line),
+            column: None,
+            related: None,
+            properties: json!({
+                "kernel": item.kernel, "basis": item.basis, "saving": item.saving,
+                "variable": item.variable, "factor": item.factor,
+            }),
+        });
+    }
+    log
 }

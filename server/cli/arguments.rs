@@ -30,8 +30,8 @@ pub struct Arguments {
     /// Run no CUDA tool
     #[arg(long, global = true)]
     pub no_ptxas: bool,
-    /// How to print results; html is for advise, annotate and diff, and github for annotations on a
-    /// pull request
+    /// How to print results; html is for advise, annotate and diff, github for annotations on a
+    /// pull request, and sarif for advise and check
     #[arg(long, global = true, value_enum, default_value_t)]
     pub format: Format,
 }
@@ -122,6 +122,15 @@ pub enum Command {
         #[arg(short, long, value_name = "DIR", default_value = ".")]
         output: PathBuf,
     },
+    /// Serve coding agents over standard input and output, by the Model Context Protocol
+    Mcp {
+        /// Let the tools compile CUDA, with the commands in compile_commands.json or else with nvcc
+        #[arg(long)]
+        build: bool,
+        /// A folder that the tools may read, beside the current one; repeatable
+        #[arg(long = "folder", value_name = "DIR")]
+        folders: Vec<PathBuf>,
+    },
     /// Print shell completions
     Completions { shell: clap_complete::Shell },
 }
@@ -133,6 +142,7 @@ pub enum Format {
     Json,
     Html,
     Github,
+    Sarif,
 }
 
 #[derive(Args, Default)]

@@ -7,12 +7,12 @@ use std::process::ExitCode;
 use anyhow::Result;
 use ide::diagnostics::Severity;
 use ide::facade::{self, Checked, DiagnosticItem, Effort};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::arguments::{Assumed, Format, Options};
 use super::github::{Annotation, Level};
-use super::loading;
 use super::output::{self, DIM, Output, RED, YELLOW};
+use super::{loading, sarif};
 
 /// An unreadable file does not keep the others from being checked.
 pub fn run(
@@ -34,6 +34,7 @@ pub fn run(
         match checked {
             Ok(checked) => {
                 output::notes(&checked.notes);
+                all.notes.extend(checked.notes);
                 all.diagnostics.extend(checked.diagnostics);
             }
             Err(error) => failures.push(format!("{error:#}")),
@@ -52,6 +53,7 @@ pub fn run(
     let printed = match output.format {
         Format::Json => output.json(json!({"diagnostics": all.diagnostics, "error": error})),
         Format::Github => items.try_for_each(|item| annotation(item).print(output)),
+        Format::Sarif => sarif_log(&all, &failures).print(output),
         _ => items.try_for_each(|item| print(item, output)),
     };
     output.finish(printed, status.into())
@@ -77,16 +79,40 @@ fn print(item: &DiagnosticItem, output: &mut Output) -> Result<()> {
     )?)
 }
 
-fn annotation(item: &DiagnosticItem) -> Annotation<'_> {
-    let level = match item.severity {
+fn level(item: &DiagnosticItem) -> Level {
+    match item.severity {
         Severity::Error => Level::Error,
         Severity::Warning => Level::Warning,
         Severity::Info => Level::Notice,
-    };
+    }
+}
+
+fn annotation(item: &DiagnosticItem) -> Annotation<'_> {
     Annotation {
-        level,
+        level: level(item),
         place: Some((Path::new(&item.file), item.line)),
         title: item.code,
         message: &item.message,
     }
+}
+
+fn sarif_log(checked: &Checked, failures: &[String]) -> sarif::Log {
+    let mut log = sarif::Log::new();
+    log.add_notes(&checked.notes);
+    for failure in failures {
+        log.add_failure(failure);
+    }
+    for item in &checked.diagnostics {
+        log.add(sarif::Finding {
+            rule: item.code,
+            level: level(item),
+            message: item.message.clone(),
+            file: Path::new(&item.file),
+            line: Some(item.line),
+            column: Some(item.column),
+            related: item.related.as_ref().map(|it| (it.line, &*it.message)),
+            properties: Value::Null,
+        });
+    }
+    log
 }

@@ -79,6 +79,7 @@ pub fn run(arguments: &Diff, ptxas: Effort, output: &mut Output) -> Result<ExitC
             fields["instructions"] = instructions.map(|changes| changes.json()).into();
             output.json_with_lines(fields, kernels.iter().flat_map(|kernel| &kernel.lines))
         }
+        Format::Sarif => unreachable!("it is refused before anything is loaded"),
         Format::Html => output
             .write_all(super::html::comparison(&before, &after, &kernels, &gates).as_bytes())
             .map_err(Into::into),

@@ -34,7 +34,7 @@ pub fn run(given: Fix, ptxas: Effort, output: &mut Output) -> Result<()> {
     if output.format == Format::Json {
         return output.json(json!({"fixes": found.fixes, "rejected": found.rejected}));
     }
-    print_notes(&found);
+    output::notes(&notes(&found));
     // `git apply` passes over the lines before a diff.
     for fix in &found.fixes {
         let kernel = words::kernel_name(&fix.kernel, 60);
@@ -48,13 +48,15 @@ pub fn run(given: Fix, ptxas: Effort, output: &mut Output) -> Result<()> {
     print_diff(&found.diff(&name_in_diff(&given.file))?)
 }
 
-fn print_notes(found: &Fixes) {
+/// Why there are no more edits.
+pub fn notes(found: &Fixes) -> Vec<String> {
+    let mut notes = Vec::new();
     for rejected in &found.rejected {
         let variable = rejected
             .variable
             .as_ref()
             .map(|name| format!(" of {}", words::code(name)));
-        output::note(&format!(
+        notes.push(format!(
             "no edit for {}{} in {}: {}",
             rejected.kind.name(),
             variable.unwrap_or_default(),
@@ -63,12 +65,13 @@ fn print_notes(found: &Fixes) {
         ));
     }
     if found.fixes.is_empty() && found.rejected.is_empty() {
-        output::note("no fault was found that an edit is known for; `advise` may name others");
+        notes.push("no fault was found that an edit is known for; `advise` may name others".into());
     }
+    notes
 }
 
 /// From the current folder, or from the root for a file outside it.
-fn name_in_diff(file: &Path) -> String {
+pub fn name_in_diff(file: &Path) -> String {
     let path = files::normal(file);
     let names = output::relative(&path)
         .components()

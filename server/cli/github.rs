@@ -2,7 +2,7 @@
 //! request.
 
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use ide::types::Line;
@@ -24,11 +24,18 @@ pub struct Annotation<'a> {
     pub message: &'a str,
 }
 
+/// The root of the repository, in a run of GitHub Actions.
+pub fn workspace() -> Option<PathBuf> {
+    dunce::canonicalize(std::env::var_os("GITHUB_WORKSPACE")?).ok()
+}
+
 impl Annotation<'_> {
     pub fn print(&self, output: &mut Output) -> Result<()> {
-        let workspace = std::env::var_os("GITHUB_WORKSPACE")
-            .and_then(|folder| dunce::canonicalize(folder).ok());
-        Ok(writeln!(output, "{}", self.command(workspace.as_deref()))?)
+        Ok(writeln!(
+            output,
+            "{}",
+            self.command(workspace().as_deref())
+        )?)
     }
 
     /// GitHub finds a file by its path from the root of the repository, which need not be the

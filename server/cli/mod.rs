@@ -3,12 +3,12 @@
 mod accuracy;
 mod advise;
 mod annotate;
-mod arguments;
-mod changes;
+pub mod arguments;
+pub mod changes;
 mod check;
 mod demo;
 mod diff;
-mod fix;
+pub mod fix;
 mod gate;
 mod github;
 mod hot;
@@ -16,10 +16,11 @@ mod html;
 mod kernel_table;
 mod kernels;
 mod listing;
-mod loading;
+pub mod loading;
 mod machine_code;
 mod output;
 mod profile;
+mod sarif;
 mod source;
 mod spinner;
 
@@ -55,21 +56,42 @@ pub fn main() -> ExitCode {
     let Some(command) = command else {
         return crate::lsp::serve(no_ptxas);
     };
+    if let Command::Mcp { build, folders } = command {
+        let served = crate::mcp::serve(build, no_ptxas, &folders);
+        return served.map_or_else(
+            |error| {
+                output::error(&format!("{error:#}"));
+                ExitCode::from(2)
+            },
+            |()| ExitCode::SUCCESS,
+        );
+    }
     let mut output = Output::new(format);
     match run(command, no_ptxas, &mut output).and_then(|status| output.finish(Ok(()), status)) {
         Ok(status) => status,
         Err(error) if output::is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
-            output::error(&format!("{error:#}"));
-            if format == Format::Json {
-                // The error has been told, so a failure to tell it again is no news.
-                let _ = output
-                    .json(json!({"error": format!("{error:#}")}))
-                    .and_then(|()| Ok(output.flush()?));
-            }
+            let error = format!("{error:#}");
+            output::error(&error);
+            // The error has been told, so a failure to tell it again is no news.
+            let _ = print_failure(&error, &mut output);
             ExitCode::from(2)
         }
     }
+}
+
+/// For the formats that programs read.
+fn print_failure(error: &str, output: &mut Output) -> Result<()> {
+    match output.format {
+        Format::Json => output.json(json!({"error": error}))?,
+        Format::Sarif => {
+            let mut log = sarif::Log::new();
+            log.add_failure(error);
+            log.print(output)?;
+        }
+        _ => {}
+    }
+    Ok(output.flush()?)
 }
 
 fn run(command: Command, no_ptxas: bool, output: &mut Output) -> Result<ExitCode> {
@@ -91,6 +113,11 @@ fn run(command: Command, no_ptxas: bool, output: &mut Output) -> Result<ExitCode
     ensure!(
         output.format != Format::Github || has_github,
         "--format github is for advise, check and diff"
+    );
+    let has_sarif = matches!(command, Command::Advise { .. } | Command::Check { .. });
+    ensure!(
+        output.format != Format::Sarif || has_sarif,
+        "--format sarif is for advise and check"
     );
     let ptxas = |wanted| if no_ptxas { Effort::Never } else { wanted };
     let load = |input: &Input, wanted| Loaded::new(&input.file, &input.options, ptxas(wanted));
@@ -155,6 +182,7 @@ fn run(command: Command, no_ptxas: bool, output: &mut Output) -> Result<ExitCode
             advise::run(&load(&input, Effort::Always)?, limit, output)?
         }
         Command::Kernels { input } => kernels::run(&load(&input, Effort::Always)?, output)?,
+        Command::Mcp { .. } => unreachable!("it has no output of this kind"),
         Command::Gpus => kernels::gpus(output)?,
         Command::Occupancy(launch) => kernels::occupancy(&launch, output)?,
         Command::Check { files, assumed } => {

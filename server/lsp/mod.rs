@@ -10,7 +10,7 @@ mod framing;
 mod mending;
 mod plain_text;
 mod positions;
-mod uris;
+pub mod uris;
 
 // State.
 mod open_file;

@@ -29,7 +29,7 @@ if grep -q 'TILE + 1' "$source"; then version=after; else version=before; fi
 sed "s|/src/tour.cu|$source|" "$here/$version.txt" > "$output"
 "#;
 
-fn project() -> Folder {
+pub fn project() -> Folder {
     let folder = Folder::new();
     folder.write(SOURCE, tour_file("before/tour.cu"));
     folder.write("tools/before.txt", tour_file(PTX));
@@ -54,7 +54,7 @@ fn building(more: Value) -> Value {
     settings
 }
 
-fn calls(folder: &Folder) -> Vec<String> {
+pub fn calls(folder: &Folder) -> Vec<String> {
     std::fs::read_to_string(folder.path("tools/calls"))
         .unwrap_or_default()
         .lines()

@@ -1,6 +1,10 @@
 //! The real binary, over standard input and output and from the command line.
 
 mod advice;
+#[cfg(unix)]
+mod agent;
+#[cfg(unix)]
+mod agents;
 mod agreement;
 mod bugs;
 #[cfg(unix)]
@@ -28,6 +32,7 @@ mod platforms;
 mod predicted;
 mod ptxas;
 mod reports;
+mod sarif;
 mod soak;
 mod sources;
 mod traces;

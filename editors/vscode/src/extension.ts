@@ -1,5 +1,6 @@
 import type * as vscode from "vscode";
 import { showAdviceView } from "./adviceView";
+import { offerToAgents } from "./agents";
 import { offerToBuild } from "./build";
 import { registerCommands } from "./commands";
 import { Focus } from "./focus";
@@ -28,6 +29,7 @@ export function activate(context: vscode.ExtensionContext): void {
     showHeat(server),
     explainSizeLimit(),
     offerToBuild(server, focus),
+    offerToAgents(server),
     ...registerCommands(server, focus, context.workspaceState),
   );
 }

@@ -1,4 +1,4 @@
-//! How the user of this process changes an option: by a flag or by a setting.
+//! How the user of this process changes an option: by a flag, a setting or a tool's argument.
 
 use std::fmt;
 use std::sync::OnceLock;
@@ -7,6 +7,7 @@ use std::sync::OnceLock;
 pub enum FrontEnd {
     CommandLine,
     Editor,
+    Agent,
 }
 
 static FRONT_END: OnceLock<FrontEnd> = OnceLock::new();
@@ -35,6 +36,9 @@ pub enum Control {
     Launch,
     Profile,
     Kernel,
+    Inexact,
+    NoDiscovery,
+    Pair,
 }
 
 impl fmt::Display for Control {
@@ -53,10 +57,18 @@ impl fmt::Display for Control {
             ),
             Self::Profile => ("--profile", "the profiles setting"),
             Self::Kernel => ("--kernel", "the cursor in it"),
+            Self::Inexact => ("--inexact", "--inexact"),
+            Self::NoDiscovery => ("--no-discovery", "the discovery setting"),
+            Self::Pair => ("--pair", "--pair"),
         };
         formatter.write_str(match FrontEnd::current() {
             FrontEnd::CommandLine => flag,
             FrontEnd::Editor => in_editor,
+            FrontEnd::Agent if matches!(self, Self::Build) => "a server started as `mcp --build`",
+            // A tool's options have the names of the flags, with underscores.
+            FrontEnd::Agent => {
+                return formatter.write_str(&flag.replace("--", "").replace('-', "_"));
+            }
         })
     }
 }

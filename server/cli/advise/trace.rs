@@ -10,6 +10,7 @@ use crate::cli::arguments::Format;
 use crate::cli::github::{Annotation, Level};
 use crate::cli::loading::Loaded;
 use crate::cli::output::{self, BOLD, Output, YELLOW};
+use crate::cli::sarif;
 
 pub fn run(loaded: &Loaded, advice: &TraceAdvice, output: &mut Output) -> Result<()> {
     loaded.print_notes(false);
@@ -30,6 +31,23 @@ pub fn run(loaded: &Loaded, advice: &TraceAdvice, output: &mut Output) -> Result
             }
             .print(output)
         }),
+        Format::Sarif => {
+            let mut log = sarif::Log::new();
+            log.add_notes(&loaded.notes());
+            for item in advice.items() {
+                log.add(sarif::Finding {
+                    rule: item.kind,
+                    level: Level::Notice,
+                    message: format!("{}. {} {}", item.title, item.message, item.cure),
+                    file: &loaded.path,
+                    line: None,
+                    column: None,
+                    related: None,
+                    properties: json!({"kernel": item.kernel}),
+                });
+            }
+            log.print(output)
+        }
         Format::Text | Format::Html => print(advice, output),
     }
 }

@@ -9,6 +9,7 @@ use model::gpu::Gpu;
 use model::launch::{Argument, Assumption};
 use model::predict::Assumed;
 use model::time::{Bound, Timing};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::words;
@@ -17,7 +18,7 @@ use crate::words;
 pub const NEAR_FLOOR: f64 = 1.25;
 
 /// The `estimate` field of a kernel item. Without a known size it has no time and no totals.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct EstimateItem {
     pub time_ns: Option<u64>,
     pub cycles: Option<u64>,

@@ -3,6 +3,6 @@
 
 pub use workspace::cuda::{Assembler, Assembly, MAX_STATEMENTS_OF_FUNCTION, Options};
 pub use workspace::{
-    CatalogLoader, Interest, PendingAssembly, binaries, cleanup, files, is_running, jobs,
-    kernel_search, ncu, scratch, sources, watch,
+    CatalogLoader, Interest, PendingAssembly, binaries, cleanup, confinement, drafts, files,
+    is_running, jobs, kernel_search, ncu, recent, scratch, sources, watch,
 };

@@ -16,7 +16,9 @@ pub use analysis::recording::is_same_text;
 pub use analysis::saved::{Stamp, folder_of};
 pub use analysis::selection::machine_code::MachineKernel;
 pub use analysis::selection::{Choice, ChosenLaunch, CodeChoice, Selection, Subject};
-pub use base::{Arch, FrontEnd, Line, SourceFile, cancellation, file_name, is_named, names};
+pub use base::{
+    Arch, Control, FrontEnd, Line, SourceFile, cancellation, file_name, is_named, names,
+};
 pub use model::gpu::{GPUS, Gpu};
 pub use profiles::listing;
 pub use profiles::{

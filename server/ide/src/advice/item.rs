@@ -5,21 +5,26 @@ use std::sync::Arc;
 use analysis::findings::{Basis, Case, Finding, Kind, MIN_SAVING};
 use base::{Line, names};
 use rustc_hash::FxHashMap;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{cures, messages};
 use crate::line_item::SourcePlace;
 use crate::words;
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Advice {
+    #[schemars(with = "String")]
     pub kind: Kind,
     pub kernel: Arc<str>,
     pub arch: Option<String>,
+    #[schemars(with = "String")]
     pub basis: Basis,
     /// The text that `line` counts in, where a report has several.
     pub file: Option<String>,
+    #[schemars(with = "Option<u32>")]
     pub line: Option<Line>,
+    #[schemars(skip)]
     pub source: Option<SourcePlace>,
     pub offset: Option<u64>,
     /// An estimate, as a share of the kernel's time.

@@ -8,7 +8,7 @@ use super::case::Code;
 use super::coverage::{Coverage, Obstacle};
 use super::item::Advice;
 use super::limit;
-use crate::estimate_words::{self, Shown};
+use crate::estimate_words::{self, EstimateItem, Shown};
 use crate::words;
 use analysis::findings::Case;
 use base::{Control, FrontEnd};
@@ -35,6 +35,9 @@ pub struct Verdict {
     pub name: Arc<str>,
     /// Of one launch.
     pub time: Option<String>,
+    /// False if `time` is an estimate.
+    pub is_timed: bool,
+    pub estimate: Option<EstimateItem>,
     /// What limits it, how far it is from its floor, and whether that can be helped.
     pub limit: Option<String>,
     pub coverage: Option<Coverage>,
@@ -59,6 +62,8 @@ impl Verdict {
         Self {
             name: case.kernel.name.clone(),
             time: time_of_a_launch(&case.kernel.facts).or_else(|| estimated_time(case)),
+            is_timed: time_of_a_launch(&case.kernel.facts).is_some(),
+            estimate: Shown::new(&case.kernel).map(|it| it.item()),
             limit: place(case, advice),
             remark: remark(case, code, coverage.as_ref(), advice),
             coverage,

@@ -8,12 +8,15 @@ mod witness;
 
 use std::collections::BTreeSet;
 use std::path::Path;
+use std::sync::Arc;
 
 use analysis::compilation::Freshness;
 use analysis::kernel::{Kernel, Refusal};
 use base::{Line, SourceChain};
 use model::checks::Bug;
 use model::launch::Assumption;
+use ptx::Function;
+use ropey::Rope;
 
 use self::left_out::{LeftOut, Reason};
 use self::places::Namer;
@@ -22,8 +25,9 @@ use self::run::{Outcome, Runner, Skipped};
 use self::site::Site;
 use self::witness::{Witness, code_name};
 use crate::advice::{cures, messages};
+use crate::compiled::Instance;
 use crate::diagnostic::{Diagnostic, MAX_DIAGNOSTICS, Related, Severity};
-use crate::program::Program;
+use crate::program::{Program, Text};
 use crate::projection::hint::mark;
 use crate::source::lines::SourceLines;
 use crate::{estimate_words, launch_choice, words};
@@ -64,6 +68,32 @@ pub fn in_source(program: &Program, lines: &SourceLines, cache: &Cache, runs: Ru
         bugs.left_out.add(Reason::Measured, &entry.name);
     }
     bugs
+}
+
+/// Those of one kernel. They stand in the source where it was compiled from `lines`, and else in
+/// its PTX. This also gives the text that they count in.
+pub fn in_kernel<'a>(
+    text: &'a Text,
+    entry: &'a Function,
+    lines: Option<&'a SourceLines>,
+) -> (Bugs, &'a Rope) {
+    let is_own = |it: &&Instance| Arc::ptr_eq(&it.view, &text.view) && it.entry == *entry;
+    let instance = lines.and_then(|lines| lines.instances.iter().find(is_own));
+    let shown = match lines.zip(instance) {
+        Some((lines, _)) => &lines.text,
+        None => text.view.document.rope(),
+    };
+    let site = Site {
+        text,
+        entry,
+        shown,
+        instance,
+    };
+    let bugs = Bugs::find(
+        [site].into_iter(),
+        Runner::new(&Cache::default(), Runs::Thorough),
+    );
+    (bugs, shown)
 }
 
 impl Bugs {

@@ -24,6 +24,7 @@ const MAX_STATEMENTS: usize = 100_000;
 const FILE_WORK: u64 = 3000 * WORK_PER_MILLISECOND;
 /// A large file is a library's, and is opened or checked for its syntax.
 const LARGE_FILE_WORK: u64 = 50 * WORK_PER_MILLISECOND;
+const THOROUGH_WORK: u64 = 20 * USUAL_WORK;
 /// Parsing and lowering.
 const STATEMENT_WORK: u64 = 10_000;
 
@@ -43,6 +44,8 @@ pub enum Runs {
     /// No kernel is run.
     Cached,
     All,
+    /// For one kernel that is asked about, whose blocks are followed for longer.
+    Thorough,
 }
 
 pub struct Outcome {
@@ -145,7 +148,11 @@ impl<'a> Runner<'a> {
             cancellation::checkpoint();
             false
         };
-        let checked = checks::check(&code, &given.for_checks(&code), USUAL_WORK, &is_cancelled);
+        let work = match self.runs {
+            Runs::Thorough => THOROUGH_WORK,
+            _ => USUAL_WORK,
+        };
+        let checked = checks::check(&code, &given.for_checks(&code), work, &is_cancelled);
         Ok(Outcome { code, checked })
     }
 }

@@ -127,7 +127,7 @@ impl Analysis {
         }))
     }
 
-    pub(super) fn relative<'a>(&self, path: &'a Path) -> &'a Path {
+    pub fn relative<'a>(&self, path: &'a Path) -> &'a Path {
         let inside = self
             .root
             .as_ref()

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail, ensure};
 use base::Line;
 use ropey::Rope;
+use schemars::JsonSchema;
 use serde::Serialize;
 use workspace::cuda::{self, Depth};
 use workspace::files;
@@ -23,9 +24,10 @@ pub struct Checked {
     pub notes: Vec<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize, JsonSchema)]
 pub struct DiagnosticItem {
     pub file: String,
+    #[schemars(with = "u32")]
     pub line: Line,
     /// In characters, from 1.
     pub column: usize,
@@ -35,13 +37,43 @@ pub struct DiagnosticItem {
     pub related: Option<RelatedItem>,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize, JsonSchema)]
 pub struct RelatedItem {
+    #[schemars(with = "u32")]
     pub line: Line,
     pub message: String,
 }
 
 impl Analysis {
+    /// Of a source file, or of one PTX text. `file` is how the answer names it.
+    pub fn check(&self, file: &Path) -> Result<Checked> {
+        let mut checked = Checked::default();
+        let texts = &self.program.texts;
+        let rope = match &self.source_text {
+            Some(text) => {
+                checked.notes = self.notes();
+                text
+            }
+            None => texts[0].view.document.rope(),
+        };
+        let item = |found| DiagnosticItem::new(file, rope, found);
+        checked.diagnostics = self.diagnostics().into_iter().map(item).collect();
+        for text in texts {
+            if self.source_text.is_none() || text.compiled.is_some() {
+                checked.account_for_ptxas(file, &text.view)?;
+            }
+        }
+        let bugs = self.bugs(&bugs::Cache::default(), Runs::All);
+        // In code that does not assemble, the errors are the reason for what is left out.
+        if !checked.has_errors() {
+            checked.notes.extend(bugs.notes(file));
+        }
+        let diagnostics = &mut checked.diagnostics;
+        diagnostics.extend(bugs.diagnostics.into_iter().map(item));
+        diagnostics.sort_by_key(|item| item.line);
+        Ok(checked)
+    }
+
     /// Beside [`Self::diagnostics`], since they take longer.
     pub fn bugs(&self, cache: &bugs::Cache, runs: Runs) -> Bugs {
         match self.source_lines() {
@@ -70,35 +102,11 @@ impl Analysis {
 
 /// No error is a pass only if ptxas accepted the code, or if a note says why it was not asked.
 pub fn check(host: &Host, file: &Path, request: &Request) -> Result<Checked> {
-    let mut checked = Checked::default();
-    let analysis = if files::has_source_name(file) {
-        let analysis = Analysis::load(host, file, request)?;
-        checked.notes = analysis.notes();
-        analysis
+    if files::has_source_name(file) {
+        Analysis::load(host, file, request)?.check(file)
     } else {
-        Analysis::of_view(Arc::new(built_view(host, file, request)?))
-    };
-    let texts = &analysis.program.texts;
-    let rope = match &analysis.source_text {
-        Some(text) => text,
-        None => texts[0].view.document.rope(),
-    };
-    let item = |found| DiagnosticItem::new(file, rope, found);
-    checked.diagnostics = analysis.diagnostics().into_iter().map(item).collect();
-    for text in texts {
-        if analysis.source_text.is_none() || text.compiled.is_some() {
-            checked.account_for_ptxas(file, &text.view)?;
-        }
+        Analysis::of_view(Arc::new(built_view(host, file, request)?)).check(file)
     }
-    let bugs = analysis.bugs(&bugs::Cache::default(), Runs::All);
-    // In code that does not assemble, the errors are the reason for what is left out.
-    if !checked.has_errors() {
-        checked.notes.extend(bugs.notes(file));
-    }
-    let diagnostics = &mut checked.diagnostics;
-    diagnostics.extend(bugs.diagnostics.into_iter().map(item));
-    diagnostics.sort_by_key(|item| item.line);
-    Ok(checked)
 }
 
 /// ptxas judges all of the text, also where profiles tell its registers.
@@ -172,7 +180,7 @@ impl Checked {
 }
 
 impl DiagnosticItem {
-    fn new(file: &Path, text: &Rope, found: Diagnostic) -> Self {
+    pub(super) fn new(file: &Path, text: &Rope, found: Diagnostic) -> Self {
         let line = Line::of_byte(text, found.range.start);
         let column = text.byte_to_char(found.range.start) - text.line_to_char(line.index());
         Self {

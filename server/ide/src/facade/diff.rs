@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anyhow::Result;
+use base::Control;
 
 use super::analysis::Analysis;
 use crate::compare::gate::{Gate, Outcome};
@@ -10,8 +11,8 @@ use crate::compare::{self, KernelDiff, Version};
 
 /// Two versions of a file. The differences borrow from it.
 pub struct Sides<'a> {
-    before: &'a Analysis,
-    after: &'a Analysis,
+    pub(super) before: &'a Analysis,
+    pub(super) after: &'a Analysis,
     versions: [Vec<Version>; 2],
 }
 
@@ -68,7 +69,10 @@ impl<'a> Sides<'a> {
         let mut kernels = compare::diff(old, new, &renames, options.whole_kernels);
         let mut notes = Vec::new();
         if !kernels.iter().any(KernelDiff::is_paired) {
-            notes.push("no kernel is on both sides. Name a renamed one with --pair OLD=NEW".into());
+            notes.push(format!(
+                "no kernel is on both sides. Name a renamed one with {} OLD=NEW",
+                Control::Pair
+            ));
         }
         if let Some(wanted) = options.kernel {
             let name = after
@@ -83,7 +87,10 @@ impl<'a> Sides<'a> {
         let mut gates: Vec<_> = options.gates.iter().map(check).collect();
         if let Some(shared) = self.shared_profile() {
             let shared = self.after.relative(shared).display();
-            let remedy = "Give each side a folder of its own, or use --no-discovery";
+            let remedy = format!(
+                "Give each side a folder of its own, or use {}",
+                Control::NoDiscovery
+            );
             notes.push(format!("both sides have the figures of {shared}. {remedy}"));
             for outcome in &mut gates {
                 outcome.checked = 0;

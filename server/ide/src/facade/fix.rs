@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use analysis::compilation::SavedSource;
 use analysis::findings::Kind;
+use analysis::selection::BuildChoice;
 use anyhow::{Context, Result, ensure};
 use base::{Control, Line};
 use source::cuda::edits::Edit;
@@ -47,19 +48,8 @@ pub fn fix(host: &Host, file: &Path, request: &Request, options: &FixOptions) ->
             Control::Build
         )
     })?;
-    files::open(file).with_context(|| format!("cannot read {shown}"))?;
-    let path = files::normal(file);
-    let mut loader = host.loader(&request.settings);
-    if path.extension().is_none_or(|it| it != "cu") {
-        loader.list_workspace(analysis::saved::folder_of(&path));
-    }
-    let failed = || format!("cannot build {shown}");
-    let trials =
-        Trial::all_for(&path, &host.roots, choice, &loader.catalog()).with_context(failed)?;
-    let saved = trials.first().map(|it| it.saved.clone());
-    let saved = saved.filter(|it| it.is_cuda()).with_context(|| {
-        format!("{shown} is no CUDA file, and no header that a CUDA file includes")
-    })?;
+    let trials = trials_for(host, file, choice, &request.settings)?;
+    let saved = trials[0].saved.clone();
 
     // What the user wants to see of the model has no say in a proof.
     let settings = Arc::new(Settings {
@@ -85,6 +75,30 @@ pub fn fix(host: &Host, file: &Path, request: &Request, options: &FixOptions) ->
         rejected,
         saved,
     })
+}
+
+/// The commands that compile a CUDA file or header. There is at least one.
+pub(super) fn trials_for(
+    host: &Host,
+    file: &Path,
+    choice: &BuildChoice,
+    settings: &Settings,
+) -> Result<Vec<Trial>> {
+    let shown = file.display();
+    files::open(file).with_context(|| format!("cannot read {shown}"))?;
+    let path = files::normal(file);
+    let mut loader = host.loader(settings);
+    if path.extension().is_none_or(|it| it != "cu") {
+        loader.list_workspace(analysis::saved::folder_of(&path));
+    }
+    let failed = || format!("cannot build {shown}");
+    let trials =
+        Trial::all_for(&path, &host.roots, choice, &loader.catalog()).with_context(failed)?;
+    ensure!(
+        trials.first().is_some_and(|it| it.saved.is_cuda()),
+        "{shown} is no CUDA file, and no header that a CUDA file includes"
+    );
+    Ok(trials)
 }
 
 impl Analysis {

@@ -15,7 +15,9 @@ mod hot;
 mod kernels;
 mod load;
 mod notes;
+mod soundness;
 mod sources;
+mod variant;
 
 pub use advise::{Advised, Pointer};
 pub use analysis::Analysis;
@@ -27,3 +29,4 @@ pub use extract::extract;
 pub use fix::{FixOptions, Fixes, fix};
 pub use hot::{Hot, HotLine};
 pub use load::{Host, Request, select_logged, texts_for_reports};
+pub use soundness::Soundness;

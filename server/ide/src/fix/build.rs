@@ -13,7 +13,7 @@ use anyhow::{Result, bail};
 use base::{Line, names};
 use model::code::ptx::{Modules, add_tables, lower};
 use model::code::{Instruction, KernelCode};
-use ptx::Function;
+use ptx::{Document, Function};
 use source::Definition;
 use workspace::jobs::Queue;
 use workspace::{Trial, TrialBuild};
@@ -90,28 +90,43 @@ impl Builder<'_> {
     }
 
     fn program_of(&self, built: TrialBuild) -> Program {
-        let subject = Subject::Source {
-            path: built.source.path.clone(),
-            text: built.source.text.as_str().into(),
-        };
         let settings = self.settings_for(&built.compilation);
-        let mut catalog = Catalog::default();
-        let code = SourceCode {
-            compilations: vec![built.compilation],
-            saved: Some(built.source.clone()),
-            ..SourceCode::default()
-        };
-        catalog.code.insert(built.source.path.clone(), code);
-        let selection = select(&catalog, &subject, &Choice::default());
-        let mut program = Program::new(selection, &settings);
-        completing::complete(&mut program, |_| true, Effort::Always);
-        let all = estimates::Wanted {
-            kernel: None,
-            with_measured: true,
-        };
-        estimates::complete(&mut program, &catalog, all);
-        program
+        program_of(&[built], &settings)
     }
+}
+
+/// The builds are of one text, and there is at least one. This waits for ptxas.
+pub fn program_of(builds: &[TrialBuild], settings: &Arc<Settings>) -> Program {
+    let source = &builds[0].source;
+    let subject = Subject::Source {
+        path: source.path.clone(),
+        text: source.text.as_str().into(),
+    };
+    let mut catalog = Catalog::default();
+    let code = SourceCode {
+        compilations: builds.iter().map(|it| it.compilation.clone()).collect(),
+        saved: Some(source.clone()),
+        ..SourceCode::default()
+    };
+    catalog.code.insert(source.path.clone(), code);
+    let selection = select(&catalog, &subject, &Choice::default());
+    let mut program = Program::new(selection, settings);
+    completing::complete(&mut program, |_| true, Effort::Always);
+    let all = estimates::Wanted {
+        kernel: None,
+        with_measured: true,
+    };
+    estimates::complete(&mut program, &catalog, all);
+    program
+}
+
+/// With the contents of its tables, as a comparison of results needs it.
+pub fn code_with_tables(document: &Document, entry: &Function) -> Option<KernelCode> {
+    let modules = Modules::new(document);
+    let mut code = lower(&modules, entry).ok()?;
+    add_tables(&mut code, &modules, entry);
+    declare_parameters(&mut code, &entry.name, Some((document, entry)));
+    Some(code)
 }
 
 /// Without ptxas nothing is known of spills, so that is an error.
@@ -163,14 +178,7 @@ impl Instance {
 
     /// Its PTX, which names its arrays and keeps all that the source computes.
     pub fn ptx(&self) -> Result<&KernelCode, String> {
-        let lowered = || {
-            let document = &*self.view.document;
-            let modules = Modules::new(document);
-            let mut code = lower(&modules, &self.entry).ok()?;
-            add_tables(&mut code, &modules, &self.entry);
-            declare_parameters(&mut code, self.symbol(), Some((document, &self.entry)));
-            Some(code)
-        };
+        let lowered = || code_with_tables(&self.view.document, &self.entry);
         let code = self.ptx.get_or_init(lowered).as_ref();
         code.ok_or_else(|| "its PTX cannot be read".into())
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use analysis::findings::Kind;
 use base::Line;
+use schemars::JsonSchema;
 use serde::Serialize;
 use source::cuda::edits::Edit;
 
@@ -26,8 +27,9 @@ pub struct Candidate {
     pub turns_block: bool,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Fix {
+    #[schemars(with = "String")]
     pub kind: Kind,
     /// The instance that gains most.
     pub kernel: Arc<str>,
@@ -41,11 +43,13 @@ pub struct Fix {
 }
 
 /// Columns count characters from 1, and the end is the first that stays.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct TextEdit {
     pub file: String,
+    #[schemars(with = "u32")]
     pub line: Line,
     pub column: usize,
+    #[schemars(with = "u32")]
     pub end_line: Line,
     pub end_column: usize,
     pub text: String,
@@ -53,8 +57,9 @@ pub struct TextEdit {
     pub bytes: Range<usize>,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Rejected {
+    #[schemars(with = "String")]
     pub kind: Kind,
     pub kernel: Arc<str>,
     pub variable: Option<String>,

@@ -9,13 +9,13 @@ mod candidate;
 mod diff;
 mod faults;
 mod history;
-mod launches;
+pub(crate) mod launches;
 mod layouts;
 mod proof;
-mod reasons;
+pub(crate) mod reasons;
 mod search;
 
-pub(crate) use build::Builder;
+pub(crate) use build::{Builder, code_with_tables, program_of};
 pub use candidate::{Fix, Rejected, TextEdit};
 pub use diff::unified_diff;
 pub use faults::KINDS;

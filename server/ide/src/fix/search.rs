@@ -144,7 +144,10 @@ impl Search<'_> {
         let exact = kind != Kind::Fp64;
         let best = candidates.and_then(|candidates| {
             if !exact && !self.allows_inexact {
-                return Err("floats would change the rounding, which --inexact allows".into());
+                return Err(format!(
+                    "floats would change the rounding, which {} allows",
+                    base::Control::Inexact
+                ));
             }
             self.best_of(candidates, kind, before, instances)
         });

@@ -8,6 +8,7 @@ use std::borrow::Borrow;
 
 use analysis::kernel::Kernel;
 use profiles::traces::Trace;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use self::timed::{Timed, total_ns};
@@ -31,7 +32,7 @@ pub struct TraceAdvice {
 }
 
 /// With the fields of any other advice.
-#[derive(Serialize)]
+#[derive(Clone, Serialize, JsonSchema)]
 pub struct Item {
     pub kind: &'static str,
     pub kernel: Option<String>,
@@ -47,6 +48,7 @@ pub struct Item {
     pub cure: String,
 }
 
+#[derive(Clone)]
 pub struct Tunable {
     /// As its source names it.
     pub function: String,
