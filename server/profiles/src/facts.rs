@@ -90,6 +90,9 @@ pub struct CounterFacts {
     /// What [`super::Pipe::L1Wavefronts`] measures, of which each bank pass is one.
     pub l1_wavefronts: Option<u64>,
     pub l2_sectors: Option<u64>,
+    /// The parts of those that the SMs asked for: in all, and to read them.
+    pub l2_sectors_of_sms: Option<u64>,
+    pub l2_reads_of_sms: Option<u64>,
 }
 
 /// What one of Nsight Compute's rules found.
@@ -213,6 +216,8 @@ impl Facts {
                 warp_instructions: total(|facts| facts.counters.warp_instructions),
                 l1_wavefronts: total(|facts| facts.counters.l1_wavefronts),
                 l2_sectors: total(|facts| facts.counters.l2_sectors),
+                l2_sectors_of_sms: total(|facts| facts.counters.l2_sectors_of_sms),
+                l2_reads_of_sms: total(|facts| facts.counters.l2_reads_of_sms),
                 ..longest.counters.clone()
             },
             resources: longest.resources.clone(),

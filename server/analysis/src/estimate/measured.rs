@@ -236,24 +236,24 @@ fn share_out_traffic(code: &KernelCode, counts: &mut Counts, facts: &Facts) {
         .filter(|&(index, _)| writes(index))
         .map(|(_, own)| own.sectors)
         .sum();
-    for (index, own) in counts
-        .instructions
-        .iter_mut()
-        .enumerate()
-        .filter(|(_, it)| it.sectors > 0.0)
-    {
-        // L1 passes every write on, so the reads have what is left.
-        let passed = |in_l2: u64| match writes(index) {
-            true => in_l2 as f64 / written,
-            false => (in_l2 as f64 - written) / (sectors - written),
+    let counters = &facts.counters;
+    let in_l2 = counters.l2_sectors_of_sms.or(counters.l2_sectors);
+    let in_l2 = in_l2.map(|sectors| sectors as f64);
+    // L1 passes every write on, so the reads have what is left.
+    let left_for_reads = in_l2.map(|all| (all - written).max(0.0));
+    let reads = counters.l2_reads_of_sms.map(|sectors| sectors as f64);
+    let reads = reads.or(left_for_reads);
+    let all = counts.instructions.iter_mut().enumerate();
+    for (index, own) in all.filter(|(_, it)| it.sectors > 0.0) {
+        let passed = |(all, reads): (f64, f64)| match writes(index) {
+            // The lanes of an atomic that share an address each take a sector of their own.
+            true => ((all - reads) / written).max(0.0),
+            false => (reads / (sectors - written)).min(1.0),
         };
-        let l2_sectors = facts
-            .counters
-            .l2_sectors
-            .map(|it| passed(it).clamp(0.0, 1.0) * own.sectors);
-        own.l2_bytes = l2_sectors.map(|it| it * SECTOR_BYTES);
-        own.dram_bytes = facts
-            .counters
+        own.l2_bytes = in_l2
+            .zip(reads)
+            .map(|it| passed(it) * own.sectors * SECTOR_BYTES);
+        own.dram_bytes = counters
             .dram_bytes
             .map(|total| total as f64 * own.sectors / sectors);
     }

@@ -126,6 +126,8 @@ impl Metrics {
                 warp_instructions: self.count(Total::WarpInstructions),
                 l1_wavefronts: self.l1_wavefronts(),
                 l2_sectors: self.count(Total::L2Sectors),
+                l2_sectors_of_sms: self.count(Total::L2SectorsOfSms),
+                l2_reads_of_sms: self.count(Total::L2ReadsOfSms),
                 ..CounterFacts::default()
             },
         }
@@ -282,6 +284,8 @@ enum Total {
     MostActiveCycles,
     WarpInstructions,
     L2Sectors,
+    L2SectorsOfSms,
+    L2ReadsOfSms,
     Sms,
     SmsInUse,
     Waves,
@@ -325,6 +329,8 @@ fn total(name: &str) -> Option<Total> {
         "sm__cycles_active.max" => Total::MostActiveCycles,
         "smsp__inst_executed.sum" => Total::WarpInstructions,
         "lts__t_sectors.sum" => Total::L2Sectors,
+        "lts__t_sectors_srcunit_tex.sum" => Total::L2SectorsOfSms,
+        "lts__t_sectors_srcunit_tex_op_read.sum" => Total::L2ReadsOfSms,
         "device__attribute_multiprocessor_count" => Total::Sms,
         "launch__sm_count" => Total::SmsInUse,
         "launch__waves_per_multiprocessor" => Total::Waves,
