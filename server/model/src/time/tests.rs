@@ -1,6 +1,6 @@
 use super::*;
 use crate::code::InstructionId;
-use crate::counts::count;
+use crate::counts::{Basis, InstructionCounts, count};
 use crate::fixture::{INDEX, kernel, launch};
 
 const ELEMENTS: f64 = (1 << 24) as f64;
@@ -114,4 +114,24 @@ fn measured_traffic_takes_the_place_of_the_cache_model() {
             .dram_bytes,
         1e6
     );
+}
+
+#[test]
+fn the_floor_of_measured_counts_has_the_traffic_that_is_used() {
+    let code = kernel("LDG.E R4, [R2.64]; EXIT");
+    let floor = |ideal_sectors: f64| {
+        // Made-up counts.
+        let mut counts = Counts::new(Basis::Measured, 2);
+        counts[InstructionId(0)] = InstructionCounts {
+            executions: 1e6,
+            sectors: 32e6,
+            ideal_sectors,
+            dram_bytes: Some(256e6),
+            ..InstructionCounts::default()
+        };
+        let timing = time(&code, &counts, &launch(1 << 17, 256, &[]), &gpu());
+        timing.unwrap().floor_ns
+    };
+    assert_near(floor(32e6), 256e6 / 760.0);
+    assert_near(floor(4e6), 128e6 / 760.0);
 }

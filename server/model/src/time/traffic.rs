@@ -2,7 +2,7 @@
 
 use super::Machine;
 use crate::code::{Class, Instruction, KernelCode, Transfer};
-use crate::counts::{Counts, InstructionCounts, Locality, SECTOR_BYTES, Stream};
+use crate::counts::{Basis, Counts, InstructionCounts, Locality, SECTOR_BYTES, Stream};
 
 /// The part of L2 that is still unwritten when a kernel ends.
 const DIRTY_SHARE: f64 = 0.5;
@@ -121,6 +121,10 @@ pub fn traffic(code: &KernelCode, counts: &Counts, machine: &Machine) -> Vec<Tra
         traffic.dram = own
             .dram_bytes
             .map_or(traffic.dram, |bytes| bytes / SECTOR_BYTES);
+        // A report does not tell what was fetched twice, only what was fetched and not used.
+        if counts.basis == Basis::Measured {
+            traffic.least_dram = own.ideal_sectors;
+        }
         traffic.least_dram = traffic.least_dram.min(traffic.dram);
     }
     all
