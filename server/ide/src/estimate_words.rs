@@ -82,7 +82,7 @@ impl<'a> Shown<'a> {
         let gpu = self.gpu_name();
         let limit = self.limit();
         let Some(time) = self.time_ns() else {
-            return format!("~{limit} on {gpu}, with an assumed launch");
+            return format!("~{limit} on {gpu}, with {}", self.what_is_assumed());
         };
         let floor = self.over_floor().map(|it| format!(" · {it}"));
         format!(
@@ -90,6 +90,15 @@ impl<'a> Shown<'a> {
             duration(time),
             floor.unwrap_or_default()
         )
+    }
+
+    /// Why it has no time.
+    pub fn what_is_assumed(&self) -> &'static str {
+        if self.model.has_assumed_launch() {
+            "an assumed launch"
+        } else {
+            "assumed data"
+        }
     }
 
     /// For a table's cell.
@@ -163,6 +172,7 @@ pub(crate) fn assumption(kernel: &Kernel, code: &KernelCode, assumption: Assumpt
         }
         Assumption::Branch(id) => format!("the data that steers a branch{}", at(id)),
         Assumption::Address(id) => format!("the data that steers an access{}", at(id)),
+        Assumption::EvenCounts(id) => format!("evenly spread data for the atomic{}", at(id)),
     }
 }
 
@@ -236,6 +246,11 @@ pub fn how_to_give_a_launch() -> String {
 pub fn note(kernel: &Kernel) -> Option<String> {
     match kernel.estimate.as_ref()? {
         Ok(_) if Shown::new(kernel)?.time_ns().is_some() => None,
+        Ok(model) if !model.has_assumed_launch() => Some(
+            "The estimate has no time, since that depends on how often the data repeats itself. \
+             Record a report with ncu --set full."
+                .into(),
+        ),
         Ok(_) => Some(format!(
             "The estimate has no time, since part of the launch is assumed. {}",
             how_to_give_a_launch()

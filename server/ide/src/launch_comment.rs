@@ -35,7 +35,7 @@ fn assumed_launch(view: &View, entry: &Function) -> Option<String> {
         return None;
     }
     let kernel = view.kernel(entry);
-    let model = kernel.model().filter(|it| !it.has_known_size())?;
+    let model = kernel.model().filter(|it| it.has_assumed_launch())?;
     // Where the source works its grid out from the sizes, a grid here would go out of step.
     let declared = view
         .evidence

@@ -81,14 +81,19 @@ pub fn estimate(
     assumed.extend(more);
     let timing = time(code, &counts, &launch, gpu).ok_or(Stop::ImpossibleLaunch)?;
     match reason_to_distrust(code, &counts, &timing) {
-        Some(reason) => Err(reason),
-        None => Ok(Estimate {
-            launch,
-            counts,
-            timing,
-            assumed,
-        }),
+        Some(Stop::DataSteersAccess(id)) if counts.adds_to_few_counters(id) => {
+            assumed.retain(|it| *it != Assumption::Address(id));
+            assumed.push(Assumption::EvenCounts(id));
+        }
+        Some(reason) => return Err(reason),
+        None => {}
     }
+    Ok(Estimate {
+        launch,
+        counts,
+        timing,
+        assumed,
+    })
 }
 
 /// The last axis along which the kernel asks for a special register.
@@ -259,6 +264,21 @@ mod tests {
             stop("UTCHMMA gdesc[UR4], gdesc[UR6]"),
             Some(Stop::Unmodelled(InstructionId(7)))
         );
+    }
+
+    #[test]
+    fn a_histogram_of_bytes_has_a_best_case_but_no_time() {
+        let histogram = "LOP3.LUT R4, R4, 0xff, RZ, 0xc0, !PT;
+            IMAD.WIDE R2, R4, 0x4, c[0x0][0x168]; RED.E.ADD [R2.64], R0";
+        let known = KnownLaunch {
+            grid: Some([4096, 1, 1]),
+            block: Some([256, 1, 1]),
+            arguments: [(2, Argument::Integer(1 << 20))].into(),
+            ..KnownLaunch::default()
+        };
+        let estimate = try_estimate(histogram, &known).unwrap();
+        assert_eq!(estimate.assumed, [Assumption::EvenCounts(InstructionId(9))]);
+        assert!(!estimate.has_known_size());
     }
 
     #[test]

@@ -38,13 +38,16 @@ pub enum Assumption {
     Branch(InstructionId),
     /// The same, of an address.
     Address(InstructionId),
+    /// Loaded data picks which of a few counters this atomic adds to, and that takes much of the
+    /// time. Made-up data picks them evenly, which is the best case.
+    EvenCounts(InstructionId),
 }
 
 impl Assumption {
     /// Whether the kernel's time could be any multiple of what it is with this.
     pub fn is_of_size(self) -> bool {
         match self {
-            Self::Block(_) | Self::Grid(_) => true,
+            Self::Block(_) | Self::Grid(_) | Self::EvenCounts(_) => true,
             Self::Argument { value, .. } => matches!(value, Argument::Integer(_)),
             Self::Branch(_) | Self::Address(_) => false,
         }

@@ -172,7 +172,7 @@ fn place(case: &Case, advice: &[Advice]) -> Option<String> {
         let shown = Shown::new(&case.kernel)?;
         let basis = match shown.time_ns() {
             Some(_) => String::new(),
-            None => format!(" on {}, with an assumed launch", shown.gpu_name()),
+            None => format!(" on {}, with {}", shown.gpu_name(), shown.what_is_assumed()),
         };
         Some(format!("Estimated{basis}: it is {}.", shown.limit()))
     })?;

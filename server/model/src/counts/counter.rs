@@ -66,6 +66,7 @@ impl Counter {
         let bytes = u64::from(event.access.bytes.max(1));
         let first = lanes_of(event.lanes).next().unwrap_or(0);
         let mut addresses = event.addresses.bits;
+        let is_guessed = event.lanes & !event.addresses.known != 0;
         let buffer = if event.space == Space::Local {
             // The lanes' words lie side by side.
             let element = bytes.max(4);
@@ -75,7 +76,9 @@ impl Counter {
                     + ((*address & 0xFFFF_FFFF) / element * LANES as u64 + lane as u64) * element;
             }
             Buffer::Local
-        } else if event.lanes & !event.addresses.known != 0 {
+        } else if is_guessed && event.access.transfer.is_atomic() {
+            Buffer::Counters
+        } else if is_guessed {
             // A loaded pointer is taken to be aligned.
             let misalignment = addresses[first] % 128;
             addresses = addresses.map(|address| address.wrapping_sub(misalignment));
@@ -93,7 +96,9 @@ impl Counter {
         counts.ideal_sectors += step.weight * ideal.min(self.scratch.len() as u64) as f64;
         counts.lines += step.weight * self.scratch.chunk_by(|a, b| a / 4 == b / 4).count() as f64;
         if event.access.transfer.is_atomic() {
-            counts.collisions += step.weight * collisions as f64;
+            // Made-up data repeats itself for no reason, as in the top bytes of its floats.
+            let is_by_chance = is_guessed && self.scratch.len() > 1;
+            counts.collisions += step.weight * if is_by_chance { 1.0 } else { collisions as f64 };
         }
         self.reuse.touch(
             step,

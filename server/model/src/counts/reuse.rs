@@ -9,6 +9,8 @@ use crate::dry_run::Step;
 const TIMES: usize = 48;
 /// This bounds the memory. A block that touches more than 8 MB keeps little of it in any cache.
 const MOST_SECTORS: usize = 1 << 18;
+/// A block can keep its own copy of this much in shared memory.
+const MOST_COUNTER_BYTES: f64 = 48.0 * 1024.0;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Buffer {
@@ -16,6 +18,8 @@ pub enum Buffer {
     Global(u64),
     /// All that is reached through unknown pointers or descriptors.
     Unknown,
+    /// What atomics reach at places that loaded data picks.
+    Counters,
     Local,
 }
 
@@ -166,15 +170,22 @@ impl Reuse {
 
     pub fn streams(&self) -> Vec<Stream> {
         let stream = |tally: &StreamTally| Stream {
-            range_bytes: match tally.buffer {
-                Buffer::Global(_) => {
-                    Some((tally.highest.saturating_sub(tally.lowest) as f64 + 1.0) * SECTOR_BYTES)
-                }
-                _ => None,
-            },
+            range_bytes: tally.range_bytes(),
             overlap: std::array::from_fn(|axis| tally.shared[axis] / tally.fresh[axis].max(1.0)),
             is_local: tally.buffer == Buffer::Local,
         };
         self.streams.iter().map(stream).collect()
+    }
+}
+
+impl StreamTally {
+    fn range_bytes(&self) -> Option<f64> {
+        let seen = (self.highest.saturating_sub(self.lowest) as f64 + 1.0) * SECTOR_BYTES;
+        match self.buffer {
+            Buffer::Global(_) => Some(seen),
+            // Made-up data scatters over megabytes, unless a mask or a narrow type bounds it.
+            Buffer::Counters => Some(seen).filter(|&bytes| bytes <= MOST_COUNTER_BYTES),
+            Buffer::Unknown | Buffer::Local => None,
+        }
     }
 }

@@ -71,10 +71,12 @@ pub fn demand(
         },
         traffic.l2 / sectors_per_cycle,
     );
-    add(
-        Bound::Atomics,
-        counts.collisions * ATOMIC_CYCLES / traffic.spread.clamp(1.0, slices * ATOMIC_CYCLES),
-    );
+    if counts.collisions > 0.0 {
+        // Each sector takes a turn, and so does each further lane on the commonest address.
+        let turns = counts.sectors + (counts.collisions - counts.executions).max(0.0);
+        let at_once = traffic.spread.clamp(1.0, slices * ATOMIC_CYCLES);
+        add(Bound::Atomics, turns * ATOMIC_CYCLES / at_once);
+    }
     add(
         Bound::Dram,
         dram_cycles(traffic.dram, machine) / DRAM_EFFICIENCY,

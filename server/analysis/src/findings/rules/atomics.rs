@@ -84,20 +84,26 @@ pub fn find_in_model(case: &Case) -> Option<Finding> {
         lanes: lanes as u64,
         share,
     };
-    if baseline.is_measured() {
+    let is_histogram = if baseline.is_measured() {
         // A report does not say which addresses meet. Where nearly none of the atomics' sectors
         // comes from DRAM, they are few.
-        let is_on_few = baseline.timing.dram_bytes < 0.25 * 32.0 * sectors
-            && lanes > 2.0 * baseline.executions(&atomics);
-        let saving = baseline.saving(|trial| trial.scale(&atomics, 1.0 / 32.0));
-        return case.if_it_pays(
-            &atomics,
-            saving.filter(|_| is_on_few),
-            evidence,
-            Remedy::CountInSharedMemory,
-        );
+        baseline.timing.dram_bytes < 0.25 * 32.0 * sectors
+            && lanes > 2.0 * baseline.executions(&atomics)
+    } else {
+        let counts = &baseline.model.counts;
+        atomics.iter().any(|&id| counts.adds_to_few_counters(id))
+    };
+    if is_histogram {
+        // Each block still adds to every sector that it has touched, once.
+        let touched = baseline.sum(&atomics, |it| {
+            it.locality.as_ref().map_or(0.0, |it| it.fresh)
+        });
+        let left = (touched / sectors).max(1.0 / 32.0);
+        let saving = baseline.saving(|trial| trial.scale(&atomics, left));
+        return case.if_it_pays(&atomics, saving, evidence, Remedy::CountInSharedMemory);
     }
-    if baseline.timing.bounds[Bound::Atomics as usize] < MIN_SHARE * baseline.timing.cycles {
+    let turns = baseline.timing.bounds[Bound::Atomics as usize];
+    if baseline.is_measured() || turns < MIN_SHARE * baseline.timing.cycles {
         return None;
     }
     let saving = baseline.saving(|trial| {
@@ -215,5 +221,15 @@ mod tests {
         "#]]
         .assert_eq(&shown(add_to("%out")));
         assert!(add_to("%to").is_none());
+    }
+
+    #[test]
+    fn the_code_alone_shows_a_histogram() {
+        let body = "ld.global.u32 %r1, [%from]; and.b32 %r1, %r1, 255;
+            mad.wide.u32 %rd1, %r1, 4, %out; red.global.add.u32 [%rd1], 1;";
+        let case = crate::findings::fixture::launched(body, 1 << 16, [256, 1, 1]);
+        let finding = find_in_model(&case).unwrap();
+        assert_eq!(finding.remedy, Remedy::CountInSharedMemory);
+        assert!(finding.saving > Some(0.5));
     }
 }
