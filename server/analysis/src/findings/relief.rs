@@ -31,16 +31,21 @@ pub fn within_loads(
     remaining: impl Fn(&PipeLoad) -> f64,
     expected: f64,
 ) -> f64 {
+    let removed = highest(units, |load| 1.0 - remaining(load));
     let busiest = units.busiest().map_or(0.0, |load| load.percent);
-    let mut next = 0.0_f64;
-    let mut removed = 0.0_f64;
-    for load in &units.pipes {
-        let left = load.percent * remaining(load).clamp(0.0, 1.0);
-        next = next.max(left);
-        removed = removed.max(load.percent - left);
-    }
-    let most = 1.0 - next / busiest.max(ATTAINABLE_PERCENT);
-    most.min(expected.max(removed / busiest.max(BUSY_PERCENT)))
+    at_most(units, remaining).min(expected.max(removed / busiest.max(BUSY_PERCENT)))
+}
+
+/// The saving at which the next busiest pipe is as busy as can be.
+pub fn at_most(units: &Utilisation, remaining: impl Fn(&PipeLoad) -> f64) -> f64 {
+    let busiest = units.busiest().map_or(0.0, |load| load.percent);
+    1.0 - highest(units, remaining) / busiest.max(ATTAINABLE_PERCENT)
+}
+
+/// Of a part of each pipe's load.
+fn highest(units: &Utilisation, part: impl Fn(&PipeLoad) -> f64) -> f64 {
+    let percent = |load: &PipeLoad| load.percent * part(load).clamp(0.0, 1.0);
+    units.pipes.iter().map(percent).fold(0.0, f64::max)
 }
 
 /// For a cure that ends a share of the time spent waiting, and leaves every unit its work.

@@ -17,33 +17,38 @@ pub fn of_remedy(baseline: &Baseline, remedy: &Remedy, ids: &[InstructionId]) ->
     let generation = Generation::of(baseline.model.gpu.arch)?;
     let local = || baseline.ids(|it| touches(it, Space::Local));
     match *remedy {
-        Remedy::FitMoreWarps(change, _) => baseline.saving(|trial| fit_more_warps(trial, change)),
-        Remedy::AddBlocks { at_least } => {
-            baseline.saving(|trial| trial.scale_grid(f64::from(at_least) / trial.launch.blocks()))
+        Remedy::FitMoreWarps(change, _) => {
+            baseline.saving_of_waste(|trial| fit_more_warps(trial, change))
         }
+        Remedy::AddBlocks { at_least } => baseline
+            .saving_of_waste(|trial| trial.scale_grid(f64::from(at_least) / trial.launch.blocks())),
         Remedy::ReduceRegisters(_) | Remedy::IndexByConstants if !local().is_empty() => {
-            baseline.saving(|trial| trial.remove(&local()))
+            baseline.saving_of_waste(|trial| trial.remove(&local()))
         }
         Remedy::UseFloats => {
             let doubles = baseline.ids(|it| it.class == Class::Arithmetic(Pipe::Fp64));
-            baseline.saving(|trial| {
+            baseline.saving_of_waste(|trial| {
                 trial.scale(&doubles, generation.fp64_lanes / generation.fp32_lanes)
             })
         }
         _ if ids.is_empty() => None,
-        Remedy::PadRows(padding) => {
-            baseline.saving(|trial| end_conflicts(trial, ids, padding.conflict_left.unwrap_or(1.0)))
-        }
+        Remedy::PadRows(padding) => baseline.saving_of_waste(|trial| {
+            end_conflicts(trial, ids, padding.conflict_left.unwrap_or(1.0))
+        }),
         Remedy::Swizzle
         | Remedy::PadOrSwizzle { .. }
         | Remedy::TakeOneRow(_)
         | Remedy::TakeNeighbours(_)
-        | Remedy::AddressSequentially => baseline.saving(|trial| end_conflicts(trial, ids, 1.0)),
+        | Remedy::AddressSequentially => {
+            baseline.saving_of_waste(|trial| end_conflicts(trial, ids, 1.0))
+        }
         Remedy::SplitFields { .. }
         | Remedy::WidenBlock
         | Remedy::UseWholeSectors
         | Remedy::WarpForEachRow
-        | Remedy::FollowContiguousDimension => baseline.saving(|trial| coalesce(trial, ids)),
+        | Remedy::FollowContiguousDimension => {
+            baseline.saving_of_waste(|trial| coalesce(trial, ids))
+        }
         Remedy::AlignBranchWithWarps => {
             let branches = ids
                 .iter()
@@ -57,13 +62,12 @@ pub fn of_remedy(baseline: &Baseline, remedy: &Remedy, ids: &[InstructionId]) ->
             if sides.is_empty() {
                 None
             } else {
-                baseline.saving(|trial| pack_lanes(trial, &sides))
+                baseline.saving_of_waste(|trial| pack_lanes(trial, &sides))
             }
         }
-        Remedy::MakeDivisorConstant | Remedy::ComputeOnce(_) | Remedy::Approximate(_) => {
-            baseline.saving(|trial| trial.scale(&with_callees(baseline, ids), LEFT_OF_SLOW_MATH))
-        }
-        Remedy::MoreLoadsInFlight => baseline.saving(|trial| trial.overlap(ids, 2.0)),
+        Remedy::MakeDivisorConstant | Remedy::ComputeOnce(_) | Remedy::Approximate(_) => baseline
+            .saving_of_waste(|trial| trial.scale(&with_callees(baseline, ids), LEFT_OF_SLOW_MATH)),
+        Remedy::MoreLoadsInFlight => baseline.saving_of_waste(|trial| trial.overlap(ids, 2.0)),
         _ => None,
     }
 }

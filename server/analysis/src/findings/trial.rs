@@ -54,36 +54,53 @@ impl Baseline {
         }
     }
 
-    /// As a share of the kernel's time. `None` if the GPU could not run the result.
+    /// Of a rewrite, as a share of the kernel's time. A report's loads only bound it. `None` if the
+    /// GPU could not run the result.
     pub fn saving(&self, cure: impl FnOnce(&mut Trial)) -> Option<f64> {
+        let after = self.time_with(cure)?;
+        let most = self.loads.as_ref().map_or(1.0, |loads| {
+            relief::at_most(loads, |load| self.part_left(load, &after))
+        });
+        Some(self.saved_by(&after).min(most))
+    }
+
+    /// Of ending waste that a report has counted. That saves at least the time that the waste kept
+    /// a unit busy, also where the model finds another limit.
+    pub fn saving_of_waste(&self, cure: impl FnOnce(&mut Trial)) -> Option<f64> {
+        let after = self.time_with(cure)?;
+        let modelled = self.saved_by(&after);
+        Some(self.loads.as_ref().map_or(modelled, |loads| {
+            relief::within_loads(loads, |load| self.part_left(load, &after), modelled)
+        }))
+    }
+
+    fn time_with(&self, cure: impl FnOnce(&mut Trial)) -> Option<Timing> {
         let mut trial = Trial {
             code: Cow::Borrowed(&self.model.code),
             counts: self.counts.clone(),
             launch: self.model.launch.clone(),
         };
         cure(&mut trial);
-        let after = time(&trial.code, &trial.counts, &trial.launch, &self.model.gpu)?;
-        let modelled = (1.0 - after.time_ns / self.timing.time_ns).max(0.0);
-        let Some(loads) = &self.loads else {
-            return Some(modelled);
+        time(&trial.code, &trial.counts, &trial.launch, &self.model.gpu)
+    }
+
+    fn saved_by(&self, after: &Timing) -> f64 {
+        (1.0 - after.time_ns / self.timing.time_ns).max(0.0)
+    }
+
+    /// A report knows better than the model how busy a pipe is. The model tells what part of that
+    /// work is left.
+    fn part_left(&self, load: &PipeLoad, after: &Timing) -> f64 {
+        let work = |timing: &Timing| -> f64 {
+            let bounds = bounds_of(load).iter();
+            bounds.map(|&it| timing.bounds[it as usize]).sum()
         };
-        // A report knows better than the model how busy each unit is. The model tells what part of
-        // that work is left.
-        let left = |load: &PipeLoad| {
-            let work = |timing: &Timing| {
-                bounds_of(load)
-                    .iter()
-                    .map(|&it| timing.bounds[it as usize])
-                    .sum::<f64>()
-            };
-            let before = work(&self.timing);
-            if before > 0.0 {
-                work(&after) / before
-            } else {
-                1.0
-            }
-        };
-        Some(relief::within_loads(loads, left, modelled))
+        let before = work(&self.timing);
+        if before > 0.0 {
+            work(after) / before
+        } else {
+            1.0
+        }
     }
 
     pub fn code(&self) -> &KernelCode {
@@ -153,6 +170,26 @@ impl Baseline {
             && !self.code().reads(|it| matches!(it, Special::Block(_)))
     }
 
+    /// Indexes, loops and synchronisation: what a kernel does only to get at its work. What it
+    /// computes from loaded data is that work, also where it is done in integers.
+    pub fn overhead(&self) -> Vec<InstructionId> {
+        let mut holds_data = vec![false; self.code().register_count()];
+        let mut overhead = Vec::new();
+        for id in self.ids(|_| true) {
+            let instruction = self.code().instruction(id);
+            let is_on_data = instruction.reads().any(|it| holds_data[it.0 as usize]);
+            let can_be = may_be_overhead(instruction);
+            let loads = matches!(instruction.class, Class::Memory { .. }) && !can_be;
+            for register in instruction.writes() {
+                holds_data[register.0 as usize] = is_on_data || loads;
+            }
+            if can_be && !is_on_data {
+                overhead.push(id);
+            }
+        }
+        overhead
+    }
+
     pub fn uses_tensor_cores(&self) -> bool {
         !self
             .ids(|it| matches!(it.class, Class::Arithmetic(Pipe::Tensor { .. })))
@@ -161,13 +198,14 @@ impl Baseline {
 }
 
 impl Trial<'_> {
-    /// They run this many times as often. What they took from DRAM is still needed.
+    /// They run this many times as often. They still touch the same data.
     pub fn scale(&mut self, ids: &[InstructionId], factor: f64) {
         for &id in ids {
             let dram_bytes = self.counts[id].dram_bytes;
             let own = &mut self.counts[id];
             *own = InstructionCounts {
                 dram_bytes,
+                locality: own.locality.clone(),
                 ..own.scaled(factor)
             };
             own.l2_bytes = own.l2_bytes.zip(dram_bytes).map(|(l2, dram)| l2.max(dram));
@@ -228,8 +266,7 @@ pub fn touches(instruction: &Instruction, wanted: Space) -> bool {
     matches!(instruction.class, Class::Memory { transfer, .. } if accesses(instruction, wanted, transfer))
 }
 
-/// Indexes, loops and synchronisation: what a kernel does only to get at its work.
-pub fn is_overhead(instruction: &Instruction) -> bool {
+fn may_be_overhead(instruction: &Instruction) -> bool {
     match instruction.class {
         Class::Arithmetic(pipe) => {
             matches!(pipe, Pipe::Integer | Pipe::IntegerMultiply | Pipe::Uniform)

@@ -7,7 +7,7 @@ use model::code::{Class, InstructionId, Space, Transfer};
 use crate::findings::case::Case;
 use crate::findings::finding::{Evidence, Finding, Remedy};
 use crate::findings::grade::FINDING_FACTOR;
-use crate::findings::trial::{accesses, is_overhead};
+use crate::findings::trial::accesses;
 
 const WIDEST_BYTES: u32 = 16;
 /// Wider accesses gain too little to be worth a rewrite.
@@ -51,7 +51,7 @@ pub fn find(case: &Case) -> Option<Finding> {
         }
         trial.overlap(&narrow, elements);
         if !has_tiles {
-            trial.scale(&baseline.ids(is_overhead), (1.0 / elements).max(0.5));
+            trial.scale(&baseline.overhead(), (1.0 / elements).max(0.5));
         }
         if !has_tiles && !is_in_loops && baseline.executions(&all) < 8.0 * baseline.warps() {
             trial.scale_grid(1.0 / elements);
@@ -89,5 +89,14 @@ mod tests {
         "#]]
         .assert_eq(&shown(find(&copy(1, "u8"))));
         assert!(find(&copy(4, "u32")).is_none());
+    }
+
+    #[test]
+    fn integer_work_on_the_data_is_not_spared_by_wider_accesses() {
+        let body = format!(
+            "ld.global.u32 %r1, [%from]; {} st.global.u32 [%to], %r1;",
+            "shr.u32 %r2, %r1, 7; xor.b32 %r1, %r1, %r2;".repeat(200)
+        );
+        assert!(find(&launched(&body, 1 << 18, [256, 1, 1])).is_none());
     }
 }

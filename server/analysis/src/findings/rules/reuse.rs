@@ -6,10 +6,11 @@
 //! which halves the loads and the work around them.
 
 use model::code::{Class, Pipe, Space, Transfer};
+use rustc_hash::FxHashSet;
 
 use crate::findings::case::Case;
 use crate::findings::finding::{Evidence, Finding, Remedy};
-use crate::findings::trial::{accesses, is_overhead, touches};
+use crate::findings::trial::{accesses, touches};
 
 /// A square of 8 by 8 loads a quarter of a word for each, and registers hold no larger one.
 const MIN_WORDS_PER_OPERATION: f64 = 0.35;
@@ -27,7 +28,10 @@ pub fn find(case: &Case) -> Option<Finding> {
         .baseline
         .as_ref()
         .filter(|it| !it.uses_tensor_cores())?;
-    let global = baseline.ids(|it| accesses(it, Space::Global, Transfer::Load));
+    let mut global = baseline.ids(|it| accesses(it, Space::Global, Transfer::Load));
+    let tables = case.sites.iter().filter(|site| site.is_libdevice);
+    let tables: FxHashSet<_> = tables.flat_map(|site| &site.instructions).collect();
+    global.retain(|id| !tables.contains(id));
     let shared = baseline.ids(|it| accesses(it, Space::Shared, Transfer::Load));
     let bytes = |ids: &[_]| baseline.sum(ids, |counts| counts.bytes);
     let lanes = |ids: &[_]| baseline.sum(ids, |counts| counts.lanes);
@@ -47,16 +51,16 @@ pub fn find(case: &Case) -> Option<Finding> {
     if !is_heavy || words_per_operation < MIN_WORDS_PER_OPERATION || times < MIN_TIMES {
         return None;
     }
-    let halved = baseline.ids(|it| {
-        is_overhead(it) || touches(it, Space::Shared) || accesses(it, Space::Global, Transfer::Load)
-    });
+    let mut halved = baseline.ids(|it| touches(it, Space::Shared));
+    halved.extend(&global);
+    halved.extend(baseline.overhead());
     let needs_tile = bytes(&global) > bytes(&shared);
     let side = ((4.0 / words_per_operation).round() as u32)
         .next_power_of_two()
         .clamp(2, 8);
     let saving = baseline.saving(|trial| {
         if needs_tile {
-            trial.scale(&baseline.ids(is_overhead), 0.5);
+            trial.scale(&baseline.overhead(), 0.5);
             trial.scale(&global, LOADS_LEFT_BY_TILES);
             return;
         }

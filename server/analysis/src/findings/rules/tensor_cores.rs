@@ -8,7 +8,7 @@ use model::gpu::Generation;
 
 use crate::findings::case::Case;
 use crate::findings::finding::{Evidence, Finding, Remedy};
-use crate::findings::trial::{is_overhead, touches};
+use crate::findings::trial::touches;
 
 /// Of all instructions. Only a product in register tiles has so many.
 const MIN_SHARE: f64 = 0.6;
@@ -46,7 +46,7 @@ pub fn find(case: &Case) -> Option<Finding> {
     let saving = baseline.saving(|trial| {
         trial.scale(&products, 1.0 / speed_up);
         trial.scale(&tiles, 0.5);
-        trial.scale(&baseline.ids(is_overhead), 0.5);
+        trial.scale(&baseline.overhead(), 0.5);
     });
     case.if_it_pays(
         &products,

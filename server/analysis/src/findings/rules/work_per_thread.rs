@@ -7,7 +7,7 @@ use model::code::{Space, Transfer};
 
 use crate::findings::case::Case;
 use crate::findings::finding::{Evidence, Finding, Remedy};
-use crate::findings::trial::{accesses, is_overhead};
+use crate::findings::trial::accesses;
 
 const ELEMENTS: u32 = 4;
 const MOST_LOADS: f64 = 2.5;
@@ -30,7 +30,7 @@ pub fn find(case: &Case) -> Option<Finding> {
     let saving = baseline.saving(|trial| {
         trial.scale_grid(1.0 / elements);
         // Each element still needs its own address.
-        trial.scale(&baseline.ids(is_overhead), 2.0 / elements);
+        trial.scale(&baseline.overhead(), 2.0 / elements);
         trial.overlap(&loads, elements);
     });
     let evidence = Evidence::LittleWork {
