@@ -30,8 +30,8 @@ pub struct Arguments {
     /// Run no CUDA tool
     #[arg(long, global = true)]
     pub no_ptxas: bool,
-    /// How to print results; html is for advise, annotate and diff, github for annotations on a
-    /// pull request, and sarif for advise and check
+    /// How to print results; html is for advise, annotate, diff and demo, github for annotations on
+    /// a pull request, and sarif for advise and check
     #[arg(long, global = true, value_enum, default_value_t)]
     pub format: Format,
 }
@@ -95,7 +95,7 @@ pub enum Command {
     Gpus,
     /// Calculate the theoretical occupancy of a launch
     Occupancy(Calculation),
-    /// Report errors in PTX, and ptxas's warnings on PTX or source files
+    /// Report races, overruns and other bugs of kernels, errors in PTX, and ptxas's warnings
     Check {
         /// A PTX, CUDA or Python file
         #[arg(required = true, value_name = "FILE")]

@@ -48,7 +48,7 @@ pub fn run(given: Fix, ptxas: Effort, output: &mut Output) -> Result<()> {
     print_diff(&found.diff(&name_in_diff(&given.file))?)
 }
 
-/// Why there are no more edits.
+/// What the savings are for, and why there are no more edits.
 pub fn notes(found: &Fixes) -> Vec<String> {
     let mut notes = Vec::new();
     for rejected in &found.rejected {
@@ -64,7 +64,9 @@ pub fn notes(found: &Fixes) -> Vec<String> {
             rejected.reason
         ));
     }
-    if found.fixes.is_empty() && found.rejected.is_empty() {
+    if !found.fixes.is_empty() {
+        notes.push("each saving is an estimate, for a launch that fills the GPU".into());
+    } else if found.rejected.is_empty() {
         notes.push("no fault was found that an edit is known for; `advise` may name others".into());
     }
     notes

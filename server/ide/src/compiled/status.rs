@@ -106,13 +106,17 @@ pub fn why_none(
     Some(match gaps.first() {
         Some(first) => gap(first),
         None if build.is_on => NO_INSTANCE.into(),
-        None if saved.is_cuda() => format!(
-            "For predictions, compile it with {}, or with nvcc -ptx -lineinfo.",
-            base::Control::Build
-        ),
+        None if saved.is_cuda() => how_to_build(),
         None if saved.definitions().is_empty() => return None,
         None => HOW_TO_CACHE.into(),
     })
+}
+
+pub fn how_to_build() -> String {
+    format!(
+        "For predictions, compile it with {}, or with nvcc -ptx -lineinfo.",
+        base::Control::Build
+    )
 }
 
 pub fn gap(gap: &Gap) -> String {

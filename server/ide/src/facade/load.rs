@@ -159,7 +159,9 @@ fn load(loader: &mut CatalogLoader, given: &Path, choice: &Choice) -> Result<Sel
     provenance::log(&given.display().to_string(), &selection);
     let has_code = !selection.texts.is_empty() || selection.source.is_some();
     if !has_code && files::has_source_name(given) {
+        let is_cuda = given.extension().is_some_and(|it| it == "cu");
         let advice = compiled::status::why_none(&selection.code)
+            .or_else(|| is_cuda.then(compiled::status::how_to_build))
             .map(|it| it + " ")
             .unwrap_or_default();
         bail!(
