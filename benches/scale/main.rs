@@ -4,9 +4,13 @@
 
 #[path = "../../tests/binary/client.rs"]
 mod client;
+mod commands;
+mod cpu;
 mod estimates;
 mod generate;
 mod memory;
+mod open_files;
+mod requests;
 mod sources;
 mod traces;
 
@@ -62,6 +66,10 @@ fn main() {
         ("memory", memory::run),
         ("traces", traces::run),
         ("sources", sources::run),
+        ("tabs", open_files::run),
+        ("real", commands::on_real_inputs),
+        ("commands", commands::run),
+        ("requests", requests::run),
     ];
     for (name, part) in parts {
         if is_wanted(name) {

@@ -62,18 +62,25 @@ fn kernel_name(launch: usize) -> String {
 }
 
 fn pytorch(path: &Path) {
-    events(File::create(path).unwrap());
+    events(File::create(path).unwrap(), kernel_name);
+}
+
+/// With no kernel of the tour.
+pub fn unrelated(path: &Path) {
+    events(File::create(path).unwrap(), |launch| {
+        kernel_name(launch | 1)
+    });
 }
 
 fn packed(path: &Path) {
-    events(GzEncoder::new(
-        File::create(path).unwrap(),
-        flate2::Compression::fast(),
-    ));
+    events(
+        GzEncoder::new(File::create(path).unwrap(), flate2::Compression::fast()),
+        kernel_name,
+    );
 }
 
 /// Each launch has its operator, its call and its flow event, laid out as Kineto does.
-fn events(file: impl Write) {
+fn events(file: impl Write, kernel_name: fn(usize) -> String) {
     let mut file = BufWriter::new(file);
     let mut bytes = 0;
     let mut launch = 0;

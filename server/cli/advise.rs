@@ -24,7 +24,7 @@ pub fn run(loaded: &Loaded, limit: usize, output: &mut Output) -> Result<()> {
     if output.format == Format::Html {
         return Ok(output.write_all(super::html::advice(loaded, limit).as_bytes())?);
     }
-    let advised = loaded.advise(limit);
+    let advised = loaded.with_spinner(|| loaded.advise(limit));
     let report = match &advised {
         Advised::Kernels(report) => report,
         Advised::Trace(advice) => return trace::run(loaded, advice, output),

@@ -8,7 +8,7 @@ use anstyle::Style;
 use anyhow::{Context, Result, ensure};
 use ide::compare::gate::Outcome;
 use ide::compare::{self, KernelDiff, LineDiff, Trend};
-use ide::facade::{DiffOptions, Differences, Effort, Sides};
+use ide::facade::{DiffOptions, Differences, Effort, Extent, Request, Sides};
 use ide::system::{binaries, files};
 use ide::types::names;
 use ide::words;
@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 use super::arguments::{Diff, Format};
 use super::changes::{describe, findings, source_lines};
 use super::gate;
-use super::loading::Loaded;
+use super::loading::{self, Loaded};
 use super::machine_code::Changes;
 use super::output::{self, BOLD, DIM, GREEN, Output, RED};
 
@@ -38,6 +38,7 @@ pub fn run(arguments: &Diff, ptxas: Effort, output: &mut Output) -> Result<ExitC
         &arguments.after,
         named.first(),
         ptxas,
+        output.format,
     )?;
     let after = load(
         arguments,
@@ -45,14 +46,16 @@ pub fn run(arguments: &Diff, ptxas: Effort, output: &mut Output) -> Result<ExitC
         &arguments.before,
         named.last(),
         ptxas,
+        output.format,
     )?;
     let sides = Sides::new(&before, &after);
     output::notes(&sides.notes());
+    let options = diff_options(arguments, output.format)?;
     let Differences {
         kernels,
         gates,
         notes,
-    } = sides.diff(&diff_options(arguments, output.format)?)?;
+    } = after.with_spinner(|| sides.diff(&options))?;
     output::notes(&notes);
 
     let has_sass = matches!(output.format, Format::Text | Format::Json);
@@ -100,6 +103,7 @@ fn load(
     other: &Path,
     profile: Option<&PathBuf>,
     ptxas: Effort,
+    format: Format,
 ) -> Result<Loaded> {
     let mut options = arguments.options.clone();
     options.profiles = profile.into_iter().cloned().collect();
@@ -109,7 +113,24 @@ fn load(
     if !arguments.pairs.is_empty() || !binaries::is_binary(path) {
         options.kernel = None;
     }
-    Loaded::new(path, &options, ptxas)
+    let request = Request {
+        extent: extent(arguments, format),
+        ..loading::request(&options, ptxas)?
+    };
+    Loaded::with_request(path, &options, &request)
+}
+
+/// Of a library, a gate gets all that it needs and no more.
+fn extent(arguments: &Diff, format: Format) -> Extent {
+    let gates = &arguments.fail_on;
+    let shows_code = arguments.sass || matches!(format, Format::Html | Format::Github);
+    if gates.iter().any(|gate| gate.needs_code()) {
+        Extent::Whole
+    } else if gates.is_empty() || shows_code {
+        Extent::Survey
+    } else {
+        Extent::Resources
+    }
 }
 
 fn diff_options(arguments: &Diff, format: Format) -> Result<DiffOptions<'_>> {

@@ -4,8 +4,9 @@ use std::ops::Deref;
 use std::path::Path;
 
 use anyhow::{Result, anyhow, ensure};
-use ide::facade::{Analysis, Effort, Host, Request};
+use ide::facade::{Analysis, Effort, Extent, Host, Request};
 use ide::items::KernelItem;
+use ide::progress::Progress;
 use serde_json::{Value, json};
 
 use super::arguments::Options;
@@ -34,15 +35,18 @@ pub fn request(options: &Options, ptxas: Effort) -> Result<Request> {
         choice: options.choice(),
         kernel: options.kernel.clone(),
         ptxas,
+        extent: Extent::Survey,
     })
 }
 
 /// The workspace is the current folder. A spinner names the file if the work takes a moment.
 pub fn with_host<T>(file: &Path, work: impl FnOnce(&Host) -> T) -> T {
-    spinner::around(file, |jobs| {
+    let progress = Progress::default();
+    spinner::around(file, &progress, |jobs| {
         work(&Host {
             roots: dunce::canonicalize(".").into_iter().collect(),
             jobs,
+            progress: progress.clone(),
             ..Host::default()
         })
     })
@@ -50,8 +54,11 @@ pub fn with_host<T>(file: &Path, work: impl FnOnce(&Host) -> T) -> T {
 
 impl Loaded {
     pub fn new(file: &Path, options: &Options, ptxas: Effort) -> Result<Self> {
-        let request = request(options, ptxas)?;
-        let analysis = with_host(file, |host| Analysis::load(host, file, &request))?;
+        Self::with_request(file, options, &request(options, ptxas)?)
+    }
+
+    pub fn with_request(file: &Path, options: &Options, request: &Request) -> Result<Self> {
+        let analysis = with_host(file, |host| Analysis::load(host, file, request))?;
         analysis
             .check_arguments()
             .map_err(|problem| anyhow!("{}: --argument: {problem}", file.display()))?;
@@ -59,6 +66,11 @@ impl Loaded {
             analysis,
             embeds_any_source: options.embed_sources,
         })
+    }
+
+    /// For an answer that goes through all kernels.
+    pub fn with_spinner<T>(&self, work: impl FnOnce() -> T) -> T {
+        spinner::around(&self.path, &self.program.progress, |_| work())
     }
 
     /// For the kernels that spill, or for `all`.

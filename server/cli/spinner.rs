@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
+use ide::progress::Progress;
 use ide::system::jobs::{Activity, Queue};
 use indicatif::ProgressBar;
 use parking_lot::Mutex;
@@ -14,8 +15,8 @@ use super::output;
 const DELAY: Duration = Duration::from_millis(400);
 const TICK: Duration = Duration::from_millis(100);
 
-/// The spinner tells what the jobs of the work's queue are doing.
-pub fn around<T>(file: &Path, work: impl FnOnce(Queue) -> T) -> T {
+/// The spinner tells what the jobs of the work's queue are doing, or else its progress.
+pub fn around<T>(file: &Path, progress: &Progress, work: impl FnOnce(Queue) -> T) -> T {
     let current = Arc::new(Mutex::new(None));
     let shared = current.clone();
     let jobs = Queue::new(move |activity, work| {
@@ -29,7 +30,7 @@ pub fn around<T>(file: &Path, work: impl FnOnce(Queue) -> T) -> T {
             let spinner = ProgressBar::new_spinner();
             let mut wait = DELAY;
             while ended.recv_timeout(wait) == Err(RecvTimeoutError::Timeout) {
-                spinner.set_message(output::plain(&message(file, &current.lock())));
+                spinner.set_message(output::plain(&message(file, &current.lock(), progress)));
                 spinner.tick();
                 wait = TICK;
             }
@@ -40,7 +41,7 @@ pub fn around<T>(file: &Path, work: impl FnOnce(Queue) -> T) -> T {
     })
 }
 
-fn message(file: &Path, activity: &Option<Activity>) -> String {
+fn message(file: &Path, activity: &Option<Activity>, progress: &Progress) -> String {
     match activity {
         Some(Activity::ReadingTrace(trace, progress)) => {
             let trace = output::relative(trace).display();
@@ -49,6 +50,8 @@ fn message(file: &Path, activity: &Option<Activity>) -> String {
         Some(Activity::Compiling(source)) => {
             format!("compiling {}", output::relative(source).display())
         }
-        _ => format!("reading {} and its profiles", file.display()),
+        _ => progress
+            .text()
+            .unwrap_or_else(|| format!("reading {} and its profiles", file.display())),
     }
 }

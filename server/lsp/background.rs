@@ -11,6 +11,7 @@ use ide::system::MAX_STATEMENTS_OF_FUNCTION;
 use ide::types::cancellation::{Guard, Stopped};
 use ide::types::{Function, LocalBuilds, cancellation};
 use ide::{View, predictions};
+use tokio::sync::Semaphore;
 use tokio::task::spawn_blocking;
 use tokio::time::sleep;
 use tower_lsp_server::ls_types::MessageType;
@@ -22,6 +23,8 @@ use super::uris::name_of;
 
 /// Diagnostics wait this long, so that the hints that the client is about to ask for come first.
 const DIAGNOSTICS_DELAY: Duration = Duration::from_millis(50);
+/// A saved header has all of its includers checked, and each check would take a thread.
+static CHECKS_AT_ONCE: Semaphore = Semaphore::const_new(4);
 
 /// Publishes the snapshot's diagnostics, unless the guard is dropped first. Bugs that need a dry
 /// run follow when that is done.
@@ -53,6 +56,7 @@ pub fn check(open: Snapshot, version: i32, cache: Arc<bugs::Cache>) -> Guard {
     };
     session.client.runtime.spawn(async move {
         sleep(DIAGNOSTICS_DELAY).await;
+        let _permit = CHECKS_AT_ONCE.acquire().await;
         if let Ok(Err(Stopped::Panicked(cause))) = spawn_blocking(move || token.run(work)).await {
             tracing::error!("checking {} failed: {cause}", name_of(&uri));
             client.show(

@@ -66,6 +66,7 @@ impl Server {
         DocumentParams { uri, first, last }: DocumentParams,
     ) -> Result<Value> {
         let open = named(&self.session, &uri)?;
+        self.session.state.lock().note_in_view(open.uri());
         let all = Line::all_of(open.rope());
         let lines = first.unwrap_or(all.start).min(all.end)
             ..last.map_or(all.end, |last| last.down(1).min(all.end));

@@ -127,6 +127,7 @@ fn job_for(open: &Snapshot, path: PathBuf, options: FixOptions) -> Arc<FixJob> {
         choice: session.choice(Some(&path)),
         kernel: None,
         ptxas: Effort::Always,
+        extent: Default::default(),
     };
     // A saved header or a changed command gives a new compilation.
     let compilations = host

@@ -3,6 +3,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Instant;
 
 use ide::View;
 use ide::listing_view::ListingView;
@@ -31,6 +32,8 @@ pub struct OpenFile {
     /// How many of those the refresh loop has dealt with.
     pub finished_updates: u64,
     pub is_estimating: bool,
+    /// When it was last opened, edited or asked for hints. Only such a file can be in view.
+    pub used_at: Instant,
 }
 
 #[derive(Clone)]
@@ -63,6 +66,7 @@ impl OpenFile {
             requested_updates: 1,
             finished_updates: 0,
             is_estimating: false,
+            used_at: Instant::now(),
         }
     }
 
@@ -130,6 +134,7 @@ impl OpenFile {
             }
         }
         self.edits += 1;
+        self.used_at = Instant::now();
         Ok(())
     }
 }

@@ -13,7 +13,7 @@ use ide::source::SourceView;
 use ide::system::{Interest, Options, PendingAssembly, sources};
 use ide::types::cancellation::Guard;
 use ide::types::{
-    Catalog, Choice, Document, Metric, Problem, Selection, Stamp, Subject, is_same_text,
+    Catalog, Choice, Document, Metric, Problem, Selection, SourceCode, Stamp, Subject, is_same_text,
 };
 use ide::{Settings, provenance};
 use tower_lsp_server::ls_types::{MessageType, Uri};
@@ -57,6 +57,7 @@ pub struct PublishedFile {
 #[derive(PartialEq)]
 struct Inputs {
     revision: u64,
+    code: Option<SourceCode>,
     edits: u64,
     requested_updates: u64,
     choice: Choice,
@@ -111,7 +112,12 @@ impl PublishedFile {
     ) {
         let settings = session.settings();
         let inputs = Inputs {
-            revision: catalog.revision,
+            revision: catalog.shared_revision,
+            code: file
+                .path
+                .as_ref()
+                .and_then(|it| catalog.code.get(it))
+                .cloned(),
             edits: file.edits,
             requested_updates: file.requested_updates,
             choice: interest.choice.clone(),
@@ -341,12 +347,7 @@ impl PublishedFile {
 
     fn show_source(&mut self, session: &Arc<Session>, selected: SourceView) -> bool {
         let selected = Arc::new(selected);
-        self.unassembled = selected
-            .program
-            .texts
-            .iter()
-            .filter_map(|text| text.pending_assembly())
-            .collect();
+        self.unassembled = selected.program.pending_assemblies();
         self.has_lines = selected.has_compiled();
         let earlier = self.update(session, |file| match &mut file.content {
             Content::Source { view, .. } => view.replace(selected.clone()),

@@ -1,7 +1,7 @@
 //! The one loop that keeps every open file up to date.
 //!
-//! What a file shows is a function of the catalog's revision, its text and the user's choices. Each
-//! round makes the next catalog and selects again wherever one of the three has changed, so no
+//! What a file shows is a function of its part of the catalog, its text and the user's choices.
+//! Each round makes the next catalog and selects again wherever one of the three has changed, so no
 //! change can be lost between two tasks.
 
 use std::path::PathBuf;
@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use ide::system::watch::Watch;
 use ide::system::{Assembly, CatalogLoader, Interest, watch};
 use ide::types::{Catalog, Choice, cancellation, folder_of};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use tower_lsp_server::ls_types::{MessageType, Uri};
 
 use super::open_file::{Content, OpenFile};
@@ -27,6 +27,9 @@ const DEBOUNCE: Duration = Duration::from_millis(150);
 /// A file that is being opened is waited for this long. A round without it would read its text from
 /// the disk too.
 const OPENING_TIMEOUT: Duration = Duration::from_secs(3);
+/// A round takes longer with more files, and those have more jobs. So after one, the jobs that end
+/// within this time for each open file share the next.
+const PAUSE_PER_FILE: Duration = Duration::from_micros(500);
 
 struct Refresher {
     session: Arc<Session>,
@@ -38,6 +41,8 @@ struct Refresher {
     /// Changes on disk start no round before this, so that a log that keeps growing does not keep a
     /// core busy.
     idle_until: Instant,
+    /// The same for the ends of jobs.
+    paused_until: Instant,
 }
 
 /// One open file in one round.
@@ -55,6 +60,7 @@ pub fn start(session: Arc<Session>, wakes: Receiver<Wake>) {
         watch: None,
         published: FxHashMap::default(),
         idle_until: Instant::now(),
+        paused_until: Instant::now(),
     };
     std::thread::spawn(move || {
         loop {
@@ -73,12 +79,14 @@ impl Refresher {
         let mut timeout = POLL_INTERVAL;
         let mut debounce = DEBOUNCE;
         let mut is_urgent = false;
+        let mut has_results = false;
         // A file that is written without a pause must not hold the round back for ever.
         let mut deadline = None;
         while let Ok(wake) = self.wakes.recv_timeout(timeout) {
             let mut idle = Duration::ZERO;
             match wake {
                 Wake::Requested => is_urgent = true,
+                Wake::JobEnded => has_results = true,
                 Wake::Opening(_) => debounce = OPENING_TIMEOUT,
                 Wake::Touched(_) => {
                     deadline.get_or_insert(self.idle_until.max(Instant::now() + POLL_INTERVAL));
@@ -88,6 +96,8 @@ impl Refresher {
             }
             timeout = if is_urgent {
                 Duration::ZERO
+            } else if has_results {
+                self.paused_until - Instant::now()
             } else {
                 debounce.max(idle)
             };
@@ -102,7 +112,7 @@ impl Refresher {
 
     fn handle(&mut self, wake: Wake) {
         match wake {
-            Wake::Requested | Wake::Edited => {}
+            Wake::Requested | Wake::JobEnded | Wake::Edited => {}
             Wake::Opening(path) => {
                 let choice = self.session.choice(Some(&path));
                 self.loader.preload(&path, &choice);
@@ -140,18 +150,19 @@ impl Refresher {
                 published.estimate(&session, &catalog);
             }
         }
-        self.start_compiles();
+        self.start_compiles(&tasks);
 
         let is_searched = self.read_far(&tasks);
         let catalog = self.next_catalog();
         if is_searched {
             self.publish(&tasks, &catalog, true);
-            self.start_compiles();
+            self.start_compiles(&tasks);
             self.loader
                 .start_line_builds(&texts_for_reports(&session, &catalog));
             self.follow(&near, &catalog);
         }
         self.idle_until = Instant::now() + 2 * started.elapsed().min(POLL_INTERVAL);
+        self.paused_until = Instant::now() + PAUSE_PER_FILE * tasks.len() as u32;
     }
 
     fn read_near(&mut self, tasks: &[Task], near: &[PathBuf]) {
@@ -159,8 +170,8 @@ impl Refresher {
         self.loader
             .allow_nsys(self.session.settings().ptxas.enabled);
         self.loader.take_finished_jobs();
-        self.loader.poll(near);
         let interests: Vec<_> = tasks.iter().map(|task| task.interest.clone()).collect();
+        self.loader.poll(near, &interests);
         for interest in &interests {
             self.loader.read_near(interest);
         }
@@ -177,17 +188,19 @@ impl Refresher {
         })
     }
 
-    fn start_compiles(&mut self) {
-        let assemblies = self.published.values().flat_map(|file| &file.unassembled);
-        self.loader.start_compiles(assemblies.cloned().collect());
+    fn start_compiles(&mut self, tasks: &[Task]) {
+        let sources = tasks.iter().filter_map(|task| task.interest.subject.path());
+        let published = tasks.iter().map(|task| &self.published[&task.file.id]);
+        let assemblies = published.flat_map(|file| &file.unassembled);
+        self.loader
+            .start_compiles(sources, assemblies.cloned().collect());
     }
 
+    /// The file that the user has looked at last comes first.
     fn tasks(&mut self) -> Vec<Task> {
         let files = self.session.state.lock().files.clone();
-        for (_, closed) in self
-            .published
-            .extract_if(|id, _| files.values().all(|file| file.id != *id))
-        {
+        let open: FxHashSet<_> = files.values().map(|file| file.id).collect();
+        for (_, closed) in self.published.extract_if(|id, _| !open.contains(id)) {
             closed.close(&self.session, !files.contains_key(&closed.uri));
         }
         let mut tasks = Vec::new();
@@ -223,6 +236,7 @@ impl Refresher {
                 file,
             });
         }
+        tasks.sort_by_key(|task| std::cmp::Reverse(task.file.used_at));
         tasks
     }
 

@@ -174,6 +174,7 @@ pub fn analysis_at(
         choice,
         kernel: None,
         ptxas,
+        extent: Default::default(),
     };
     Analysis::load(&session.host(), &path, &request)
 }

@@ -171,6 +171,10 @@ impl LanguageServer for Server {
     }
 
     async fn inlay_hint(&self, params: InlayHintParams) -> Result<Option<Vec<InlayHint>>> {
+        self.session
+            .state
+            .lock()
+            .note_in_view(&params.text_document.uri);
         self.on_profiled(&params.text_document.uri, move |open| {
             Some(measured::hints(&open, params.range))
         })

@@ -47,8 +47,9 @@ pub struct Session {
 /// Why the refresh loop should run. It compares all its inputs each time, so these say only how
 /// soon.
 pub enum Wake {
-    /// The user waits for the result, or a job has ended.
+    /// The user waits for the result.
     Requested,
+    JobEnded,
     Edited,
     /// A PTX file is about to be opened.
     Opening(PathBuf),
@@ -144,6 +145,7 @@ impl Session {
             roots: self.roots(),
             jobs: self.jobs.clone(),
             known,
+            ..Host::default()
         }
     }
 
@@ -194,7 +196,7 @@ fn job_queue(client: Arc<Client>, signal: RefreshSignal) -> Queue {
     Queue::new(move |activity, work| {
         let _progress = progress(&client, activity);
         work();
-        signal.send(Wake::Requested);
+        signal.send(Wake::JobEnded);
     })
 }
 

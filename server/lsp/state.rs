@@ -57,6 +57,13 @@ impl State {
         }
     }
 
+    /// Editors do not tell which file is in view, but they ask for its hints.
+    pub fn note_in_view(&mut self, uri: &Uri) {
+        if let Some(file) = self.files.get_mut(uri) {
+            file.used_at = std::time::Instant::now();
+        }
+    }
+
     /// For a file that is open, or that is about to be. `None` is all launches.
     pub fn choose_launch(&mut self, path: &Path, launch: Option<ChosenLaunch>) {
         if let Some(file) = self

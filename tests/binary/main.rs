@@ -16,6 +16,7 @@ mod comparing;
 mod compile_commands;
 mod discovery;
 mod editor_requests;
+mod effort;
 mod estimates;
 mod fixing;
 mod folder;

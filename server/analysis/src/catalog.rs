@@ -17,6 +17,8 @@ use super::saved::SavedText;
 pub struct Catalog {
     /// Rises whenever anything else here changes.
     pub revision: u64,
+    /// The same without `code`, of which each file needs only its own.
+    pub shared_revision: u64,
     /// The profiles that have been read.
     pub files: BTreeMap<PathBuf, ProfileFile>,
     /// What the open PTX files hold on disk.
@@ -54,6 +56,8 @@ pub enum Limit {
     Runs(usize),
     /// Only both ends of some long logs were looked at.
     LongLogs,
+    /// So many were left unread, since no sample of them names a kernel of the file.
+    LongTraces(usize),
 }
 
 impl Catalog {

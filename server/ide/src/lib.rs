@@ -43,6 +43,7 @@ pub mod overview;
 mod prediction_hover;
 pub mod predictions;
 pub mod program;
+pub mod progress;
 pub mod projection;
 pub mod provenance;
 pub mod ptx_lines;

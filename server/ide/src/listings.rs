@@ -17,6 +17,7 @@ use profiles::listing::{self, Disassembly, Locate};
 use rustc_hash::{FxHashMap, FxHashSet};
 use sass::cubin::{Cubin, Function};
 use workspace::cleanup;
+use workspace::cuda::disassembly::Detail;
 use workspace::cuda::{
     Depth, MAX_STATEMENTS_BUILT_WHOLE, MAX_STATEMENTS_CHECKED, TIME_LIMIT, build, disassembly,
     find_nvdisasm,
@@ -146,7 +147,8 @@ impl Listings {
                 .collect();
             functions.sort_by_key(|function| function.place);
             functions.dedup_by_key(|function| function.place);
-            let disassembly = disassemble(cubin, &functions, settings, &limit);
+            let disassembly =
+                disassemble(cubin, &functions, Detail::LiveRegisters, settings, &limit);
             let disassembly = disassembly.unwrap_or_else(|problem| {
                 self.note(problem);
                 Disassembly::new()
@@ -271,6 +273,7 @@ fn lines_in_buffer(view: &View, candidate: &Candidate) -> FxHashMap<(Arc<str>, L
 pub fn disassemble(
     cubin: &Cubin,
     functions: &[&Function],
+    detail: Detail,
     settings: &Settings,
     limit: &TimeLimit,
 ) -> Result<Disassembly, String> {
@@ -284,6 +287,7 @@ pub fn disassemble(
             &nvdisasm,
             cubin,
             functions,
+            detail,
             cleanup::TempFolder::new()?.path(),
             limit,
         )

@@ -17,6 +17,7 @@ use analysis::selection::machine_code::MachineKernel;
 use analysis::selection::{KernelTime, SelectedText, Selection, SourceMatch};
 use anyhow::{Result, anyhow};
 use base::{Line, SourceFile, names};
+use model::predict;
 use profiles::{KernelRecord, ReferenceText, Row};
 use ptx::Function;
 use rustc_hash::FxHashMap;
@@ -24,6 +25,7 @@ use workspace::{PendingAssembly, cuda};
 
 use super::advice::of_kernel;
 use super::items::{self, KernelItem, LineItem, ProfileItem};
+use super::progress::Progress;
 use super::view::Version;
 use super::{Settings, View, configuration_labels};
 
@@ -41,6 +43,7 @@ pub struct Program {
     pub times: Vec<KernelTime>,
     pub problems: Vec<Problem>,
     pub settings: Arc<Settings>,
+    pub progress: Progress,
 }
 
 #[derive(Clone)]
@@ -94,9 +97,11 @@ impl Program {
             .collect();
         let compiled: Vec<_> = texts.iter().map(|it| it.compiled.as_deref()).collect();
         let labels = configuration_labels::labels(&compiled);
+        // A binary has much the same PTX for each of its architectures.
+        let predictions = Arc::default();
         let text = |(selected, configuration)| Text {
             configuration,
-            ..Text::new(selected, settings)
+            ..Text::new(selected, settings, &predictions)
         };
         Self {
             texts: texts.into_iter().zip(labels).map(text).collect(),
@@ -107,6 +112,7 @@ impl Program {
             times,
             problems,
             settings: settings.clone(),
+            progress: Progress::default(),
         }
     }
 
@@ -194,6 +200,20 @@ impl Program {
                 .cloned(),
         );
         kernels
+    }
+
+    /// The runs of ptxas that compiled PTX still waits for.
+    pub fn pending_assemblies(&self) -> Vec<PendingAssembly> {
+        let pending = |text: &Text| {
+            let compilation = &text.compiled.as_ref()?.compilation;
+            let depth = text.depth_among(self.texts.len());
+            PendingAssembly::new(compilation, text.ptxas_options(), depth)
+        };
+        let texts = self
+            .texts
+            .iter()
+            .filter(|it| it.view.settings.ptxas.enabled);
+        texts.filter_map(pending).collect()
     }
 
     pub fn profile_items(&self) -> Vec<ProfileItem> {
@@ -322,8 +342,10 @@ impl Text {
             compiled,
         }: SelectedText,
         settings: &Arc<Settings>,
+        predictions: &Arc<predict::Cache>,
     ) -> Self {
         let mut view = View::new(document, evidence, settings.clone());
+        view.predictions = predictions.clone();
         if let Some(compilation) = compiled.as_ref().map(|it| &it.compilation) {
             let awaited = LocalBuilds {
                 is_running: true,
@@ -355,12 +377,21 @@ impl Text {
         options
     }
 
-    /// The run of ptxas that compiled PTX still waits for.
-    pub fn pending_assembly(&self) -> Option<PendingAssembly> {
-        if !self.view.settings.ptxas.enabled {
-            return None;
+    /// How far its build goes in a program of so many texts. Live registers take most of the time,
+    /// so of an autotuner's many configurations only those get them that may spill.
+    pub fn depth_among(&self, texts: usize) -> cuda::Depth {
+        const MAX_TEXTS_WITH_LIVE_REGISTERS: usize = 4;
+        let compiled = self.compiled.as_ref();
+        let configuration = compiled.and_then(|it| it.compilation.configuration());
+        let mut records = configuration.iter().flat_map(|it| &it.records);
+        let spills_nothing =
+            records.any(|it| it.record.facts.resources.spill_store_bytes == Some(0));
+        let is_asked = self.view.settings.hints.live_registers;
+        if spills_nothing && !is_asked && texts > MAX_TEXTS_WITH_LIVE_REGISTERS {
+            cuda::Depth::Resources
+        } else {
+            cuda::Depth::MachineCode
         }
-        PendingAssembly::new(&self.compiled.as_ref()?.compilation, self.ptxas_options())
     }
 
     pub fn entries(&self) -> impl Iterator<Item = &Function> {

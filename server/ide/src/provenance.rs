@@ -106,6 +106,12 @@ pub fn problem(problem: &Problem) -> String {
                 words::counted(*count as u64, "run")
             )
         }
+        Problem::SearchLimit(Limit::LongTraces(count)) => {
+            format!(
+                "{} went unread, since a sample shows none of this file's kernels. {cure}",
+                words::counted(*count as u64, "long trace")
+            )
+        }
         Problem::SearchLimit(Limit::LongLogs) => {
             format!("Some long logs were searched only at their ends. {cure}")
         }

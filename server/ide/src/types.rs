@@ -1,6 +1,7 @@
 //! The plain types that answers and requests hold, with their helpers, for front ends to name.
 
 pub use analysis::catalog::Catalog;
+pub use analysis::compilation::SourceCode;
 pub use analysis::evidence::Evidence;
 pub use analysis::evidence::{Candidate, Problem};
 pub use analysis::join::MeasuredLine;

@@ -3,6 +3,10 @@
 //!
 //! It writes field numbers of its own, so that a slip in the reader's is not repeated here.
 
+mod library;
+
+pub use library::library;
+
 /// Its PTX has the line numbers of `examples/tour/before/tour.sm_70.ptx`.
 pub const TOUR_CUBIN: &[u8] = include_bytes!("../fixtures/tour.cubin");
 pub const CALLS_CUBIN: &[u8] = include_bytes!("../fixtures/calls.cubin");

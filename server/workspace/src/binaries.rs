@@ -11,6 +11,8 @@ use super::files;
 
 /// A Windows program says what it is within this many bytes.
 const GLANCE_BYTES: u64 = 1024;
+/// With more code and PTX, a binary counts as a library. Judging all of it takes many seconds.
+const MAX_PROGRAM_BYTES: u64 = 8 << 20;
 
 /// The part of a binary that the user asked for.
 #[derive(Default)]
@@ -18,6 +20,18 @@ pub struct Wanted<'a> {
     /// As `--kernel` takes it.
     pub kernel: Option<&'a str>,
     pub arch: Option<Arch>,
+    pub extent: Extent,
+}
+
+/// How much is read of a library, where neither a kernel nor an architecture is chosen.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Extent {
+    /// Registers, spills and the like, which its cubins list.
+    Resources,
+    /// Those, and the code for its newest architecture.
+    #[default]
+    Survey,
+    Whole,
 }
 
 pub fn is_binary(path: &Path) -> bool {
@@ -28,7 +42,12 @@ pub fn is_binary(path: &Path) -> bool {
     read.is_ok() && binary::recognises(&start)
 }
 
-pub fn read(path: &Path, wanted: &Wanted) -> Result<Profile> {
+pub fn read(path: &Path) -> Result<Profile> {
+    Binary::list(|| files::open(path), &stem(path))?.into_profile(&mut files::open(path)?)
+}
+
+/// Also says whether no code was left out for the sake of the extent.
+pub fn read_part(path: &Path, wanted: &Wanted) -> Result<(Profile, bool)> {
     let mut binary = Binary::list(|| files::open(path), &stem(path))?;
     if let Some(kernel) = wanted.kernel {
         let name = analysis::names::find_kernel(binary.kernels().map(|it| &*it.name), kernel)
@@ -48,7 +67,14 @@ pub fn read(path: &Path, wanted: &Wanted) -> Result<Profile> {
         );
         binary.retain(|kernel| kernel.arch.is_some_and(|own| own.is_same_gpu(arch)));
     }
-    binary.into_profile(&mut files::open(path)?)
+    let is_chosen = wanted.kernel.is_some() || wanted.arch.is_some();
+    let is_library = (MAX_PROGRAM_BYTES..=binary::MAX_LOADED_BYTES).contains(&binary.code_bytes());
+    let is_whole = is_chosen || !is_library || wanted.extent == Extent::Whole;
+    if !is_whole {
+        let newest = binary.kernels().filter_map(|kernel| kernel.arch).max();
+        binary.survey(newest.filter(|_| wanted.extent == Extent::Survey));
+    }
+    Ok((binary.into_profile(&mut files::open(path)?)?, is_whole))
 }
 
 /// Writes out its PTX one text at a time, since a library can hold gigabytes. Empty if no fatbin in

@@ -81,6 +81,14 @@ impl Discovery {
         if let Some(limits) = self.walks.get(&(start.into(), depth)) {
             return Some(limits.clone());
         }
+        // A walk that met no limit has seen all that one from any of its folders would.
+        let is_whole = |(&(_, own), limits): (&(_, _), &Vec<_>)| own >= depth && limits.is_empty();
+        let listing = self.folders.get(start);
+        if listing.is_some_and(|it| it.contents.is_in_workspace && it.examined >= Some(depth))
+            && self.walks.iter().any(is_whole)
+        {
+            return Some(Vec::new());
+        }
         let started = std::time::Instant::now();
         let mut budget = Budget::new();
         self.scan_within(start, depth, store, &mut budget);

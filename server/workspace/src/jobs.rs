@@ -4,9 +4,9 @@
 //! cancelled when its last [`Job`] handle is dropped, and in no other way.
 
 use std::any::{Any, TypeId};
-use std::collections::VecDeque;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 
 use base::cancellation::{self, Guard, Stopped};
@@ -50,15 +50,24 @@ struct Shared {
 struct State {
     /// One for each kind of activity, so that a long compile does not hold up a hover. A lane has a
     /// thread for as long as it is listed here.
-    lanes: FxHashMap<Lane, VecDeque<(Activity, Work)>>,
+    lanes: FxHashMap<Lane, Vec<Waiting>>,
     /// The handles, by key.
     jobs: FxHashMap<u64, Weak<dyn Any + Send + Sync>>,
+}
+
+struct Waiting {
+    activity: Activity,
+    work: Work,
+    /// Gone once the job is cancelled.
+    rank: Weak<AtomicUsize>,
 }
 
 type Lane = std::mem::Discriminant<Activity>;
 
 struct Handle<T> {
     outcome: Arc<Outcome<T>>,
+    /// Of the jobs that wait in a lane, the first with the lowest runs next.
+    rank: Arc<AtomicUsize>,
     guard: Guard,
 }
 
@@ -114,19 +123,28 @@ impl Queue {
             std::thread::spawn(move || queue.run_lane(lane));
         }
         let waiting = state.lanes.entry(lane).or_default();
-        waiting.push_back((activity, work));
+        let rank = Arc::downgrade(&job.0.rank);
+        waiting.push(Waiting {
+            activity,
+            work,
+            rank,
+        });
         job
     }
 
     fn run_lane(&self, lane: Lane) {
-        while let Some((activity, work)) = self.next_in(lane) {
+        while let Some(Waiting { activity, work, .. }) = self.next_in(lane) {
             let _ = cancellation::surviving("a job", || (self.0.runner)(&activity, work));
         }
     }
 
-    fn next_in(&self, lane: Lane) -> Option<(Activity, Work)> {
+    fn next_in(&self, lane: Lane) -> Option<Waiting> {
         let mut state = self.0.state.lock();
-        let next = state.lanes.get_mut(&lane)?.pop_front();
+        let waiting = state.lanes.get_mut(&lane)?;
+        let ranks = waiting.iter().map(|it| it.rank.upgrade());
+        // A cancelled job comes first, since it only has to be dropped.
+        let ranks = ranks.map(|rank| Some(rank?.load(Ordering::Relaxed)));
+        let next = ranks.zip(0..).min().map(|(_, index)| waiting.remove(index));
         if next.is_none() {
             state.lanes.remove(&lane);
         }
@@ -143,6 +161,7 @@ impl<T: Send + Sync + 'static> Job<T> {
         });
         let handle = Handle {
             outcome: outcome.clone(),
+            rank: Arc::default(),
             guard: Guard::default(),
         };
         let token = handle.guard.token();
@@ -200,19 +219,26 @@ impl<Request, T> Default for JobSet<Request, T> {
 }
 
 impl<Request: PartialEq, T: Clone + Send + Sync + 'static> JobSet<Request, T> {
-    /// Cancels the jobs that are not among `wanted`, and submits those that are new, in order.
+    /// Cancels the jobs that are not among `wanted`, and submits those that are new. Those that
+    /// have not started will run in this order.
     pub fn want(&mut self, wanted: Vec<Request>, submit: impl Fn(&Request) -> Job<T>) {
         self.retain(|request| wanted.contains(request));
-        for request in wanted {
-            self.add(request, &submit);
+        for (rank, request) in wanted.into_iter().enumerate() {
+            self.add(request, &submit)
+                .0
+                .rank
+                .store(rank, Ordering::Relaxed);
         }
     }
 
-    pub fn add(&mut self, request: Request, submit: impl Fn(&Request) -> Job<T>) {
-        if self.0.iter().all(|(known, _)| *known != request) {
+    pub fn add(&mut self, request: Request, submit: impl Fn(&Request) -> Job<T>) -> &Job<T> {
+        let known = self.0.iter().position(|(known, _)| *known == request);
+        let index = known.unwrap_or_else(|| {
             let job = submit(&request);
             self.0.push((request, job));
-        }
+            self.0.len() - 1
+        });
+        &self.0[index].1
     }
 
     /// Cancels the others.

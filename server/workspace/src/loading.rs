@@ -3,10 +3,13 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use analysis::catalog::Catalog;
 use analysis::saved::folder_of;
 use analysis::selection::{Choice, Selection, Subject, select};
 use anyhow::{Result, bail, ensure};
 use base::cancellation;
+use base::names::unqualified_name;
+use rustc_hash::FxHashSet;
 
 use super::loader::{CatalogLoader, Interest};
 use super::{files, reading, sources, traces};
@@ -30,6 +33,7 @@ impl CatalogLoader {
             self.touch(folder_of(path));
         }
 
+        self.hold_long_traces();
         self.read_near(&interest);
         self.add_lines_of_binaries();
         let near = self.catalog();
@@ -39,7 +43,8 @@ impl CatalogLoader {
             false
         });
         self.compile(&interest, given)?;
-        self.wait_for_traces();
+        let compiled = self.catalog();
+        self.read_held_traces(|| kernel_names(&interest.subject, &compiled));
         let all = self.catalog();
         if all.revision != near.revision {
             selection = select(&all, &interest.subject, &interest.choice);
@@ -120,7 +125,7 @@ impl CatalogLoader {
         let (Some(path), Some(_)) = (subject.path(), &choice.code.build) else {
             return Ok(());
         };
-        self.start_compiles(Vec::new());
+        self.start_compiles([path], Vec::new());
         self.wait_for_jobs();
         self.read_code(subject, choice);
         match self
@@ -184,6 +189,24 @@ impl CatalogLoader {
             document,
         })
     }
+}
+
+/// Without namespaces, template arguments or parameters.
+fn kernel_names(subject: &Subject, catalog: &Catalog) -> FxHashSet<String> {
+    let mut names = FxHashSet::default();
+    let mut documents = Vec::new();
+    if let Subject::Ptx { document, .. } = subject {
+        documents.push(document);
+    }
+    if let Some(code) = subject.path().and_then(|path| catalog.code.get(path)) {
+        documents.extend(code.compilations.iter().map(|it| &it.document));
+        let definitions = code.saved.iter().flat_map(|saved| saved.definitions());
+        names.extend(definitions.map(|it| it.name.clone()));
+    }
+    let functions = documents.iter().flat_map(|it| it.functions());
+    let entries = functions.filter(|function| function.is_entry);
+    names.extend(entries.map(|entry| unqualified_name(&entry.name)));
+    names
 }
 
 fn check_launch(launch: usize, selection: &Selection, given: &Path) -> Result<()> {

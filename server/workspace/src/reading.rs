@@ -62,7 +62,7 @@ pub fn has_telling_end(path: &Path, stamp: Stamp) -> bool {
 /// this one does.
 pub fn read(path: &Path, log: &mut Option<LongLog>) -> Result<Vec<Profile>> {
     if binaries::is_binary(path) {
-        return Ok(vec![binaries::read(path, &Default::default())?]);
+        return Ok(vec![binaries::read(path)?]);
     }
     let mut file = files::open(path)?;
     let earlier = log.take();

@@ -1,6 +1,7 @@
 //! Finds on this machine the source files that a compiler recorded on another.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::time::SystemTime;
@@ -38,7 +39,7 @@ pub fn may_have_gpu_code(path: &Path, text: &Rope) -> bool {
 }
 
 /// Tells the run where its source files with these names are. `None` if it knows already.
-pub fn link(run: &Recording, names: &[String], catalog: &Catalog) -> Option<Recording> {
+pub fn link(run: &Recording, names: &BTreeSet<String>, catalog: &Catalog) -> Option<Recording> {
     let mut linked = None;
     for recorded in names.iter().flat_map(|name| run.sources_named(name)) {
         let Some(path) = find(&recorded.path, run.folder(), catalog) else {

@@ -1,15 +1,18 @@
 //! Recognises traces on disk and reads them. A report of Nsight Systems is exported by the local
 //! nsys first.
 
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use analysis::saved::Stamp;
 use anyhow::{Context, Result, bail};
 use profiles::Profile;
 use profiles::traces::{self, Container, Progress};
+use regex::bytes::Regex;
+use rustc_hash::FxHashSet;
 
 use super::cleanup::TempFolder;
 use super::jobs::{Activity, Job, Queue};
@@ -24,6 +27,9 @@ const NAMED_BYTES: u64 = 64 << 10;
 const QUICK_BYTES: u64 = 2 << 20;
 /// About what gzip achieves on a trace.
 const PACKING_FACTOR: u64 = 16;
+/// The evenly spread pieces of a long trace that are searched for names.
+const SAMPLES: u64 = 64;
+const SAMPLE_BYTES: u64 = 64 << 10;
 const EXPORT_TIME: Duration = Duration::from_secs(30 * 60);
 
 /// One version of a trace to read.
@@ -76,13 +82,56 @@ pub fn has_export(path: &Path) -> bool {
 }
 
 pub fn is_quick(container: Container, bytes: u64) -> bool {
+    container != Container::NsysReport && unpacked_bytes(container, bytes) <= QUICK_BYTES
+}
+
+/// About how much must be read of a file of this size.
+pub fn unpacked_bytes(container: Container, bytes: u64) -> u64 {
     match container {
-        Container::NsysReport => false,
-        Container::Json { is_packed: true } | Container::OtherJson { is_packed: true } => {
-            bytes <= QUICK_BYTES / PACKING_FACTOR
-        }
-        _ => bytes <= QUICK_BYTES,
+        Container::Json { is_packed: false }
+        | Container::OtherJson { is_packed: false }
+        | Container::Database => bytes,
+        _ => bytes.saturating_mul(PACKING_FACTOR),
     }
+}
+
+/// Whether a look at a few megabytes finds one of these kernels, which are given by their bare
+/// names. A program repeats its steps, so what holds much of its time shows in any part.
+pub fn sample_names_any(path: &Path, kernels: &FxHashSet<String>) -> bool {
+    let is_own = |name: &str| {
+        let name = base::names::qualified_name(name);
+        let mut words = name.split(|it: char| !it.is_alphanumeric() && it != '_');
+        // PyTorch's operators have the names that users give their kernels.
+        !name.starts_with("aten::") && words.any(|word| kernels.contains(word))
+    };
+    sampled_names(path).is_ok_and(|names| names.iter().any(|name| is_own(name)))
+}
+
+fn sampled_names(path: &Path) -> Result<FxHashSet<String>> {
+    static NAME: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#"(?-u)"name"\s*:\s*"[^"]*"#).unwrap());
+    let file = files::open(path)?;
+    let mut text = Vec::new();
+    match named(path) {
+        Some(Container::Database) => return traces::database_strings(path),
+        Some(Container::NsysReport) | None => {}
+        Some(Container::Json { is_packed } | Container::OtherJson { is_packed }) if is_packed => {
+            let start = traces::text_of(&file, true);
+            start.take(SAMPLES * SAMPLE_BYTES).read_to_end(&mut text)?;
+        }
+        Some(_) => {
+            let last = file.metadata()?.len().saturating_sub(SAMPLE_BYTES);
+            for number in 0..SAMPLES {
+                let start = last * number / (SAMPLES - 1);
+                text.extend(reading::sample(&file, start, SAMPLE_BYTES)?);
+            }
+        }
+    }
+    let names = NAME.find_iter(&text).map(|found| found.as_bytes());
+    let names = names.filter_map(|field| field.rsplit(|&byte| byte == b'"').next());
+    let distinct: FxHashSet<_> = names.collect();
+    let distinct = distinct.into_iter().map(String::from_utf8_lossy);
+    Ok(distinct.map(String::from).collect())
 }
 
 fn read(path: &Path, runs_nsys: bool, progress: &Progress) -> Result<Profile> {

@@ -50,7 +50,7 @@ impl Watch {
     /// Watches the near folders, then those with profiles, then the shallow ones. Gives those to
     /// look at once more.
     pub fn follow(&mut self, near: &[PathBuf], catalog: &Catalog) -> Vec<PathBuf> {
-        let now = Some((catalog.revision, near.to_vec()));
+        let now = Some((catalog.shared_revision, near.to_vec()));
         if self.chosen_for == now {
             return Vec::new();
         }

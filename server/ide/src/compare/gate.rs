@@ -83,6 +83,11 @@ impl Gate {
         outcome
     }
 
+    /// The others go by figures that ptxas prints and a cubin lists.
+    pub fn needs_code(self) -> bool {
+        !matches!(self, Self::Registers | Self::Spills | Self::Occupancy)
+    }
+
     /// As the command line spells it.
     pub fn name(self) -> String {
         clap::ValueEnum::to_possible_value(&self)

@@ -1,5 +1,6 @@
 //! A kernel's code for the model: its machine code where that has a text, and else its PTX.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use analysis::estimate::{code_hash, declare_parameters};
@@ -12,12 +13,14 @@ use profiles::{KernelRecord, MachineCode};
 use ptx::{Document, Function};
 use rustc_hash::FxHashMap;
 use sass::cubin::{self, CodeAddress, Cubin};
-use workspace::cuda::TIME_LIMIT;
+use workspace::cleanup::TempFolder;
+use workspace::cuda::disassembly::Detail;
+use workspace::cuda::{TIME_LIMIT, bare_code, find_nvdisasm};
 use workspace::process::TimeLimit;
 
 use super::request::{Owner, Request};
-use crate::listings;
 use crate::program::Text;
+use crate::{Settings, listings};
 
 pub struct Machine {
     code: Arc<MachineCode>,
@@ -158,30 +161,63 @@ impl Machine {
     }
 }
 
-/// Runs nvdisasm once on each cubin that has no text yet.
+/// For the machine code that has no text yet. nvdisasm runs once for each architecture, and once
+/// more for each cubin that it cannot read that way.
 pub fn disassemble_all(requests: &[Request]) -> Texts {
-    let machines = || {
-        requests
-            .iter()
-            .filter_map(|it| Some((it, it.machine.as_ref()?)))
-    };
-    let limit = TimeLimit::from_now(TIME_LIMIT);
     let mut texts = Texts::default();
-    for (request, machine) in machines() {
+    let mut untold = Vec::new();
+    for request in requests {
+        let Some(machine) = &request.machine else {
+            continue;
+        };
         let cubin = &machine.code.cubin;
         texts.entry(Arc::as_ptr(cubin)).or_insert_with(|| {
             let resources = cubin::kernels(cubin.bytes()).unwrap_or_default();
-            if machine.disassembly().is_some() {
-                return (Disassembly::new(), resources);
-            }
-            let in_cubin = machines().filter(|(_, it)| Arc::ptr_eq(&it.code.cubin, cubin));
-            let mut functions: Vec<_> = in_cubin.map(|(_, it)| it.code.function()).collect();
-            functions.sort_by_key(|function| function.place);
-            let text = listings::disassemble(cubin, &functions, &request.settings, &limit);
-            (text.unwrap_or_default(), resources)
+            (Disassembly::new(), resources)
         });
+        if machine.disassembly().is_none() {
+            untold.push((&**cubin, machine.code.function()));
+        }
+    }
+    let Some(Request { settings, .. }) = requests.first() else {
+        return texts;
+    };
+    let mut add = |cubin: &Cubin, text: Disassembly| {
+        let (known, _) = texts.entry(std::ptr::from_ref(cubin)).or_default();
+        known.extend(text);
+    };
+    let limit = TimeLimit::from_now(TIME_LIMIT);
+    let (mut bare, mut whole): (Vec<_>, Vec<_>) = untold
+        .into_iter()
+        .partition(|(cubin, function)| cubin.is_self_contained(function));
+    bare.sort_by_key(|(cubin, _)| cubin.sm);
+    for functions in bare.chunk_by(|a, b| a.0.sm == b.0.sm) {
+        let Some(found) = disassemble_bare(functions, settings, &limit) else {
+            whole.extend(functions);
+            continue;
+        };
+        for ((cubin, _), text) in functions.iter().zip(found) {
+            add(cubin, text);
+        }
+    }
+    whole.sort_by_key(|&(cubin, function)| (std::ptr::from_ref(cubin), function.place));
+    for of_cubin in whole.chunk_by(|a, b| std::ptr::eq(a.0, b.0)) {
+        let cubin = of_cubin[0].0;
+        let functions: Vec<_> = of_cubin.iter().map(|&(_, function)| function).collect();
+        let text = listings::disassemble(cubin, &functions, Detail::Text, settings, &limit);
+        add(cubin, text.unwrap_or_default());
     }
     texts
+}
+
+fn disassemble_bare(
+    functions: &[(&Cubin, &cubin::Function)],
+    settings: &Settings,
+    limit: &TimeLimit,
+) -> Option<Vec<Disassembly>> {
+    let nvdisasm = find_nvdisasm(settings.ptxas.path.as_deref().map(Path::new))?;
+    let folder = TempFolder::new().ok()?;
+    bare_code::disassemble(&nvdisasm, functions, folder.path(), limit).ok()
 }
 
 pub fn lower(request: &Request, texts: &Texts) -> Option<KernelCode> {

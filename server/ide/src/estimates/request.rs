@@ -14,6 +14,7 @@ use ptx::{Document, Function};
 use super::Wanted;
 use super::code::{self, Machine};
 use crate::program::{Program, Text};
+use crate::progress::{Progress, Stage};
 use crate::{Settings, hottest, launch_choice};
 
 /// More are a library's. Any one of them is estimated when it is asked for.
@@ -101,7 +102,8 @@ pub fn all(program: &Program, catalog: &Catalog, wanted: Wanted) -> Vec<Request>
     requests
 }
 
-pub fn run(requests: &[Request]) -> Vec<Outcome> {
+pub fn run(requests: &[Request], progress: &Progress) -> Vec<Outcome> {
+    progress.start(Stage::Disassembling);
     let texts = code::disassemble_all(requests);
     let outcome = |request: &Request| {
         let code = code::lower(request, &texts).ok_or(NoEstimate::NoCode)?;
@@ -123,7 +125,8 @@ pub fn run(requests: &[Request]) -> Vec<Outcome> {
             }
         }
     };
-    requests.iter().map(outcome).collect()
+    let requests = progress.each(Stage::Estimating, requests.iter());
+    requests.map(outcome).collect()
 }
 
 impl Request {

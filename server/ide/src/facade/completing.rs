@@ -7,10 +7,11 @@ use analysis::local_build::LocalBuilds;
 use analysis::selection::local;
 use workspace::cuda::{
     Depth, MAX_STATEMENTS_BUILT_WHOLE, MAX_STATEMENTS_CHECKED, MAX_STATEMENTS_OF_FUNCTION, build,
-    build_whole,
+    build_compiled,
 };
 
 use crate::program::Program;
+use crate::progress::Stage;
 
 /// In a large file. For more, one run of ptxas on all of it is quicker.
 const MAX_KERNELS_BUILT_SINGLY: usize = 16;
@@ -28,17 +29,24 @@ pub fn complete(program: &mut Program, is_wanted: impl Fn(&str) -> bool, effort:
     if effort == Effort::Never {
         return;
     }
-    let files = program
-        .texts
-        .iter_mut()
-        .filter(|text| text.module.is_none() && text.view.settings.ptxas.enabled);
-    for text in files {
+    let count = program.texts.len();
+    let texts = program.texts.iter_mut();
+    for text in program.progress.each(Stage::Assembling, texts) {
         let view = &text.view;
+        if text.module.is_some() || !view.settings.ptxas.enabled {
+            continue;
+        }
         let is_thorough = effort == Effort::Always;
-        if text.compiled.is_some() {
+        if let Some(compiled) = &text.compiled {
+            // Only the commands that show lines have a use for live registers.
+            let depth = if is_thorough {
+                Depth::Resources
+            } else {
+                text.depth_among(count)
+            };
             let is_needed = text.entries().any(|entry| is_wanted(&entry.name));
-            let builds = is_needed.then(|| build_whole(&view.document, &text.ptxas_options()));
-            text.view = Arc::new(view.with_builds(builds.unwrap_or_default()));
+            let build = || build_compiled(&compiled.compilation, &text.ptxas_options(), depth);
+            text.view = Arc::new(view.with_builds(is_needed.then(build).unwrap_or_default()));
             continue;
         }
         let entries = view.entries().filter(|entry| is_wanted(&entry.name));

@@ -7,7 +7,7 @@ use base::Control;
 
 use super::analysis::Analysis;
 use crate::compare::gate::{Gate, Outcome};
-use crate::compare::{self, KernelDiff, Version};
+use crate::compare::{self, Detail, KernelDiff, Version};
 
 /// Two versions of a file. The differences borrow from it.
 pub struct Sides<'a> {
@@ -66,8 +66,16 @@ impl<'a> Sides<'a> {
             renames.push([before.find_kernel(old)?, after.find_kernel(new)?]);
         }
         let [old, new] = &self.versions;
-        let mut kernels = compare::diff(old, new, &renames, options.whole_kernels);
         let mut notes = Vec::new();
+        let mut detail = Detail::Lines(options.whole_kernels);
+        if self.is_too_long_for(options) {
+            detail = Detail::Figures;
+            notes.push(
+                "there is much code and no gate needs its findings, so those are not compared"
+                    .into(),
+            );
+        }
+        let mut kernels = compare::diff(old, new, &renames, detail, &after.progress);
         if !kernels.iter().any(KernelDiff::is_paired) {
             notes.push(format!(
                 "no kernel is on both sides. Name a renamed one with {} OLD=NEW",
@@ -101,6 +109,16 @@ impl<'a> Sides<'a> {
             gates,
             notes,
         })
+    }
+
+    /// Whether only gates on resources wait for a comparison of lines that would take seconds.
+    fn is_too_long_for(&self, options: &DiffOptions) -> bool {
+        const MAX_STATEMENTS: usize = 50_000;
+        let entries = self.after.program.entries();
+        !options.gates.is_empty()
+            && options.kernel.is_none()
+            && !options.gates.iter().any(|gate| gate.needs_code())
+            && entries.map(|(_, it)| it.statements.len()).sum::<usize>() > MAX_STATEMENTS
     }
 
     /// A profile that was found for both files would be held against itself.

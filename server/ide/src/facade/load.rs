@@ -6,7 +6,7 @@ use std::sync::Arc;
 use analysis::catalog::Catalog;
 use analysis::selection::{Choice, Selection, select};
 use anyhow::{Context, Result, anyhow, bail};
-use workspace::binaries::{self, Wanted};
+use workspace::binaries::{self, Extent, Wanted};
 use workspace::cuda::Assembly;
 use workspace::jobs::Queue;
 use workspace::{CatalogLoader, Interest, files};
@@ -15,6 +15,7 @@ use super::analysis::Analysis;
 use super::completing::{self, Effort};
 use crate::launch_choice::check_arguments;
 use crate::program::Program;
+use crate::progress::Progress;
 use crate::settings::Hints;
 use crate::status::HOW_TO_PROFILE;
 use crate::{Settings, View, compiled, estimates, provenance};
@@ -27,6 +28,7 @@ pub struct Host {
     pub jobs: Queue,
     /// The profiles in it are not read again.
     pub known: Arc<Catalog>,
+    pub progress: Progress,
 }
 
 /// How a file is to be loaded.
@@ -37,6 +39,7 @@ pub struct Request {
     /// As the user names it.
     pub kernel: Option<String>,
     pub ptxas: Effort,
+    pub extent: Extent,
 }
 
 impl Host {
@@ -55,12 +58,14 @@ impl Analysis {
             settings, choice, ..
         } = request;
         let mut loader = host.loader(settings);
+        let mut is_whole = true;
         if binaries::is_binary(file) {
             let wanted = Wanted {
                 kernel: request.kernel.as_deref(),
                 arch: settings.arch,
+                extent: request.extent,
             };
-            loader
+            is_whole = loader
                 .read_binary(&files::normal(file), &wanted)
                 .with_context(|| format!("cannot read {}", file.display()))?;
         }
@@ -70,6 +75,7 @@ impl Analysis {
             loader.wait_for_jobs();
             program = Program::new(load(&mut loader, file, choice)?, settings);
         }
+        program.progress = host.progress.clone();
         let mut analysis = Self::new(program, settings.clone())
             .for_kernel(request.kernel.as_deref())
             .map_err(|problem| anyhow!("{}: {problem}", file.display()))?;
@@ -82,7 +88,7 @@ impl Analysis {
         let is_wanted = |name: &str| kernel.is_none_or(|kernel| kernel == name);
         completing::complete(&mut analysis.program, is_wanted, request.ptxas);
         // One who leaves the tools on and wants none run is only looking for a place.
-        if runs_ptxas || !settings.ptxas.enabled {
+        if is_whole && (runs_ptxas || !settings.ptxas.enabled) {
             let wanted = estimates::Wanted {
                 kernel,
                 with_measured: request.ptxas != Effort::IfQuick,

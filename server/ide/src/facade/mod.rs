@@ -30,3 +30,4 @@ pub use fix::{FixOptions, Fixes, fix};
 pub use hot::{Hot, HotLine};
 pub use load::{Host, Request, select_logged, texts_for_reports};
 pub use soundness::Soundness;
+pub use workspace::binaries::Extent;

@@ -1,5 +1,7 @@
 //! What one warp's access costs.
 
+use rustc_hash::FxHashMap;
+
 use crate::code::Transfer;
 use crate::dry_run::{LANES, lanes_of};
 use crate::predict::{self, Memory, Pattern};
@@ -17,6 +19,39 @@ pub fn distinct(addresses: &[u64; LANES], lanes: u32, shift: u32, into: &mut Vec
         .unwrap_or(0);
     into.dedup();
     most
+}
+
+/// Remembers the costs of shared accesses. Each trip of a loop, each warp and each block repeats a
+/// few patterns at other addresses.
+#[derive(Default)]
+pub struct KnownPasses(FxHashMap<Shape, (u32, u32)>);
+
+/// The offsets from the row of banks that the first lane is in, the lanes, the bytes, and whether it
+/// is a load.
+type Shape = ([u32; LANES], u32, u32, bool);
+
+impl KnownPasses {
+    /// As [`passes`].
+    pub fn get(
+        &mut self,
+        addresses: &[u64; LANES],
+        lanes: u32,
+        bytes: u32,
+        transfer: Transfer,
+        words: &mut Vec<u64>,
+    ) -> (u32, u32) {
+        const ROW_BYTES: u32 = 128;
+        const MOST_SHAPES: usize = 4096;
+        if transfer.is_atomic() || self.0.len() == MOST_SHAPES {
+            return passes(addresses, lanes, bytes, transfer, words);
+        }
+        let row = addresses[0] as u32 / ROW_BYTES * ROW_BYTES;
+        let offsets = addresses.map(|address| (address as u32).wrapping_sub(row));
+        let known = self
+            .0
+            .entry((offsets, lanes, bytes, transfer == Transfer::Load));
+        *known.or_insert_with(|| passes(addresses, lanes, bytes, transfer, words))
+    }
 }
 
 /// The passes over the banks of shared memory, and those that the same lanes need with no conflict.

@@ -18,6 +18,7 @@ pub struct Counter {
     tiles: f64,
     expected_bytes: f64,
     tile_bytes: f64,
+    passes: cost::KnownPasses,
     scratch: Vec<u64>,
 }
 
@@ -31,6 +32,7 @@ impl Counter {
             tiles: 0.0,
             expected_bytes: 0.0,
             tile_bytes: USUAL_TILE_BYTES,
+            passes: Default::default(),
             scratch: Vec::new(),
         }
     }
@@ -139,7 +141,7 @@ impl Observer for Counter {
         }
         let addresses = &event.addresses.bits;
         let (passes, ideal) = match event.space {
-            Space::Shared => cost::passes(
+            Space::Shared => self.passes.get(
                 addresses,
                 event.lanes,
                 access.bytes,

@@ -13,8 +13,11 @@ use super::known_launch::KnownLaunch;
 use super::predictions::Predictions;
 use crate::code::ptx::{Modules, VariableIndex};
 
-/// The statements whose predictions one generation holds.
+/// The statements whose predictions one generation holds at least.
 const GENERATION_STATEMENTS: usize = 200_000;
+/// Advice tries so many launches of a kernel. A generation holds all of that for a whole document,
+/// or each edit would have all kernels analysed again.
+const LAUNCHES_PER_KERNEL: usize = 3;
 /// A longer document is not searched for calls after each edit.
 const MAX_STATEMENTS_FOR_CALLERS: usize = 100_000;
 
@@ -66,7 +69,7 @@ impl Cache {
                 .callees
                 .iter()
                 .all(|callee| callee.is_current(document, kernel));
-        is_current.then(|| self.keep(key, kernel, known))
+        is_current.then(|| self.keep(key, document, kernel, known))
     }
 
     pub fn get_or_predict(
@@ -79,6 +82,7 @@ impl Cache {
             let module = self.variables(document);
             self.keep(
                 key(kernel, &module, launch),
+                document,
                 kernel,
                 Arc::new(predict(kernel, &module, launch)),
             )
@@ -114,9 +118,16 @@ impl Cache {
         latest.clone()
     }
 
-    fn keep(&self, key: u64, kernel: &Function, predictions: Arc<Predictions>) -> Arc<Predictions> {
+    fn keep(
+        &self,
+        key: u64,
+        document: &Document,
+        kernel: &Function,
+        predictions: Arc<Predictions>,
+    ) -> Arc<Predictions> {
         let mut generations = self.generations.lock();
-        if generations.statements > GENERATION_STATEMENTS {
+        let room = GENERATION_STATEMENTS.max(LAUNCHES_PER_KERNEL * document.statement_count());
+        if generations.statements > room {
             *generations = Generations {
                 previous: std::mem::take(&mut generations.current),
                 ..Default::default()
@@ -171,5 +182,27 @@ mod tests {
         assert!(!is_kept(&text.replace("[g]", "[g+4]"), None));
         assert!(!is_kept(&text.replace("ret;", "exit;"), None));
         assert!(!is_kept(&text.replace("align 32", "align 4"), None));
+    }
+
+    #[test]
+    fn holds_all_kernels_of_a_long_document() {
+        let body = "a: ".repeat(GENERATION_STATEMENTS / 20);
+        let text: String = (0..50)
+            .map(|it| format!(".entry k{it}() {{ {body} exit {it}; }}"))
+            .collect();
+        let document = Arc::new(Document::new(&text));
+        let cache = Cache::default();
+        let launch = KnownLaunch::default();
+        let module = cache.variables(&document);
+        for kernel in document.functions() {
+            cache.keep(
+                key(kernel, &module, &launch),
+                &document,
+                kernel,
+                Arc::default(),
+            );
+        }
+        let is_kept = |kernel| cache.get(&document, kernel, &launch).is_some();
+        assert!(document.functions().iter().all(is_kept));
     }
 }

@@ -6,7 +6,7 @@ use std::io::{Cursor, Read, Seek};
 use std::sync::{Arc, LazyLock};
 
 use anyhow::{Context, Result};
-use base::parallel;
+use base::{Arch, parallel};
 use regex::bytes::Regex;
 use sass::cubin::{self, Cubin};
 
@@ -15,7 +15,7 @@ use crate::{Counters, KernelRecord, MachineCode, Module, Profile};
 use sass::images::DAMAGED;
 
 /// The cubins and PTX that are held in memory at once.
-const MAX_LOADED_BYTES: u64 = 64 << 20;
+pub const MAX_LOADED_BYTES: u64 = 64 << 20;
 
 pub struct Binary {
     /// Starts the names of its PTX texts.
@@ -23,6 +23,9 @@ pub struct Binary {
     images: Vec<Image>,
     /// With the index of the image that each is in.
     kernels: Vec<(usize, KernelRecord)>,
+    /// The kernels of which only the resources are read. They come after the others.
+    without_code: Vec<KernelRecord>,
+    note: Option<String>,
 }
 
 /// A binary that is in memory.
@@ -57,6 +60,8 @@ impl Binary {
             stem: stem.into(),
             images,
             kernels,
+            without_code: Vec::new(),
+            note: None,
         })
     }
 
@@ -68,9 +73,30 @@ impl Binary {
         self.kernels.retain(|(_, kernel)| is_wanted(kernel));
     }
 
-    /// With the kernels' machine code and PTX, unless that is too much.
-    pub fn into_profile(mut self, file: &mut (impl Read + Seek)) -> Result<Profile> {
-        let mut profile = Profile::new(FORMAT);
+    /// Of the cubins and the PTX of its kernels.
+    pub fn code_bytes(&self) -> u64 {
+        let own = self.kernels.iter().map(|&(image, _)| image);
+        let needed: BTreeSet<_> = own.chain(self.sources().into_values()).collect();
+        needed.iter().map(|&at| self.images[at].bytes).sum()
+    }
+
+    /// Has code read for one architecture, or for none.
+    pub fn survey(&mut self, arch: Option<Arch>) {
+        let others = self
+            .kernels
+            .extract_if(.., |(_, it)| arch.is_none() || it.arch != arch);
+        self.without_code = others.map(|(_, kernel)| kernel).collect();
+        self.note = Some(match arch {
+            Some(arch) => format!(
+                "It is large, so only its code for {arch} is judged, and no time is estimated. \
+                 For the rest, choose a kernel with --kernel or an architecture with --arch."
+            ),
+            None => "It is large, so only the resources of its kernels are read.".into(),
+        });
+    }
+
+    /// The PTX image that goes with each image of a kernel.
+    fn sources(&self) -> BTreeMap<usize, usize> {
         let mut texts_by_unit = BTreeMap::<_, Vec<_>>::new();
         of_kind(&self.images, ImageKind::Ptx)
             .for_each(|(at, it)| texts_by_unit.entry(it.unit).or_default().push(at));
@@ -82,20 +108,24 @@ impl Binary {
                 .max_by_key(|&at| self.images[at].arch)
         };
         let own: BTreeSet<_> = self.kernels.iter().map(|&(image, _)| image).collect();
-        let sources: BTreeMap<_, _> = own
-            .iter()
+        own.iter()
             .filter_map(|&at| Some((at, ptx_for(&self.images[at])?)))
-            .collect();
-        let needed: BTreeSet<_> = own.iter().chain(sources.values()).collect();
+            .collect()
+    }
 
-        if needed.iter().map(|&&at| self.images[at].bytes).sum::<u64>() > MAX_LOADED_BYTES {
+    /// With the kernels' machine code and PTX, unless that is too much.
+    pub fn into_profile(mut self, file: &mut (impl Read + Seek)) -> Result<Profile> {
+        let mut profile = Profile::new(FORMAT);
+        profile.notes.extend(self.note.take());
+        if self.code_bytes() > MAX_LOADED_BYTES {
             let note = "Its kernels have more than 64 MiB of code, so only their resources are read. Choose one with \
                         --kernel, and with --arch if need be, to see its code.";
             profile.notes.push(note.into());
         } else {
-            self.load_code(file, &sources, &mut profile)?;
+            self.load_code(file, &self.sources(), &mut profile)?;
         }
         profile.kernels = self.kernels.into_iter().map(|(_, kernel)| kernel).collect();
+        profile.kernels.append(&mut self.without_code);
         Ok(profile)
     }
 

@@ -66,6 +66,15 @@ pub fn read_database(path: &Path, progress: &Progress) -> Result<Profile> {
     })
 }
 
+/// The names of its kernels are among these, which are few however long it is.
+pub fn database_strings<T: FromIterator<String>>(path: &Path) -> Result<T> {
+    let connection = open(path)?;
+    ensure!(has_table(&connection, STRINGS)?, "it has no names");
+    let mut query = connection.prepare(&format!("SELECT value FROM {STRINGS} LIMIT 200000"))?;
+    let strings = query.query_map([], |row| row.get(0))?;
+    Ok(strings.collect::<Result<T, _>>()?)
+}
+
 /// As immutable, SQLite takes no lock and makes no journal or other file beside it.
 fn open(path: &Path) -> Result<Connection> {
     let escaped = path

@@ -10,7 +10,7 @@ impl<'a> Scanner<'a> {
     pub(super) fn skip_comment(&mut self) -> bool {
         match self.peek(self.at + 1) {
             Some(b'/') => self.at = self.line_end(self.at),
-            Some(b'*') if self.last_comment_end.is_some_and(|end| end >= self.at + 2) => {
+            Some(b'*') if self.has_comment_end_from(self.at + 2) => {
                 self.at +=
                     4 + memchr::memmem::find(&self.bytes[self.at + 2..], b"*/").unwrap_or_default();
             }
@@ -22,6 +22,11 @@ impl<'a> Scanner<'a> {
             _ => return false,
         }
         true
+    }
+
+    fn has_comment_end_from(&self, start: usize) -> bool {
+        let find = || memchr::memmem::rfind(self.bytes, b"*/");
+        *self.last_comment_end.get_or_init(find) >= Some(start)
     }
 
     pub(super) fn skip_preprocessor_line(&mut self) {

@@ -9,6 +9,8 @@ mod lexing;
 mod scanner;
 mod statements;
 
+use std::cell::OnceCell;
+
 use base::parallel;
 use scanner::Scanner;
 
@@ -91,7 +93,7 @@ pub fn scan(window: &Window) -> Option<Vec<Scanned>> {
             start_mode: window.mode,
             ..Scanned::default()
         },
-        last_comment_end: memchr::memmem::rfind(window.text.as_bytes(), b"*/"),
+        last_comment_end: OnceCell::new(),
         comment_end_follows: window.comment_end_follows,
         needs_more_text: false,
     };

@@ -1,5 +1,6 @@
 //! The state of a scan, and how it records a statement and a chunk.
 
+use std::cell::OnceCell;
 use std::mem::take;
 
 use super::hash;
@@ -12,7 +13,8 @@ pub struct Scanner<'a> {
     pub mode: Mode,
     pub chunk_start: usize,
     pub chunk: Scanned,
-    pub last_comment_end: Option<usize>,
+    /// Looked for at the first `/*`, since compilers write none and the search would cover all.
+    pub last_comment_end: OnceCell<Option<usize>>,
     pub comment_end_follows: bool,
     /// A decision needed text past the window's end.
     pub needs_more_text: bool,

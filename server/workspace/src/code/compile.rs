@@ -300,7 +300,8 @@ impl CompileJob {
 pub fn still_holds<T>(result: &Result<T, String>, dependencies: &Dependencies) -> bool {
     let is_final =
         |error: &String| !dependencies.is_empty() && CompilerError::parse(error).is_some();
-    result.as_ref().err().is_none_or(is_final) && dependencies.are_unchanged()
+    result.as_ref().err().is_none_or(is_final)
+        && dependencies.are_unchanged(&mut Default::default())
 }
 
 /// Warnings and the chain of includes may come before it.

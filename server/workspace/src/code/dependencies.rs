@@ -1,9 +1,11 @@
 //! The files that a compiler says it has read.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use analysis::saved::{Stamp, folder_of};
+use rustc_hash::FxHashMap;
 
 use crate::files;
 
@@ -23,12 +25,29 @@ const SYSTEM_FOLDERS: [&str; 8] = [
 #[derive(Clone, Default)]
 pub struct Dependencies(Vec<(PathBuf, Option<Stamp>)>);
 
+/// The files that have been looked at a moment ago. Most headers are the same for all compiles.
+#[derive(Default)]
+pub struct Stamps(FxHashMap<OsString, Option<Stamp>>);
+
+impl Stamps {
+    fn of(&mut self, path: &Path) -> Option<Stamp> {
+        if let Some(&known) = self.0.get(path.as_os_str()) {
+            return known;
+        }
+        *self
+            .0
+            .entry(path.into())
+            .or_insert(files::stamp_anywhere(path))
+    }
+}
+
 impl Dependencies {
     /// From a rule for make, which a compiler wrote in `directory` after it had `started`.
     pub fn of_rule(rule: &str, directory: &Path, started: SystemTime) -> Self {
         let mut dependencies = Self::default();
+        let mut real_folders = FxHashMap::default();
         for name in prerequisites(rule) {
-            let path = files::normal(&directory.join(name));
+            let path = normal(&directory.join(name), &mut real_folders);
             // What was saved meanwhile may have been read before that, so it must count as changed.
             let stamp = files::stamp_anywhere(&path)
                 .filter(|stamp| !(started..SystemTime::now()).contains(&stamp.modified));
@@ -45,10 +64,8 @@ impl Dependencies {
         self.0.is_empty()
     }
 
-    pub fn are_unchanged(&self) -> bool {
-        self.0
-            .iter()
-            .all(|(path, stamp)| files::stamp_anywhere(path) == *stamp)
+    pub fn are_unchanged(&self, stamps: &mut Stamps) -> bool {
+        self.0.iter().all(|(path, stamp)| stamps.of(path) == *stamp)
     }
 
     /// Without those in a folder that is about to go.
@@ -77,6 +94,19 @@ impl Dependencies {
                 && !SYSTEM_FOLDERS.iter().any(|it| text.contains(it))
         })
     }
+}
+
+/// Hundreds of headers lie in a few folders, whose links are followed once.
+fn normal(path: &Path, real_folders: &mut FxHashMap<PathBuf, PathBuf>) -> PathBuf {
+    // Elsewhere only the disk knows a file's own spelling.
+    if cfg!(target_os = "linux")
+        && let Some((real, name)) = real_folders.get(folder_of(path)).zip(path.file_name())
+    {
+        return real.join(name);
+    }
+    let normal = files::normal(path);
+    real_folders.insert(folder_of(path).into(), folder_of(&normal).into());
+    normal
 }
 
 /// nvcc escapes only spaces, and clang also `#` and `$`.

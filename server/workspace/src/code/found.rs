@@ -33,17 +33,18 @@ const END_BYTES: u64 = 32 << 10;
 pub struct Directives(FxHashMap<PathBuf, (Stamp, Vec<SourceFile>)>);
 
 impl Directives {
-    /// The workspace's PTX files that were compiled from `source`, the nearest first.
-    pub fn files_naming(&mut self, saved: &SavedSource, catalog: &Catalog) -> Vec<PathBuf> {
+    /// Those of the PTX files that were compiled from `source`, the nearest first.
+    pub fn files_naming(
+        &mut self,
+        saved: &SavedSource,
+        ptx_files: &[PathBuf],
+        catalog: &Catalog,
+    ) -> Vec<PathBuf> {
         let source = saved.path.as_path();
-        let is_at_hand = |path: &PathBuf| {
+        let is_at_hand = |path: &&PathBuf| {
             folder_of(path) == folder_of(source) || catalog.is_in_workspace(folder_of(path))
         };
-        let mut all: Vec<_> = catalog
-            .code_files()
-            .filter(|path| files::has_ptx_name(path))
-            .filter(is_at_hand)
-            .collect();
+        let mut all: Vec<_> = ptx_files.iter().filter(is_at_hand).cloned().collect();
         all.sort_by_cached_key(|path| {
             (
                 !is_named_after(path, source),
@@ -322,7 +323,7 @@ fn records(path: &Path) -> Vec<Attribution> {
         return Vec::new();
     }
     let profiles = if binaries::is_binary(path) {
-        Vec::from_iter(binaries::read(path, &binaries::Wanted::default()).ok())
+        Vec::from_iter(binaries::read(path).ok())
     } else {
         let bytes = std::fs::read(path).unwrap_or_default();
         profiles::read(&bytes).unwrap_or_default()

@@ -14,7 +14,7 @@ use super::checkouts::Checkouts;
 use super::command::PtxCommand;
 use super::compile::CompileJob;
 use super::database::{self, Database, Entry};
-use super::dependencies::Dependencies;
+use super::dependencies::{Dependencies, Stamps};
 use super::saved::SavedSources;
 use crate::files;
 
@@ -49,11 +49,16 @@ pub struct Planner<'a> {
 }
 
 impl Plan {
-    pub fn is_current(&self, choice: &BuildChoice, databases: &[PathBuf]) -> bool {
+    pub fn is_current(
+        &self,
+        choice: &BuildChoice,
+        databases: &[PathBuf],
+        stamps: &mut Stamps,
+    ) -> bool {
         !self.is_outdated
             && self.choice == *choice
             && self.databases == databases
-            && self.read.are_unchanged()
+            && self.read.are_unchanged(stamps)
     }
 }
 

@@ -60,8 +60,11 @@ impl SavedSources {
     pub fn retry_timed_out(&mut self) -> Vec<PathBuf> {
         let mut parsed = Vec::new();
         for (path, saved) in &mut self.files {
+            if !saved.has_timed_out() {
+                continue;
+            }
             let last = self.retries.get(path).copied();
-            if !saved.has_timed_out() || last.is_some_and(|(at, delay)| at.elapsed() < delay) {
+            if last.is_some_and(|(at, delay)| at.elapsed() < delay) {
                 continue;
             }
             let fresh = SavedSource {

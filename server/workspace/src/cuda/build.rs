@@ -4,9 +4,11 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 use std::time::Duration;
 
+use analysis::compilation::Compilation;
 use analysis::local_build::LocalBuilds;
 use ptx::{Document, Function};
 
+use super::cached;
 use super::ptxas::{Depth, Options, PtxasRun, Scope};
 use super::tools::{NoPtxas, Tools};
 use crate::process::TimeLimit;
@@ -103,14 +105,21 @@ fn run_ptxas(
 }
 
 /// For the PTX of a source file, where every kernel's lens wants registers.
-pub fn build_whole(document: &Arc<Document>, options: &Options) -> LocalBuilds {
+pub fn build_compiled(compilation: &Compilation, options: &Options, depth: Depth) -> LocalBuilds {
+    let document = &compilation.document;
+    if let Some(cached) = cached::build(compilation, options, depth) {
+        return LocalBuilds {
+            builds: vec![Arc::new(cached)],
+            ..LocalBuilds::default()
+        };
+    }
     if document.statement_count() > MAX_STATEMENTS_CHECKED {
         return LocalBuilds {
             is_too_large: true,
             ..LocalBuilds::default()
         };
     }
-    build(document, None, Depth::MachineCode, options)
+    build(document, None, depth, options)
 }
 
 /// How far a whole file is built, if at all.

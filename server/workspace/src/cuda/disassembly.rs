@@ -14,12 +14,19 @@ use crate::process::{self, TimeLimit};
 /// With more, the command line could grow too long, and all functions are listed instead.
 const MAX_NAMED_FUNCTIONS: usize = 1000;
 
-/// With live registers where this nvdisasm can give them. `folder` is for its files.
-/// A call takes 0.6 to 2 s, so ask only for the functions that are shown.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Detail {
+    Text,
+    /// Where this nvdisasm can give them. They take it up to four times as long.
+    LiveRegisters,
+}
+
+/// `folder` is for its files.
 pub fn disassemble(
     nvdisasm: &Path,
     cubin: &Cubin,
     functions: &[&Function],
+    detail: Detail,
     folder: &Path,
     limit: &TimeLimit,
 ) -> Result<Disassembly> {
@@ -36,8 +43,12 @@ pub fn disassemble(
         &[]
     };
     // Newer versions give no live registers for the cubins of older ones, and fail if asked.
-    for live_registers in [&["-lrm", "count"][..], &[]] {
-        let listing = run(&[&["-c", "code.cubin"], chosen, live_registers].concat())?;
+    let attempts: &[&[&str]] = match detail {
+        Detail::Text => &[&["-ndf"]],
+        Detail::LiveRegisters => &[&["-lrm", "count"], &[]],
+    };
+    for &options in attempts {
+        let listing = run(&[&["-c", "code.cubin"], chosen, options].concat())?;
         if listing.succeeded {
             return Ok(read_sections(&listing.output, functions));
         }
@@ -106,7 +117,9 @@ fn read_section(listing: &str, start: CodeAddress, disassembly: &mut Disassembly
             .split_once("// |")
             .or(line.split_once("// +"))
             .unwrap_or((line, ""));
-        if let Some((offset, text)) = instruction(code.trim()) {
+        if let Some((offset, text)) = instruction(code.trim())
+            && offset <= u32::MAX.into()
+        {
             labels.extend(waiting.drain(..).map(|label| (label, offset)));
             rows.push((offset, text, live_registers(columns)));
         } else {
@@ -127,7 +140,7 @@ fn read_section(listing: &str, start: CodeAddress, disassembly: &mut Disassembly
             .split_whitespace()
             .collect::<Vec<_>>()
             .join(" ");
-        disassembly.extend(start.plus(offset.into()).map(|place| {
+        disassembly.extend(start.plus(offset as i64).map(|place| {
             (
                 place,
                 Disassembled {
@@ -141,7 +154,7 @@ fn read_section(listing: &str, start: CodeAddress, disassembly: &mut Disassembly
 
 /// From `/*0090*/ @P0 OPCODE operands ;`. Before sm_70, braces hold two instructions that issue
 /// together.
-fn instruction(code: &str) -> Option<(u32, &str)> {
+pub(super) fn instruction(code: &str) -> Option<(u64, &str)> {
     let (offset, text) = code.strip_prefix("/*")?.split_once("*/")?;
     // A spill has a remark, as in `(*"SpillRefill"*)`.
     let text = text
@@ -151,7 +164,7 @@ fn instruction(code: &str) -> Option<(u32, &str)> {
         .next()?
         .trim_start_matches([' ', '\t', '{'])
         .trim_end();
-    Some((u32::from_str_radix(offset, 16).ok()?, text))
+    Some((u64::from_str_radix(offset, 16).ok()?, text))
 }
 
 /// The first column counts the general registers, and is blank for none.

@@ -1,7 +1,6 @@
 //! Keeps the local builds of open documents, and makes new ones without holding up any request.
 
 use std::hash::{BuildHasher, Hash};
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use analysis::local_build::{LocalBuild, LocalBuilds};
@@ -19,13 +18,8 @@ const MAX_FUNCTION_BUILDS: usize = 64;
 
 pub struct Assembler<Key> {
     files: Mutex<FxHashMap<Key, File>>,
-    tools: Arc<ToolCache>,
     queue: Queue,
 }
-
-/// With the setting that they were found with.
-#[derive(Default)]
-struct ToolCache(Mutex<Option<(Option<PathBuf>, Arc<Tools>)>>);
 
 #[derive(Default)]
 struct File {
@@ -58,7 +52,6 @@ impl<Key: Clone + Eq + Hash> Assembler<Key> {
     pub fn new(queue: Queue) -> Self {
         Self {
             files: Mutex::default(),
-            tools: Arc::default(),
             queue,
         }
     }
@@ -137,11 +130,9 @@ impl<Key: Clone + Eq + Hash> Assembler<Key> {
         };
         let statements = function.as_ref().map(|it| it.statements.clone());
         let known = self.with_file(key, |file| file.builds().cloned().collect::<Vec<_>>());
-        let tools = self.tools.clone();
         self.queue
             .submit(activity, (assembly.clone(), statements), move || {
-                let tools = tools
-                    .get(&assembly.options)
+                let tools = Tools::find(assembly.options.path.as_deref())
                     .map_err(|error| format!("{error:#}"))?;
                 Ok(build_unknown(
                     &tools,
@@ -183,21 +174,6 @@ fn build_unknown(
         builds.push(HashedBuild { hash, build });
     }
     builds
-}
-
-impl ToolCache {
-    /// A failure is not kept, so that a ptxas installed since is found on the next save.
-    fn get(&self, options: &Options) -> anyhow::Result<Arc<Tools>> {
-        let mut known = self.0.lock();
-        if let Some((path, tools)) = &*known
-            && *path == options.path
-        {
-            return Ok(tools.clone());
-        }
-        let tools = Arc::new(Tools::find(options.path.as_deref())?);
-        *known = Some((options.path.clone(), tools.clone()));
-        Ok(tools)
-    }
 }
 
 impl File {

@@ -11,14 +11,14 @@ use base::Arch;
 use profiles::{Format, Origin, Profile, binary};
 use ptx::{Document, Function, ModuleHeader};
 
-use super::disassembly::disassemble;
+use super::disassembly::{Detail, disassemble};
 use super::input::Input;
 use super::output;
 use super::tools::Tools;
 use crate::cleanup::TempFolder;
 use crate::process::{self, TimeLimit};
 
-const FORMAT: Format = Format {
+pub const FORMAT: Format = Format {
     id: "local-ptxas",
     title: "local build",
     origin: Origin::LocalBuild,
@@ -257,6 +257,7 @@ impl PtxasRun {
                 nvdisasm,
                 cubin,
                 &cubin.outermost_functions().collect::<Vec<_>>(),
+                Detail::LiveRegisters,
                 folder,
                 limit,
             )

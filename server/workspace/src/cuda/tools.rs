@@ -6,11 +6,14 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::time::Duration;
 
+use analysis::saved::Stamp;
 use anyhow::{Context, Result, ensure};
 use base::Arch;
+use parking_lot::Mutex;
 use regex::Regex;
 
 use crate::cleanup::TempFolder;
+use crate::files;
 use crate::process::{self, TimeLimit};
 
 /// Where wheels keep the tools, below `site-packages`.
@@ -33,6 +36,7 @@ impl std::fmt::Display for NoPtxas {
     }
 }
 
+#[derive(Clone)]
 pub struct Tools {
     pub ptxas: PathBuf,
     pub nvdisasm: Option<PathBuf>,
@@ -63,6 +67,19 @@ impl Tools {
             .and_then(|own| find_in(&[own.into()], "nvdisasm"));
         let nvdisasm = nvdisasm.or_else(|| find_in(&folders, "nvdisasm"));
 
+        // A failure is not kept, so that a ptxas that was mended since is found on the next save.
+        static LAST: Mutex<Option<(Option<Stamp>, Tools)>> = Mutex::new(None);
+        let stamp = files::stamp(&ptxas);
+        let last = LAST.lock().clone();
+        let tools = match last {
+            Some((known, tools)) if known == stamp && tools.ptxas == ptxas => tools,
+            _ => Self::ask(ptxas)?,
+        };
+        *LAST.lock() = Some((stamp, tools.clone()));
+        Ok(Self { nvdisasm, ..tools })
+    }
+
+    fn ask(ptxas: PathBuf) -> Result<Self> {
         static RELEASE: LazyLock<Regex> =
             LazyLock::new(|| Regex::new(r"release ([0-9]+\.[0-9]+)").unwrap());
         static TARGET: LazyLock<Regex> =
@@ -86,7 +103,7 @@ impl Tools {
         );
         Ok(Self {
             ptxas,
-            nvdisasm,
+            nvdisasm: None,
             release: release.unwrap_or_default(),
             targets,
         })

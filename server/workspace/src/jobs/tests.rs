@@ -83,3 +83,20 @@ fn a_wait_ends_when_the_waiter_is_cancelled() {
     drop(guard);
     assert_eq!(waiter.join().unwrap(), Err(Stopped::Cancelled));
 }
+
+#[test]
+fn waiting_jobs_run_in_the_order_that_was_wanted_last() {
+    let queue = Queue::default();
+    let (_long, finish, _alive) = running(&queue, "long");
+    let (ran, order) = mpsc::channel();
+    let submit = |&number: &u32| {
+        let ran = ran.clone();
+        queue.submit(whole_file(), number, move || ran.send(number).is_ok())
+    };
+    let mut jobs = JobSet::default();
+    jobs.want(vec![1, 2, 3], submit);
+    jobs.want(vec![3, 4, 1, 2], submit);
+    finish.send(1).unwrap();
+    jobs.wait();
+    assert_eq!(order.try_iter().collect::<Vec<_>>(), [3, 4, 1, 2]);
+}
