@@ -76,7 +76,7 @@ fn print_verdicts(kernels: &[Verdict], output: &mut Output) -> Result<()> {
         writeln!(
             output,
             "{BOLD}{}{BOLD:#}{time}",
-            words::kernel_name(&kernel.name, NAME_CHARACTERS)
+            kernel.label(NAME_CHARACTERS)
         )?;
         output.paragraph("  ", limit)?;
     }

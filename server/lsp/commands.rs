@@ -13,11 +13,11 @@ use tower_lsp_server::ls_types::{ExecuteCommandParams, Uri};
 use super::guard::{failure, guarded};
 use super::session::Session;
 use super::snapshot::Snapshot;
-use super::{choices, jumps, machine_code, opcodes, requests};
+use super::{baselines, choices, jumps, machine_code, opcodes, requests};
 
-type Handler = fn(&Session, Call) -> anyhow::Result<()>;
+type Handler = fn(&Arc<Session>, Call) -> anyhow::Result<()>;
 
-const COMMANDS: [(&str, Handler); 16] = [
+const COMMANDS: [(&str, Handler); 17] = [
     ("gotoHottest", |_, call| {
         jumps::hottest(
             call.open()?,
@@ -45,10 +45,15 @@ const COMMANDS: [(&str, Handler); 16] = [
         choices::select_launch(call.open()?, call.launch)
     }),
     ("setBaseline", |_, call| {
-        choices::set_baseline(call.open()?, call.path.as_deref())
+        baselines::set_baseline(call.open()?, call.path.as_deref())
+    }),
+    ("setReportBaseline", |session, call| {
+        let baseline = call.baseline.as_ref();
+        let baseline = baseline.map(|path| absolute(session, Path::new(path)));
+        baselines::set_for_report(session, call.path()?, baseline.as_deref())
     }),
     ("pairKernel", |_, call| {
-        choices::pair_kernel(call.open()?, call.kernel()?, call.baseline.as_deref())
+        baselines::pair_kernel(call.open()?, call.kernel()?, call.baseline.as_deref())
     }),
     ("setBlockSize", |_, call| {
         choices::set_block_size(call.open()?, call.kernel()?, call.size.as_deref())
@@ -79,7 +84,7 @@ struct Call {
     launch: Option<usize>,
     instance: Option<usize>,
     offset: Option<u32>,
-    /// A kernel of the baseline.
+    /// A kernel of the baseline, or the path of a report's baseline.
     baseline: Option<String>,
     size: Option<String>,
     opcode: Option<String>,
@@ -121,11 +126,13 @@ pub async fn execute(session: Arc<Session>, params: ExecuteCommandParams) -> Res
                 .await,
         );
     }
-    call.path = call
-        .path
-        .map(|path| files::normal(&session.state.lock().absolute(&path, None)));
+    call.path = call.path.map(|path| absolute(&session, &path));
     let session = session.clone();
     guarded(call.uri.clone().as_ref(), move || handler(&session, call)).await
+}
+
+fn absolute(session: &Session, path: &Path) -> PathBuf {
+    files::normal(&session.state.lock().absolute(path, None))
 }
 
 impl Call {
@@ -157,13 +164,13 @@ impl Call {
     }
 }
 
-fn go_to_line(_: &Session, call: Call) -> anyhow::Result<()> {
+fn go_to_line(_: &Arc<Session>, call: Call) -> anyhow::Result<()> {
     let line = call.line()?;
     jumps::to_line(call.open()?, line);
     Ok(())
 }
 
-fn go_to_source(_: &Session, call: Call) -> anyhow::Result<()> {
+fn go_to_source(_: &Arc<Session>, call: Call) -> anyhow::Result<()> {
     ensure!(call.source().is_err(), "the command is for a PTX file");
     jumps::to_counterpart(call.open()?, call.line()?, None)
 }
@@ -181,7 +188,7 @@ fn load_profile(session: &Session, path: &Path) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn clear_profiles(session: &Session, _: Call) -> anyhow::Result<()> {
+fn clear_profiles(session: &Arc<Session>, _: Call) -> anyhow::Result<()> {
     session.change(|state| {
         state.loaded_profiles.clear();
         state.baselines.clear();
@@ -195,7 +202,7 @@ fn clear_profiles(session: &Session, _: Call) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn show_machine_code(session: &Session, call: Call) -> anyhow::Result<()> {
+fn show_machine_code(session: &Arc<Session>, call: Call) -> anyhow::Result<()> {
     let (path, line) = match &call.path {
         Some(path) => {
             let launch = call.launch.map(|number| ChosenLaunch {
@@ -217,7 +224,7 @@ fn show_machine_code(session: &Session, call: Call) -> anyhow::Result<()> {
     jumps::show_file(session, &path, line)
 }
 
-fn open_tour(session: &Session, _: Call) -> anyhow::Result<()> {
+fn open_tour(session: &Arc<Session>, _: Call) -> anyhow::Result<()> {
     let path = session.scratch.tour(
         &crate::tour::FILES,
         &crate::tour::first_file(std::path::Path::new("")),

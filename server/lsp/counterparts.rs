@@ -82,7 +82,7 @@ pub fn counterpart(open: &Snapshot, line: Line, instance: Option<usize>) -> Resu
         Snapshot::Source(source) => ptx_of(source, line, instance)?,
         Snapshot::Ptx(_) | Snapshot::Listing(_) => source_of(open, line)?,
     };
-    super::choices::carry_baseline(open, &place.uri);
+    super::baselines::carry_baseline(open, &place.uri);
     Ok(place)
 }
 

@@ -20,7 +20,7 @@ use super::requests::{self, FileParams, HotLinesParams, PROFILE_TIMEOUT, named};
 use super::server::Server;
 use super::session::Session;
 use super::snapshot::Snapshot;
-use super::{measured, report_page, trace_page};
+use super::{baselines, measured, report_page, trace_page};
 
 #[derive(Deserialize)]
 pub struct DocumentParams {
@@ -87,7 +87,10 @@ impl Server {
 
     pub async fn roofline(&self, ReportParams { path }: ReportParams) -> Result<Value> {
         let session = self.session.clone();
-        guarded(None, move || report_page::roofline(&session, &path)).await
+        guarded(None, move || {
+            report_page::roofline(&session, &path).map(without_unknowns)
+        })
+        .await
     }
 
     pub async fn trace(&self, _: Value) -> Result<Value> {
@@ -96,6 +99,11 @@ impl Server {
             trace_page::of_workspace(&session).map(without_unknowns)
         })
         .await
+    }
+
+    pub async fn is_trace(&self, ReportParams { path }: ReportParams) -> Result<Value> {
+        let path = self.session.state.lock().absolute(&path, None);
+        guarded(None, move || Ok(json!(ide::system::is_trace(&path)))).await
     }
 
     pub async fn counterpart(&self, LineParams { uri, line, .. }: LineParams) -> Result<Value> {
@@ -124,7 +132,7 @@ impl Server {
 
     pub async fn pairs(&self, DocumentParams { uri, .. }: DocumentParams) -> Result<Value> {
         let open = with_profiles(&self.session, &uri).await?;
-        answer(&uri, move || choices::pairs(&open)).await
+        answer(&uri, move || baselines::pairs(&open)).await
     }
 
     pub async fn check_block_size(

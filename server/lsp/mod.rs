@@ -28,6 +28,7 @@ mod refresh;
 
 // Handlers, and the loop that feeds them.
 mod advice;
+mod baselines;
 mod choices;
 mod commands;
 mod counterparts;
@@ -68,6 +69,7 @@ pub fn serve(no_ptxas: bool) -> ExitCode {
             .custom_method("ptx-lsp/report", Server::report)
             .custom_method("ptx-lsp/roofline", Server::roofline)
             .custom_method("ptx-lsp/trace", Server::trace)
+            .custom_method("ptx-lsp/isTrace", Server::is_trace)
             .custom_method("ptx-lsp/counterpart", Server::counterpart)
             .custom_method("ptx-lsp/matchingLines", Server::matching_lines)
             .custom_method("ptx-lsp/pairs", Server::pairs)

@@ -9,8 +9,8 @@ use ide::facade::Effort;
 use ide::items::LineItem;
 use ide::overview::{Located, Overview, TimedKernel};
 use ide::program::Program;
-use ide::roofline::Point;
 use ide::types::{Choice, SourceFile};
+use ide::words;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -18,8 +18,8 @@ use serde_json::{Value, json};
 use super::places::{self, FileLine};
 use super::requests::{analysis_at, program_at};
 use super::session::Session;
-use super::trace_page;
-use crate::roofline::{self, Mark};
+use super::{baselines, trace_page};
+use crate::roofline;
 
 /// Finds each file once.
 struct Locator<'a> {
@@ -31,6 +31,10 @@ struct Locator<'a> {
 
 pub fn report(session: &Session, path: &Path) -> Result<Value> {
     let program = program_at(session, path, &Choice::default())?;
+    page(session, path, &program)
+}
+
+fn page(session: &Session, path: &Path, program: &Program) -> Result<Value> {
     let Overview {
         summary,
         kernels,
@@ -40,7 +44,7 @@ pub fn report(session: &Session, path: &Path) -> Result<Value> {
         launches,
         notes,
         missing,
-    } = Overview::new(&program);
+    } = Overview::new(program);
     let ptx_paths = program
         .texts
         .iter()
@@ -48,7 +52,7 @@ pub fn report(session: &Session, path: &Path) -> Result<Value> {
         .collect::<Result<_>>()?;
     let mut locator = Locator {
         session,
-        program: &program,
+        program,
         ptx_paths,
         sources: FxHashMap::default(),
     };
@@ -90,7 +94,7 @@ pub fn report(session: &Session, path: &Path) -> Result<Value> {
         item
     };
     let lines: Vec<_> = lines.iter().map(with_parts).collect();
-    if let Some(trace) = trace_page::of_program(session, path, &program) {
+    if let Some(trace) = trace_page::of_program(session, path, program) {
         return Ok(json!({
             "summary": trace["summary"], "kernels": kernels, "trace": trace, "notes": notes,
             "advice": [], "remarks": [], "lines": [], "launches": [],
@@ -102,14 +106,32 @@ pub fn report(session: &Session, path: &Path) -> Result<Value> {
     }))
 }
 
-/// `ptx-lsp/roofline`. It takes nvdisasm, so a page asks for it once the rest is shown.
-pub fn roofline(session: &Session, path: &Path) -> Result<Value> {
+/// `ptx-lsp/roofline`. It takes nvdisasm, so a page asks for it once the rest is shown. The same
+/// models add to the advice, so the rest comes again.
+pub fn roofline(session: &Arc<Session>, path: &Path) -> Result<Value> {
     let analysis = analysis_at(session, path, Choice::default(), Effort::Always)?;
-    let points = analysis.kernels().filter_map(|it| Point::new(&it.kernel));
-    let marks = points.map(|now| Mark { now, before: None });
+    let baseline = baselines::of_report(session, &analysis)?;
+    let mut kernels = analysis.program.versions(|_| true);
+    kernels.sort_by_cached_key(|version| version.item.rank());
+    let marks = ide::roofline::marks(&kernels, baseline.as_deref());
     let marks: Vec<_> = marks.take(roofline::MAX_KERNELS).collect();
-    let lines: Vec<_> = marks.iter().map(|mark| mark.now.text()).collect();
-    Ok(json!({"html": roofline::figure(&marks).into_string(), "lines": lines}))
+    let mut answer = json!({
+        "report": page(session, path, &analysis.program)?,
+        "html": roofline::svg::figure(&marks).into_string(),
+        "plot": roofline::text::plot(&marks),
+        "lines": roofline::text::legend(&marks),
+    });
+    if let Some(baseline) = baseline {
+        let name = words::printable(&baseline.name);
+        answer["baseline"] = if marks.iter().any(|mark| mark.before.is_some()) {
+            json!(format!("The baseline is {name}."))
+        } else {
+            json!(format!(
+                "The baseline, {name}, has a point for none of these kernels."
+            ))
+        };
+    }
+    Ok(answer)
 }
 
 impl Locator<'_> {

@@ -46,15 +46,16 @@ fn hovers_explain_a_kernel_and_a_line() {
         smooth(float*, float const*)
         ```
 
+        **To fix**
+        - occupancy, measured, saving unknown: Occupancy is 25%, limited by shared memory, so few warps hide each other's waiting. Use at most 32,768 bytes of shared memory for each block, with smaller tiles. That gives 37.5% occupancy.
+
+        **Figures**
         - Resources: 12 registers, 40 KiB shared memory, 0 B stack, no spills
         - Launch: 256 blocks of 256 threads
         - Occupancy: 25% on the simulated GPU (16 of 64 warps, 2 blocks per SM), limited by shared memory
         - For more occupancy: Use at most 32,768 bytes of shared memory for each block, with smaller tiles. That gives 37.5% occupancy.
         - Time: 6,779 cycles in 1 call
         - Memory: DRAM traffic 256 KiB
-
-        **To fix**
-        - occupancy, measured, saving unknown: Occupancy is 25%, limited by shared memory, so few warps hide each other's waiting. Use at most 32,768 bytes of shared memory for each block, with smaller tiles. That gives 37.5% occupancy.
 
         **Hottest lines**
         - line 216 `ld.global.f32 %f1, [%rd6];` 65% · 438 cy · DRAM 256 KiB
@@ -69,19 +70,18 @@ fn hovers_explain_a_kernel_and_a_line() {
 
         **Not used**
         - after/sim.log: it is about after/tour.sm_70.ptx
-        - after/tour.sm_70.ptxas: it is about after/tour.sm_70.ptx"#]]
+        - `after/tour.sm_70.ptxas`: it is about `after/tour.sm_70.ptx`"#]]
     .assert_eq(&client.hover(&ptx, SMOOTH, 20));
     expect![[r#"
         **27% · 32-way bank conflict · 411 cy**
+
+        **To fix**: Lanes are 128 bytes apart, so they share their banks. Pad each row of the array tile from 32 to 33 elements.
+
         - Latency: 411 cycles from issue to completion (26,928,768 over 65,536 thread executions).
         - Share: 27% of the kernel's summed latency. Warps overlap, so this is not a share of run time.
         - Shared memory: 65,536 bank passes for 2,048 warp accesses, 32× the fewest possible. Lanes hit different words of one bank: pad each row by an element, or swizzle the index.
 
         Measured in `gpgpu_inst_stats.txt`.
-
-        ---
-
-        **To fix**: Lanes are 128 bytes apart, so they share their banks. Pad each row of the array tile from 32 to 33 elements.
 
         ---
 

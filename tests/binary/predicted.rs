@@ -46,6 +46,8 @@ fn hover_draws_a_finding_and_says_what_is_assumed() {
     expect![[r#"
         **Predicted, not measured:** bank passes per warp: 32, 32× the fewest possible.
 
+        **To fix**: Lanes are 128 bytes apart, so they share their banks. Pad each row of the array tile from 32 to 33 elements.
+
         ```text
         warp 0 of a block of 32×32
         lane        0     1     2     3     4     5     6     7
@@ -60,6 +62,8 @@ fn hover_draws_a_finding_and_says_what_is_assumed() {
         ====
 
         **Predicted, not measured:** 32-byte sectors per warp: 32, 8× the fewest possible.
+
+        **To fix**: Lanes are 32 bytes apart and use 4 each. Keep each field in an array of its own, or let neighbouring lanes take neighbouring elements. If a lane uses all 32, and they are aligned, it can also move them as float4 or int4.
 
         ```text
         warp 0 of a block of 32×32

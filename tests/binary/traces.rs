@@ -224,3 +224,30 @@ fn no_hint_waits_for_a_trace_and_an_export_leaves_nothing_behind() {
     await_lens(&mut client, &ptx, "4 µs");
     assert_eq!(files(), before);
 }
+
+#[test]
+fn an_editor_is_told_which_files_with_common_names_are_traces() {
+    let folder = Folder::new();
+    for (name, table) in [("app.sqlite", "StringIds"), ("shop.sqlite", "Orders")] {
+        let database = rusqlite::Connection::open(folder.path(name)).unwrap();
+        let creation = format!("CREATE TABLE {table} (id, value)");
+        database.execute_batch(&creation).unwrap();
+    }
+    folder.write("damaged.sqlite", "SQLite format 3\0 and no more");
+    folder.write("step.json.gz", packed(&trace(&[(SMOOTH, 60)], 0)));
+    folder.write("words.json.gz", packed(r#"{"words": []}"#));
+    folder.write("compiler.trace.json", r#"{"traceEvents": []}"#);
+    let mut client = Client::start(&folder.root, json!({}));
+    for (name, is_trace) in [
+        ("app.sqlite", true),
+        ("step.json.gz", true),
+        ("shop.sqlite", false),
+        ("damaged.sqlite", false),
+        ("words.json.gz", false),
+        ("compiler.trace.json", false),
+        ("absent.sqlite", false),
+    ] {
+        let answer = client.request("ptx-lsp/isTrace", json!({"path": name}));
+        assert_eq!(answer.unwrap(), is_trace, "{name}");
+    }
+}

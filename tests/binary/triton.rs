@@ -3,6 +3,7 @@
 use std::process::Command;
 
 use serde_json::{Value, json};
+use synthetic::SPILLS_CUBIN;
 
 use crate::client::{BINARY, Client, uri};
 use crate::folder::*;
@@ -134,11 +135,57 @@ fn an_editor_sees_new_entries_and_tells_which_edits_matter() {
     client.until(|client| (client.hint(&module, STORE) == "~uncoalesced 8×").then_some(()));
     assert_has(
         client.ask("codeLens", &module, json!({})),
-        "4 warps, 3 stages: 4 KiB shared",
+        "4 warps, 3 stages: fix first: coalescing on line 7 · 4 KiB shared",
     );
 
     client.save(&module, &MODULE.replace("print(1)", "pass"));
     assert_eq!(client.hint(&module, STORE), "~uncoalesced 8×");
     client.save(&module, &MODULE.replace("i * 8", "i * 1"));
     assert_eq!(client.hint(&module, STORE), "");
+}
+
+#[test]
+fn may_be_old_clears_when_triton_writes_the_entry_again() {
+    let project = Project::new();
+    project.compile("a", 4, 50);
+    project.code.replace("k.py", "print(1)", "print(2)");
+    set_age(&project.code.path("k.py"), 20);
+    let mut client = Client::start_with(
+        project.command(),
+        json!({"rootUri": uri(&project.code.root)}),
+    );
+    let module = project.code.path("k.py");
+    client.open(&module);
+    client.until(|client| {
+        client
+            .hint(&module, STORE)
+            .ends_with("(may be old)")
+            .then_some(())
+    });
+    assert_has(client.hover(&module, STORE, 6), "ALWAYS");
+
+    project.compile("a", 4, 0);
+    client.until(|client| (client.hint(&module, STORE) == "~uncoalesced 8×").then_some(()));
+    assert_eq!(project.listed(), [(4, false)]);
+}
+
+#[test]
+fn registers_and_spills_come_from_tritons_own_cubin() {
+    let project = Project::new();
+    project.compile("a", 4, 50);
+    project.code.replace("k.py", "def fill", "def crowded");
+    set_age(&project.code.path("k.py"), 100);
+    for extension in ["ptx", "json"] {
+        let entry = project.cache.path(&format!("a/fill.{extension}"));
+        let text = std::fs::read_to_string(&entry).unwrap();
+        let renamed = text.replace("fill", "crowded").replace("sm_80", "sm_90a");
+        project
+            .cache
+            .write(&format!("b/crowded.{extension}"), renamed);
+    }
+    project.cache.write("b/crowded.cubin", SPILLS_CUBIN);
+    let listed: Value = serde_json::from_str(&project.kernels().output).unwrap();
+    let kernel = &listed["kernels"][0];
+    assert!(kernel["registers"].as_u64() > Some(0), "{kernel}");
+    assert!(kernel["spill_store_bytes"].as_u64() > Some(0), "{kernel}");
 }

@@ -229,9 +229,11 @@ impl SavedSource {
                 .iter()
                 .any(|word| self.text.contains(word))
         };
+        // Its kernels may all be in headers.
+        let launches = || self.text.split("<<<").skip(1).any(ends_a_launch);
         self.has_extension("cu")
             || self.has_extension("cuh")
-            || self.is_like_c() && has_device_code()
+            || self.is_like_c() && (has_device_code() || launches())
     }
 
     /// Plain C and C++ are not worth a search for PTX. Other languages have compilers that write
@@ -325,4 +327,11 @@ impl PartialEq for SavedSource {
         (&self.path, self.stamp) == (&other.path, other.stamp)
             && self.has_timed_out() == other.has_timed_out()
     }
+}
+
+/// For the text after a `<<<`, which also stands in comments and in a merge's markers.
+fn ends_a_launch(text: &str) -> bool {
+    let statement = text.split(';').next().unwrap_or_default();
+    let arguments = statement.split_once(">>>").map(|(_, rest)| rest);
+    arguments.is_some_and(|it| it.trim_start().starts_with('('))
 }

@@ -1,23 +1,27 @@
 //! The page of `advise` and `annotate`.
 
+use std::path::Path;
+
 use ide::advice::DEFAULT_ITEMS;
 use ide::compare::Version;
+use ide::facade::Advised;
 use ide::instructions::InstructionItem;
 use ide::items::LineItem;
 use ide::kernel_words;
-use ide::roofline::Point;
+use ide::roofline;
 use ide::status::{State, Status};
 use ide::types::Metric;
 use maud::{Markup, html};
 
 use super::lines::{self, Row, Tint, link};
 use super::listing::Listings;
-use super::page::{HOT_LINES, MAX_SECTIONS, omitted, page, profiles, signature};
+use super::page::{
+    HOT_LINES, MAX_SECTIONS, omitted, page, profiles, prose, section_anchor, signature,
+};
 use super::{answer, charts};
 use crate::cli::kernel_table::KernelTable;
 use crate::cli::loading::Loaded;
 use crate::cli::{machine_code, output};
-use crate::roofline::Mark;
 
 pub fn annotation(loaded: &Loaded) -> String {
     advice(loaded, DEFAULT_ITEMS)
@@ -35,24 +39,33 @@ pub fn advice(loaded: &Loaded, items: usize) -> String {
         .map(|(index, version)| section(index, version, &mut listings))
         .collect();
     let hottest = loaded.hottest_ptx(Metric::Cost, HOT_LINES);
-    let hot_rows = hottest.iter().map(|(_, item)| Row {
-        item,
-        class: heat_class(item),
-        place: link(listings.anchor(item), &item.line.to_string()),
-        hint: lines::hint(&item.parts, |_| None),
-        source: listings.source_of(item),
+    let hot_rows = hottest.iter().map(|(name, item)| {
+        let mut texts = loaded.program.texts.iter();
+        let text = texts.find(|text| text.name == Path::new(name));
+        let anchor = text.and_then(|text| listings.anchor(text, item.line));
+        Row {
+            item,
+            class: heat_class(item),
+            place: link(anchor, &item.line.to_string()),
+            hint: lines::hint(&item.parts, |_| None),
+            source: listings.source_of(item),
+            configuration: text.and_then(|text| text.configuration.as_deref()),
+        }
     });
-    let points = versions.iter().filter_map(|it| Point::new(&it.item.kernel));
-    let marks = points.map(|now| Mark { now, before: None });
+    let has_several = versions.len() > 1;
+    let advised = loaded.advise(items);
     let body = html! {
         (doubts(loaded))
-        (answer::answer(&versions, &loaded.report(), items, &listings))
+        @match &advised {
+            Advised::Kernels(report) => (answer::answer(&versions, report, items, &listings)),
+            Advised::Trace(advice) => (answer::of_trace(advice)),
+        }
         h2 { "Kernels" }
         (kernel_table(&versions))
-        @if !hottest.is_empty() { h2 { "Hottest lines" } (lines::table("Cost and findings", hot_rows)) }
-        (instructions(loaded, &hottest, &listings))
-        (charts::roofline(marks))
-        (lines::legend(Tint::Heat))
+        @if !hottest.is_empty() { h2 { "Hottest lines" } (lines::table(["Line", "Cost and findings"], hot_rows, has_several)) }
+        (instructions(loaded, &hottest, &listings, has_several))
+        (charts::roofline(roofline::marks(&versions, None)))
+        @if matches!(advised, Advised::Kernels(_)) { (lines::legend(Tint::Heat)) }
         h2 { "Profiles" }
         (profiles(loaded))
         @for section in sections { (section) }
@@ -62,7 +75,12 @@ pub fn advice(loaded: &Loaded, items: usize) -> String {
 }
 
 /// Of the kernels that have no lines.
-fn instructions(loaded: &Loaded, lines: &[(String, LineItem)], listings: &Listings) -> Markup {
+fn instructions(
+    loaded: &Loaded,
+    lines: &[(String, LineItem)],
+    listings: &Listings,
+    has_several: bool,
+) -> Markup {
     let hottest = match machine_code::hottest(loaded, Some(lines), HOT_LINES, Metric::Cost) {
         Ok(hottest) => hottest,
         Err(error) => return html! { p.note { "No instructions can be shown: " (error) } },
@@ -74,9 +92,10 @@ fn instructions(loaded: &Loaded, lines: &[(String, LineItem)], listings: &Listin
         place: html! { (format!("{:#06x}", instruction.offset)) },
         hint: lines::hint(&item.parts, |_| None),
         source: listings.source_of(item),
+        configuration: None,
     });
     html! {
-        @if !hottest.is_empty() { h2 { "Hottest instructions" } (lines::table("Cost and findings", rows)) }
+        @if !hottest.is_empty() { h2 { "Hottest instructions" } (lines::table(["Offset", "Cost and findings"], rows, has_several)) }
     }
 }
 
@@ -102,13 +121,14 @@ fn kernel_table(versions: &[Version]) -> Markup {
     let numeric = output::numeric_columns(titles.len(), rows.iter());
     // A narrow window cuts off the last columns.
     let mut columns: Vec<_> = (1..titles.len()).collect();
-    columns.sort_by_key(|&column| !matches!(titles[column], "Time" | "Cycles" | "Estimate"));
+    columns
+        .sort_by_key(|&column| !matches!(titles[column], "Build" | "Time" | "Cycles" | "Estimate"));
     html! {
         .scroll { table.kernels {
             thead { tr { th { "Kernel" } @for &column in &columns { th.number[numeric[column]] { (titles[column]) } } } }
             @for (index, row) in rows.iter().enumerate() {
                 tr {
-                    td { (link((index < MAX_SECTIONS).then(|| format!("k{index}")), row[0])) }
+                    td { (link(section_anchor(index), row[0])) }
                     @for &column in &columns {
                         @let cell = &row[column];
                         td.number[numeric[column]].empty[matches!(&**cell, "" | "-")] data-title=(titles[column]) { (cell) }
@@ -131,10 +151,10 @@ fn section(index: usize, version: &Version, listings: &mut Listings) -> Markup {
     let second_opinions = kernel_words::second_opinions(kernel);
     html! {
         section id={ "k" (index) } {
-            h2 { (signature(&kernel.name)) }
+            h2 { (signature(&version.item)) }
             ul.facts {
                 @for fact in kernel_words::facts(kernel) { li { (fact) } }
-                @for note in &version.item.notes { li.note { (note) } }
+                @for note in &version.item.notes { li.note { (prose(note)) } }
                 @for (source, facts) in &kernel.provenance { li.note { "From " (source) ": " (facts.join(", ")) } }
             }
             @if !second_opinions.is_empty() {

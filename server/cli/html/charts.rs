@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use ide::items::LineItem;
+use ide::roofline::Mark;
 use ide::types::{Change, Kernel, LaunchShape, MAX_BLOCK_SIZE, MAX_REGISTERS};
 use ide::words;
 use maud::{Markup, html};
 
-use crate::roofline::{self, Mark};
+use crate::roofline;
 
 /// The plot inside a chart of 300 by 150.
 const LEFT: f64 = 38.0;
@@ -27,7 +28,7 @@ struct Axis {
 /// For the first of the marks.
 pub fn roofline(marks: impl Iterator<Item = Mark>) -> Markup {
     let marks: Vec<_> = marks.take(roofline::MAX_KERNELS).collect();
-    html! { @if !marks.is_empty() { h2 { "Roofline" } (roofline::figure(&marks)) } }
+    html! { @if !marks.is_empty() { h2 { "Roofline" } (roofline::svg::figure(&marks)) } }
 }
 
 pub fn stalls(lines: &[LineItem]) -> Markup {

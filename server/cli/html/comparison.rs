@@ -6,7 +6,7 @@ use ide::compare::gate::Outcome;
 use ide::compare::source_lines::{changed_source_lines, worst_finding};
 use ide::compare::{self, KernelDiff, LineDiff, Quantity, Trend};
 use ide::items::LineItem;
-use ide::roofline::Point;
+use ide::roofline::Mark;
 use ide::types::CostUnit;
 use ide::words;
 use maud::{Markup, html};
@@ -14,10 +14,9 @@ use maud::{Markup, html};
 use super::charts;
 use super::lines::{self, Row, Tint, link};
 use super::listing::Listings;
-use super::page::{HOT_LINES, MAX_SECTIONS, omitted, page, profiles, signature};
+use super::page::{HOT_LINES, MAX_SECTIONS, build_name, omitted, page, profiles, signature};
 use crate::cli::changes::{describe, findings};
 use crate::cli::loading::Loaded;
-use crate::roofline::Mark;
 
 const COLUMNS: [(Quantity, &str); 5] = [
     (Quantity::Time, "Time or cycles"),
@@ -49,7 +48,7 @@ pub fn comparison(
     let name = |index: usize| {
         link(
             (index < sections.len()).then(|| format!("k{index}")),
-            &kernels[index].item().short_name,
+            &build_name(kernels[index].item()),
         )
     };
     let changed = kernels[..paired]
@@ -75,7 +74,7 @@ pub fn comparison(
         }
         @if !kernels.is_empty() { h2 { "Kernels" } (kernel_table(kernels, name)) }
         @if paired > 0 { h2 { "Lines that changed most" } (changed_lines(kernels, &Listings::new(before), &listings)) }
-        (charts::roofline(kernels.iter().filter_map(mark)))
+        (charts::roofline(kernels.iter().filter_map(|it| Mark::new(it.after?, it.before))))
         (lines::legend(Tint::Change))
         h2 { "Profiles" }
         .charts { div { h3 { "Before" } (profiles(before)) } div { h3 { "After" } (profiles(after)) } }
@@ -134,7 +133,7 @@ fn caveats(paired: &[KernelDiff]) -> Vec<String> {
                 "The GPUs differ: {old} before, {new} after. So measured times do not compare."
             ));
         }
-        let [old, new] = [old, new].map(|it| &it.item.short_name);
+        let [old, new] = [old, new].map(|it| build_name(&it.item));
         if old != new {
             caveats.push(format!("{new} is compared with {old}."));
         }
@@ -143,13 +142,6 @@ fn caveats(paired: &[KernelDiff]) -> Vec<String> {
     caveats.dedup();
     caveats.truncate(LEADING_KERNELS);
     caveats
-}
-
-fn mark(kernel: &KernelDiff) -> Option<Mark> {
-    Some(Mark {
-        now: Point::new(&kernel.after?.item.kernel)?,
-        before: kernel.before.and_then(|it| Point::new(&it.item.kernel)),
-    })
 }
 
 fn what_changed(kernel: &KernelDiff) -> Vec<(Trend, String)> {
@@ -213,10 +205,11 @@ fn changed_lines(kernels: &[KernelDiff], old: &Listings, listings: &Listings) ->
         let line = changed.leading;
         let item = line.after.as_ref().or(line.before.as_ref())?;
         let (place, _) = describe(line);
-        let place = link(
-            line.after.as_ref().and_then(|after| listings.anchor(after)),
-            &place,
-        );
+        let anchor = || {
+            let (view, _) = changed.kernel.after?.code.as_ref()?;
+            listings.anchor(listings.text_of(view)?, line.after.as_ref()?.line)
+        };
+        let place = link(anchor(), &place);
         let hint = html! {
             @if line.after.is_none() { span.figure { "was" } " " }
             @if item.parts.is_empty() { span.figure { "clean" } " " }
@@ -233,9 +226,10 @@ fn changed_lines(kernels: &[KernelDiff], old: &Listings, listings: &Listings) ->
             place,
             hint,
             source: side.source_of(item),
+            configuration: changed.kernel.item().configuration.as_deref(),
         })
     });
-    lines::table("What changed", rows)
+    lines::table(["Line", "What changed"], rows, kernels.len() > 1)
 }
 
 fn section(index: usize, kernel: &KernelDiff, listings: &mut Listings) -> Markup {
@@ -259,7 +253,7 @@ fn section(index: usize, kernel: &KernelDiff, listings: &mut Listings) -> Markup
         |item: &LineItem| tint(trends.get(&item.line).copied().unwrap_or(Trend::Same)).into();
     html! {
         section id={ "k" (index) } {
-            h2 { (signature(&kernel.item().name)) " " (verdict(kernel)) }
+            h2 { (signature(kernel.item())) " " (verdict(kernel)) }
             ul.facts {
                 @for change in &kernel.changes { li class=(class(change.merit())) { (change.text()) } }
                 @for (trend, text) in findings(kernel) { li class=(class(trend)) { (text) } }

@@ -18,6 +18,8 @@ pub struct Row<'a> {
     pub place: Markup,
     pub hint: Markup,
     pub source: Markup,
+    /// Which of Triton's configurations it is of.
+    pub configuration: Option<&'a str>,
 }
 
 /// `anchor` gives the place on the page of a line that a part leads to.
@@ -25,19 +27,31 @@ pub fn hint(parts: &[Part], anchor: impl Fn(&Part) -> Option<String>) -> Markup 
     html! { @for part in parts { span class=(class(part.kind)) { (link(anchor(part), &part.text)) } " " } }
 }
 
-pub fn table<'a>(hint_title: &str, rows: impl Iterator<Item = Row<'a>>) -> Markup {
+/// `titles` are those of the places and of the hints. `names_kernels` if the page has several.
+pub fn table<'a>(
+    titles: [&str; 2],
+    rows: impl Iterator<Item = Row<'a>>,
+    names_kernels: bool,
+) -> Markup {
     let rows: Vec<_> = rows.collect();
     let has_sources = rows.iter().any(|row| row.item.source.is_some());
     html! {
         table.lines {
-            thead { tr { th.number { "Line" } th { (hint_title) } @if has_sources { th { "Source" } } th { "Code" } th { "Kernel" } } }
-            @for Row { item, class, place, hint, source } in rows {
+            thead { tr {
+                th.number { (titles[0]) } th { (titles[1]) }
+                @if has_sources { th { "Source" } }
+                th { "Code" }
+                @if names_kernels { th { "Kernel" } }
+            } }
+            @for Row { item, class, place, hint, source, configuration } in rows {
                 tr class=(class) {
                     td.number { (place) }
                     td.hint { (hint) }
                     @if has_sources { td.source { (source) } }
                     td.code { code { (words::shortened(item.text.as_deref().unwrap_or_default(), 70)) } }
-                    td.kernel { @if let Some(name) = &item.kernel { (words::kernel_name(name, 40)) } }
+                    @if names_kernels {
+                        td.kernel { @if let Some(name) = &item.kernel { (words::build_name(name, configuration, 40)) } }
+                    }
                 }
             }
         }
@@ -53,7 +67,7 @@ pub fn legend(tint: Tint) -> Markup {
     html! {
         h2 #legend { "Legend" }
         dl.legend {
-            (example(PartKind::Share, "N%")) dd { "The line's share of its kernel's cost. In a listing, a line under 2% shows only its findings." }
+            (example(PartKind::Share, "N%")) dd { "The line's share of its kernel's cost, estimated if it follows a ~. In a listing, a line under 2% shows only its findings." }
             (example(PartKind::Finding, "finding")) dd { "A fault that was measured, or that the compiler reports." }
             (example(PartKind::Prediction, "~prediction")) dd { "A fault that is predicted from the code, and was not measured." }
             (example(PartKind::Figure, "cy, DRAM")) dd { "Cycles of latency for each execution, and the bytes that reached DRAM." }

@@ -27,7 +27,7 @@ const EXCERPT_REACH: usize = 3;
 
 pub struct Listings<'a> {
     loaded: &'a Loaded,
-    /// A text's module, and a line of it.
+    /// An index into the program's texts, and a line there.
     listed: FxHashSet<(usize, Line)>,
     sources: RefCell<FxHashMap<Arc<SourceFile>, Option<Rope>>>,
 }
@@ -41,6 +41,10 @@ impl<'a> Listings<'a> {
         }
     }
 
+    pub fn text(&self, index: usize) -> &'a Text {
+        &self.loaded.program.texts[index]
+    }
+
     pub fn text_of(&self, view: &Arc<View>) -> Option<&'a Text> {
         self.loaded
             .program
@@ -50,28 +54,15 @@ impl<'a> Listings<'a> {
     }
 
     /// If the line has been listed.
-    pub fn anchor(&self, item: &LineItem) -> Option<String> {
-        let has_kernel = |text: &Text| {
-            text.entries()
-                .any(|entry| Some(&entry.name) == item.kernel.as_ref())
-        };
-        let is_own = |text: &&Text| {
-            item.file.as_deref().map_or_else(
-                || text.module.is_none() || has_kernel(text),
-                |file| text.name == std::path::Path::new(file),
-            )
-        };
-        let module = self
-            .loaded
-            .program
-            .texts
-            .iter()
-            .find(is_own)?
-            .module
-            .unwrap_or(0);
-        self.listed
-            .contains(&(module, item.line))
-            .then(|| anchor(module, item.line))
+    pub fn anchor(&self, text: &Text, line: Line) -> Option<String> {
+        let index = self.index_of(text);
+        let is_listed = self.listed.contains(&(index, line));
+        is_listed.then(|| anchor(index, line))
+    }
+
+    fn index_of(&self, text: &Text) -> usize {
+        let mut texts = self.loaded.program.texts.iter();
+        texts.position(|it| std::ptr::eq(it, text)).unwrap_or(0)
     }
 
     /// `tint` gives the class of a line's row.
@@ -83,7 +74,7 @@ impl<'a> Listings<'a> {
         tint: impl Fn(&LineItem) -> String,
     ) -> Markup {
         let document = &text.view.document;
-        let module = text.module.unwrap_or(0);
+        let index = self.index_of(text);
         let hints = by_line(items);
         let ranges = ranges(document, entry, hints.values());
         let length: usize = ranges
@@ -124,14 +115,14 @@ impl<'a> Listings<'a> {
                 .filter(|place| previous.replace(place.clone()).as_ref() != Some(place));
             let source = place.map(|(file, number)| self.quote(&file, number));
             let hint = hints.get(&line);
-            let is_first = self.listed.insert((module, line));
+            let is_first = self.listed.insert((index, line));
             let parts = hint.map(quiet_parts).unwrap_or_default();
             let load = |part: &Part| match part.link {
-                Some(line) if is_whole => Some(anchor(module, line)),
+                Some(line) if is_whole => Some(anchor(index, line)),
                 _ => None,
             };
             html! {
-                tr.(hint.map(&tint).unwrap_or_default()).gap[gaps.contains(&line)] id=[is_first.then(|| anchor(module, line))] {
+                tr.(hint.map(&tint).unwrap_or_default()).gap[gaps.contains(&line)] id=[is_first.then(|| anchor(index, line))] {
                     td.number { (line) }
                     td.code colspan=[parts.is_empty().then_some(2)] { code { (code(line)) } }
                     @if !parts.is_empty() { td.hint { (lines::hint(&parts, load)) } }
@@ -200,6 +191,6 @@ fn quiet_parts(item: &LineItem) -> Vec<Part> {
         .collect()
 }
 
-fn anchor(module: usize, line: Line) -> String {
-    format!("m{module}-{line}")
+fn anchor(text: usize, line: Line) -> String {
+    format!("m{text}-{line}")
 }

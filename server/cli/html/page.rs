@@ -1,7 +1,9 @@
 //! What both pages have.
 
-use ide::status::{HOW_TO_PROFILE, Status};
-use ide::types::names;
+use ide::compiled;
+use ide::items::KernelItem;
+use ide::status::Status;
+use ide::types::{file_name, names};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use crate::cli::loading::Loaded;
@@ -33,20 +35,38 @@ pub fn page(title: &str, body: Markup) -> String {
 
 /// By file name alone: the page is made to be passed on.
 pub fn profiles(loaded: &Loaded) -> Markup {
-    let own = loaded
-        .program
-        .texts
-        .iter()
-        .filter(|text| text.module.is_none());
-    html! {
-        ul.facts {
-            @for text in own { li { (Status::new(&text.view.evidence).summary) } }
-            @for profile in loaded.program.profile_items() {
-                @for note in &profile.notes { li.note { (ide::types::file_name(&profile.path)) ": " (note) } }
-            }
-            @if loaded.program.texts.is_empty() { li.note { (HOW_TO_PROFILE) } }
+    let program = &loaded.program;
+    let mut origins = Vec::new();
+    for text in &program.texts {
+        if text.compiled.is_some() {
+            origins.extend(compiled::status::summary(program));
+        } else if text.module.is_none() {
+            origins.push(Status::new(&text.view.evidence).summary);
         }
     }
+    origins.dedup();
+    let profiles = program.profile_items();
+    if origins.is_empty() {
+        origins.extend(profiles.iter().map(|it| file_name(&it.path).to_string()));
+    }
+    html! {
+        ul.facts {
+            @for origin in origins { li { (origin) } }
+            @for profile in &profiles {
+                @for note in &profile.notes { li.note { (file_name(&profile.path)) ": " (prose(note)) } }
+            }
+        }
+    }
+}
+
+/// Sets the words between backticks as code.
+pub fn prose(text: &str) -> Markup {
+    html! { @for (index, piece) in text.split('`').enumerate() { @if index % 2 == 1 { code { (piece) } } @else { (piece) } } }
+}
+
+/// `None` for a kernel that has no section.
+pub fn section_anchor(index: usize) -> Option<String> {
+    (index < MAX_SECTIONS).then(|| format!("k{index}"))
 }
 
 pub fn omitted(kernels: usize) -> Markup {
@@ -57,6 +77,19 @@ pub fn omitted(kernels: usize) -> Markup {
     }
 }
 
-pub fn signature(name: &str) -> String {
-    names::abbreviated(&names::signature(name), 160)
+/// The title of a kernel's section.
+pub fn signature(kernel: &KernelItem) -> String {
+    let signature = names::abbreviated(&names::signature(&kernel.name), 160);
+    with_configuration(signature, kernel)
+}
+
+pub fn build_name(kernel: &KernelItem) -> String {
+    with_configuration(kernel.short_name.clone(), kernel)
+}
+
+fn with_configuration(name: String, kernel: &KernelItem) -> String {
+    match &kernel.configuration {
+        Some(configuration) => format!("{name} · {configuration}"),
+        None => name,
+    }
 }

@@ -7,9 +7,9 @@ use crate::projection::row::Estimated;
 use crate::words;
 
 /// Markdown. `kernel` is the one whose time the share is of.
-pub fn explain(estimated: &Estimated, kernel: &Kernel) -> String {
+pub fn explain(estimated: &Estimated, kernel: &Kernel, configuration: Option<&str>) -> String {
     let cost = &estimated.cost;
-    let name = words::code(&words::kernel_name(&kernel.name, 60));
+    let name = words::code(&words::build_name(&kernel.name, configuration, 60));
     let share = words::share(cost.share);
     let mut text = format!("**Estimated, not measured:** {share} of the time of {name}.");
     if let Some(count) = estimated.executions() {

@@ -37,8 +37,7 @@ pub fn hover(
     let word = language::hover::hover(&view.document, offset);
     let range = word.as_ref().map(|word| word.range.clone());
     let sections = [
-        tooltip(view, line),
-        advice::cures_on(view, line),
+        with_cures(tooltip(view, line), advice::cures_on(view, line)),
         language::hover::source(source_chain(view, offset, line), read_line),
         statement.and_then(|statement| local_build::machine_code(view, statement)),
         word.map(|word| word.markdown),
@@ -47,6 +46,18 @@ pub fn hover(
     (!sections.is_empty()).then(|| Hover {
         markdown: sections.join("\n\n---\n\n"),
         range,
+    })
+}
+
+/// An editor shows a dozen lines of a hover, so the cures follow the first line of the explanation,
+/// which names the fault.
+pub fn with_cures(explanation: Option<String>, cures: Option<String>) -> Option<String> {
+    let (Some(explanation), Some(cures)) = (&explanation, &cures) else {
+        return explanation.or(cures);
+    };
+    Some(match explanation.split_once('\n') {
+        Some((fault, details)) => format!("{fault}\n\n{cures}\n\n{}", details.trim_start()),
+        None => format!("{explanation}\n\n{cures}"),
     })
 }
 
@@ -85,6 +96,7 @@ fn estimate(view: &View, line: Line) -> Option<String> {
     Some(estimate_hover::explain(
         row.estimated.as_ref()?,
         &view.kernel(entry),
+        None,
     ))
 }
 

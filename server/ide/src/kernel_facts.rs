@@ -11,6 +11,7 @@ use crate::view::View;
 
 const PTXAS_IS_OFF: &str = "ptxas is turned off, as it also is in an untrusted folder. Turn it on, \
                             or save the output of nvcc -Xptxas -v beside this file.";
+const NO_PTXAS: &str = "Put ptxas on PATH, or save the output of nvcc -Xptxas -v beside this file.";
 
 impl View {
     pub fn kernel(&self, entry: &Function) -> Kernel {
@@ -92,7 +93,9 @@ impl View {
         if self.builds.unavailable.is_none() {
             return Some("The local ptxas has not built it as it is now.".into());
         }
-        self.settings.ptxas.path.as_ref()?;
+        if self.settings.ptxas.path.is_none() {
+            return Some(NO_PTXAS.into());
+        }
         let reason = self.builds.unavailable.as_ref()?;
         Some(format!("Mend ptxas.path: {reason}."))
     }

@@ -40,11 +40,7 @@ pub fn explain(view: &View, entry: &Function) -> String {
 /// Markdown that also reads well as plain text. `code` is the kernel's PTX, if it has some.
 pub fn explain_with(kernel: &Kernel, code: Option<(&View, &Function)>, lines: Lines) -> String {
     let signature = words::printable(&words::shortened(&names::signature(&kernel.name), 600));
-    let mut sections = vec![
-        words::code_block("cpp", &signature),
-        bullets(facts(kernel).iter().map(|fact| prose(fact))),
-    ];
-    sections.extend(block_size_table(kernel));
+    let mut sections = vec![words::code_block("cpp", &signature)];
 
     let advice = match code {
         Some((view, entry)) => of_kernel::at_a_glance(view, entry, kernel),
@@ -60,7 +56,15 @@ pub fn explain_with(kernel: &Kernel, code: Option<(&View, &Function)>, lines: Li
     });
     let titled =
         |title: &str, items: String| (!items.is_empty()).then(|| format!("**{title}**\n{items}"));
-    sections.extend(titled("To fix", bullets(to_fix)));
+    let facts = bullets(facts(kernel).iter().map(|fact| prose(fact)));
+    match titled("To fix", bullets(to_fix)) {
+        Some(to_fix) => {
+            sections.push(to_fix);
+            sections.extend(titled("Figures", facts));
+        }
+        None => sections.push(facts),
+    }
+    sections.extend(block_size_table(kernel));
 
     let hottest = lines.hottest.iter().map(|item| {
         let text = words::shortened(item.text.as_deref().unwrap_or_default(), 60);

@@ -152,7 +152,7 @@ impl LineItem {
         predicted.executions = estimated.executions();
         predicted.latency_cycles = estimated.cost.latency_cycles.map(f64::round);
         predicted.dram_bytes = estimated.dram_bytes();
-        self.share = self.share.or(row.share());
+        self.share = row.share();
     }
 
     /// For a row of stats whose PTX is unknown.

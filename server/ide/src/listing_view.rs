@@ -16,6 +16,7 @@ use source::LineMap;
 
 use crate::advice::{Advice, of_kernel};
 use crate::hints::{self, Hint};
+use crate::hover;
 use crate::kernel_hover::{self, HOTTEST_LINES};
 use crate::kernel_words;
 use crate::launches::{self, LaunchItem};
@@ -193,8 +194,7 @@ impl ListingLines<'_> {
         line: Line,
         read_line: impl Fn(&SourceFile, Line) -> Option<String>,
     ) -> Option<String> {
-        let mut sections = Vec::new();
-        sections.extend(self.explain(line));
+        let mut cures = None;
         if let Some(kernel) = &self.view.kernel {
             if Some(line) == self.name_line() {
                 let lines = kernel_hover::Lines {
@@ -205,8 +205,9 @@ impl ListingLines<'_> {
             }
             let all = of_kernel::without_ptx(kernel);
             let here = all.iter().filter(|it| self.line_of(it) == Some(line));
-            sections.extend(of_kernel::cures(here));
+            cures = of_kernel::cures(here);
         }
+        let mut sections = Vec::from_iter(hover::with_cures(self.explain(line), cures));
         if let Some((_, chain)) = self.sources().find(|(own, _)| *own == line) {
             sections.extend(language::hover::source(chain, read_line));
         }

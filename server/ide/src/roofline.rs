@@ -7,6 +7,7 @@ use analysis::kernel::Kernel;
 use model::code::{Class, Pipe};
 use model::gpu::Generation;
 
+use crate::compare::{Baseline, Version};
 use crate::estimate_words::{name_of, rough};
 use crate::words;
 
@@ -26,6 +27,30 @@ pub struct Point {
     pub gflops: f64,
     /// Else its time or its traffic is the model's.
     pub is_measured: bool,
+}
+
+/// A kernel, and where it was before a change.
+pub struct Mark {
+    pub now: Point,
+    pub before: Option<Point>,
+}
+
+/// For those of the kernels that have a point, in their order.
+pub fn marks(kernels: &[Version], baseline: Option<&Baseline>) -> impl Iterator<Item = Mark> {
+    let earlier = baseline.map(|it| it.counterparts(kernels));
+    kernels.iter().enumerate().filter_map(move |(index, now)| {
+        let before = earlier.as_ref().and_then(|earlier| earlier[index]);
+        Mark::new(now, before)
+    })
+}
+
+impl Mark {
+    pub fn new(now: &Version, before: Option<&Version>) -> Option<Self> {
+        Some(Self {
+            now: Point::new(&now.item.kernel)?,
+            before: before.and_then(|it| Point::new(&it.item.kernel)),
+        })
+    }
 }
 
 impl Roof {
@@ -68,7 +93,7 @@ impl Roof {
 
 impl Point {
     /// `None` without a model of a known launch, and for a kernel with no floating-point work.
-    pub fn new(kernel: &Kernel) -> Option<Self> {
+    fn new(kernel: &Kernel) -> Option<Self> {
         let model = kernel.model().filter(|it| it.has_known_size())?;
         let timing = &model.estimate;
         // The counter is a sum over all launches, and the model is of one.

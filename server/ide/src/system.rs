@@ -4,5 +4,5 @@
 pub use workspace::cuda::{Assembler, Assembly, MAX_STATEMENTS_OF_FUNCTION, Options};
 pub use workspace::{
     CatalogLoader, Interest, PendingAssembly, binaries, cleanup, confinement, drafts, files,
-    is_running, jobs, kernel_search, ncu, recent, scratch, sources, watch,
+    is_running, is_trace, jobs, kernel_search, ncu, recent, scratch, sources, watch,
 };

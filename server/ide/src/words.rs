@@ -172,6 +172,15 @@ pub fn kernel_name(symbol: &str, characters: usize) -> String {
     ))
 }
 
+/// With which of Triton's configurations it is, as in `matmul · tile 64×64`.
+pub fn build_name(symbol: &str, configuration: Option<&str>, characters: usize) -> String {
+    let name = kernel_name(symbol, characters);
+    match configuration {
+        Some(configuration) => format!("{name} · {}", printable(configuration)),
+        None => name,
+    }
+}
+
 /// A Markdown code span that no backtick in the text can end.
 pub fn code(text: &str) -> String {
     let text = printable(text);
@@ -187,6 +196,12 @@ pub fn code_block(language: &str, text: &str) -> String {
 
 /// Prose that may hold users' text, as Markdown. Escapes are few, since some editors show them.
 pub fn prose(text: &str) -> String {
+    // Neovim reads two underscores before digits as emphasis, and shows `sm_90` as `sm90`.
+    let numbers_after = |text: &str| {
+        let is_number = |rest: &&str| rest.starts_with(|it: char| it.is_ascii_digit());
+        text.split('_').skip(1).filter(is_number).count()
+    };
+    let hides_underscores = numbers_after(text) > 1;
     let is_markup = |word: &str| {
         word.contains(['`', '*', '[', '<', '&', '\\', '~'])
             || word.starts_with(['_', '#', '>'])
@@ -198,6 +213,9 @@ pub fn prose(text: &str) -> String {
         .map(|word| {
             if is_markup(word) {
                 code(word)
+            } else if hides_underscores && numbers_after(word) > 0 {
+                let name = word.trim_end_matches([',', '.', ':']);
+                code(name) + &word[name.len()..]
             } else {
                 word.into()
             }
@@ -275,5 +293,7 @@ mod tests {
         assert_eq!(printable("é\u{202e}b\u{9b}"), r"é\u202eb\u009b");
         assert_eq!(code_block("", "```"), "````\n```\n````");
         assert_eq!(prose("see ![x](y) <b> a_b"), "see `![x](y)` `<b>` a_b");
+        assert_eq!(prose("on sm_90."), "on sm_90.");
+        assert_eq!(prose("sm_90, not sm_75."), "`sm_90`, not `sm_75`.");
     }
 }

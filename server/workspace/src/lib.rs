@@ -29,6 +29,7 @@ pub mod watch;
 
 pub use code::{PendingAssembly, Trial, TrialBuild};
 pub use loader::{CatalogLoader, Interest};
+pub use traces::is_trace;
 
 /// False also where that cannot be told.
 pub fn is_running(process: u32) -> bool {

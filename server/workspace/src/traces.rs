@@ -61,9 +61,18 @@ pub fn discover(path: &Path, glance: &[u8]) -> Option<Container> {
     }
     container(path, DISCOVERY_BYTES).filter(|container| match container {
         Container::OtherJson { .. } => false,
-        Container::Database => traces::is_nsys_database(path),
+        Container::Database => traces::is_nsys_database(path).unwrap_or(true),
         Container::Json { .. } | Container::NsysReport => true,
     })
+}
+
+/// Whether its start or its tables show that. A trace of a browser or a compiler is none.
+pub fn is_trace(path: &Path) -> bool {
+    match named(path) {
+        Some(Container::Json { .. } | Container::NsysReport) => true,
+        Some(Container::Database) => traces::is_nsys_database(path) == Some(true),
+        Some(Container::OtherJson { .. }) | None => false,
+    }
 }
 
 /// What a file that the user named is read as.

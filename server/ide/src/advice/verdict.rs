@@ -1,5 +1,6 @@
 //! What can be said of a kernel as a whole, and what is said after the items.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use profiles::{CostUnit, Facts, Unit};
@@ -11,12 +12,13 @@ use super::limit;
 use crate::estimate_words::{self, EstimateItem, Shown};
 use crate::words;
 use analysis::findings::Case;
-use base::{Control, FrontEnd};
+use base::{Control, FrontEnd, names};
 
 /// Real kernels keep DRAM little busier than this.
 const DONE_PERCENT: f64 = 85.0;
 
 const SHORTEST_NS: f64 = 10_000.0;
+const NAME_CHARACTERS: usize = 40;
 
 const NO_PROFILE: &str =
     "Nothing is measured, so no saving can be estimated. Record a report with ncu --set full.";
@@ -33,6 +35,8 @@ const ONLY_FROM_CODE: &str =
 
 pub struct Verdict {
     pub name: Arc<str>,
+    /// Which of Triton's configurations it is.
+    pub configuration: Option<String>,
     /// Of one launch.
     pub time: Option<String>,
     /// False if `time` is an estimate.
@@ -61,6 +65,7 @@ impl Verdict {
         let coverage = Coverage::new(case, code);
         Self {
             name: case.kernel.name.clone(),
+            configuration: None,
             time: time_of_a_launch(&case.kernel.facts).or_else(|| estimated_time(case)),
             is_timed: time_of_a_launch(&case.kernel.facts).is_some(),
             estimate: Shown::new(&case.kernel).map(|it| it.item()),
@@ -68,6 +73,10 @@ impl Verdict {
             remark: remark(case, code, coverage.as_ref(), advice),
             coverage,
         }
+    }
+
+    pub fn label(&self, characters: usize) -> String {
+        words::build_name(&self.name, self.configuration.as_deref(), characters)
     }
 }
 
@@ -111,14 +120,14 @@ pub fn all_clear(kernels: &[Verdict]) -> Option<String> {
 pub fn remarks(kernels: &[Verdict]) -> Vec<String> {
     let mut remarks: Vec<_> = kernels
         .iter()
-        .filter_map(|it| Some((it.remark.as_ref()?, &it.name)))
+        .filter_map(|it| Some((it.remark.as_ref()?, it)))
         .collect();
     remarks.sort_by_key(|(remark, _)| *remark);
-    let line = |same: &[(&Remark, &Arc<str>)]| {
-        let subject = match same {
-            _ if same.len() == kernels.len() => String::new(),
-            [(_, name)] => format!("{}: ", words::kernel_name(name, 40)),
-            _ => format!("{} kernels: ", same.len()),
+    let line = |same: &[(&Remark, &Verdict)]| {
+        let subject = if same.len() == kernels.len() {
+            String::new()
+        } else {
+            subject_of(&same.iter().map(|it| it.1).collect::<Vec<_>>()) + ": "
         };
         match same[0].0 {
             Remark::Lacking(text) | Remark::Aside(text) | Remark::Done(text) => subject + text,
@@ -128,6 +137,22 @@ pub fn remarks(kernels: &[Verdict]) -> Vec<String> {
         }
     };
     remarks.chunk_by(|a, b| a.0 == b.0).map(line).collect()
+}
+
+/// As in `scan<256>`, `2 builds of scan` or `3 kernels`.
+fn subject_of(builds: &[&Verdict]) -> String {
+    let kernel_of =
+        |build: &&Verdict| names::without_template_arguments(&names::qualified_name(&build.name));
+    let kernels: BTreeSet<_> = builds.iter().map(kernel_of).collect();
+    match (builds, kernels.first()) {
+        ([only], _) => only.label(NAME_CHARACTERS),
+        (_, Some(kernel)) if kernels.len() == 1 => {
+            let name = words::kernel_name(kernel, NAME_CHARACTERS);
+            format!("{} builds of {name}", builds.len())
+        }
+        _ if kernels.len() == builds.len() => format!("{} kernels", kernels.len()),
+        _ => format!("{} builds of {} kernels", builds.len(), kernels.len()),
+    }
 }
 
 fn time_of_a_launch(facts: &Facts) -> Option<String> {
@@ -360,5 +385,29 @@ mod tests {
             "This code is cuBLAS's, so only its calls can be changed."
         );
         assert!(of_case(&case).is_empty());
+    }
+
+    #[test]
+    fn a_remark_tells_builds_from_kernels() {
+        let subject = |builds: &[(&str, Option<&str>)]| {
+            let verdict = |&(name, configuration): &(&str, Option<&str>)| Verdict {
+                name: name.into(),
+                configuration: configuration.map(String::from),
+                ..Verdict::new(&bare("ret;"), None, &[])
+            };
+            let verdicts: Vec<_> = builds.iter().map(verdict).collect();
+            subject_of(&verdicts.iter().collect::<Vec<_>>())
+        };
+        let small = ("fill", Some("tile 128"));
+        let large = ("fill", Some("tile 256"));
+        let instances = [("_Z3mixILi4EEvv", None), ("_Z3mixILi8EEvv", None)];
+        assert_eq!(subject(&[small]), "fill · tile 128");
+        assert_eq!(subject(&[small, large]), "2 builds of fill");
+        assert_eq!(subject(&instances), "2 builds of mix<…>");
+        assert_eq!(subject(&[small, instances[0]]), "2 kernels");
+        assert_eq!(
+            subject(&[small, large, instances[0]]),
+            "3 builds of 2 kernels"
+        );
     }
 }

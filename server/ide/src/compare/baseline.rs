@@ -9,8 +9,22 @@ use ptx::Function;
 use super::{Change, Quantity, Trend, changes, faults, pairing, ptx_hash};
 use crate::findings::Grade;
 use crate::hints::Earlier;
-use crate::view::{Comparison, Counterpart, Version};
+use crate::view::{Baseline, Comparison, Counterpart, Version};
 use crate::{View, predictions};
+
+impl Baseline {
+    /// For each of these kernels, the one that the user picked, or else the one that `diff` pairs.
+    pub fn counterparts(&self, kernels: &[Version]) -> Vec<Option<&Version>> {
+        let own: Vec<_> = self.versions.iter().map(Version::key).collect();
+        let keys: Vec<_> = kernels.iter().map(Version::key).collect();
+        let counterpart = |(kernel, partner): (&Version, Option<usize>)| {
+            let picked = self.picked.get(&kernel.item.name).copied();
+            Some(&self.versions[picked.or(partner)?])
+        };
+        let partners = pairing::kernels(&own, &keys);
+        kernels.iter().zip(partners).map(counterpart).collect()
+    }
+}
 
 impl Comparison {
     pub fn version(&self, view: &View, entry: &Function) -> Option<&Version> {

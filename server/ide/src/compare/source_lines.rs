@@ -13,6 +13,7 @@ use crate::items::LineItem;
 const GROWTH: f64 = 1.1;
 
 pub struct ChangedLine<'a> {
+    pub kernel: &'a KernelDiff<'a>,
     /// Of the PTX lines that the source line became, the one that explains most.
     pub leading: &'a LineDiff,
     pub ptx_lines: usize,
@@ -68,6 +69,7 @@ fn of_kernel<'a>(kernel: &'a KernelDiff) -> Vec<ChangedLine<'a>> {
             by_findings.then(explained(a).total_cmp(&explained(b)))
         });
         changed.extend(leading.map(|leading| ChangedLine {
+            kernel,
             leading,
             is_cause: has_worst(leading),
             ptx_lines: lines.len(),

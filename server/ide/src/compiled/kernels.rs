@@ -103,10 +103,11 @@ fn title(build: &Build, all: &[Build]) -> String {
     } else {
         String::new()
     };
+    // A narrow window cuts off the end.
     let parts = [
+        first_advice(build),
         Some(kernel_words::summary(kernel)),
         builds::shared_bytes(kernel).map(|bytes| format!("{} shared", words::bytes(bytes))),
-        first_advice(build),
     ];
     let mut parts: Vec<_> = parts
         .into_iter()

@@ -1,9 +1,10 @@
 //! The hover on a source line where a fault or a cost is predicted, or where registers are spilled.
 
 use super::{Instance, status};
+use crate::advice::Kind;
 use crate::projection::hint;
 use crate::projection::row::Row;
-use crate::{advice, estimate_hover, prediction_hover, words};
+use crate::{advice, estimate_hover, hover, prediction_hover, words};
 
 const MAX_INSTANCES_LISTED: usize = 12;
 
@@ -26,6 +27,7 @@ pub fn explain(instances: &[Instance], rows: &[Row]) -> Option<String> {
             .last_line();
         if let Some(fault) = prediction_hover::explain(&instance.view, line) {
             let variants = variants(rows, |row| hint::verdict(row, access.fault()));
+            let fault = hover::with_cures(Some(fault), advice::cures_on(&instance.view, line));
             sections.push(section(fault, instance, access.statement, variants));
         }
     }
@@ -35,23 +37,40 @@ pub fn explain(instances: &[Instance], rows: &[Row]) -> Option<String> {
     {
         let fault = format!("**For lack of registers,** each thread {verdict} here.");
         let variants = variants(rows, hint::spill_verdict);
+        let fault = hover::with_cures(Some(fault), cures_for_spills(instance));
         sections.push(section(fault, instance, pressure.statement, variants));
     }
     if let Some(row) = hint::estimated(rows)
         && let Some((instance, estimated)) = instance_of(row).zip(row.estimated.as_deref())
         && (!sections.is_empty() || estimated.cost.share >= instance.view.settings.hints.min_share)
     {
-        let mut text = estimate_hover::explain(estimated, &instance.view.kernel(&instance.entry));
+        let kernel = instance.view.kernel(&instance.entry);
+        let configuration = instance.configuration.as_deref();
+        let mut text = estimate_hover::explain(estimated, &kernel, configuration);
+        let variants = variants(rows, hint::estimate_verdict);
+        if variants.len() > 1 {
+            text += &format!("\n\n{}", variants.join("\n"));
+        }
         text.extend(hint::caveat(instance.freshness()).map(|caveat| format!("\n\n{caveat}")));
         sections.push(text);
     }
     (!sections.is_empty()).then(|| sections.join("\n\n---\n\n"))
 }
 
-fn section(fault: String, instance: &Instance, statement: usize, variants: Vec<String>) -> String {
+/// That advice is about the kernel, and names no line.
+fn cures_for_spills(Instance { view, entry, .. }: &Instance) -> Option<String> {
+    let advice = advice::at_a_glance(view, entry, &view.kernel(entry));
+    advice::of_kernel::cures(advice.iter().filter(|item| item.kind == Kind::Spills))
+}
+
+fn section(
+    fault: Option<String>,
+    instance: &Instance,
+    statement: usize,
+    variants: Vec<String>,
+) -> String {
     let statement = instance.view.document.statement(statement);
-    let mut paragraphs = vec![fault];
-    paragraphs.extend(advice::cures_on(&instance.view, statement.last_line()));
+    let mut paragraphs = Vec::from_iter(fault);
     let code = words::code(&words::shortened(&words::printable(&statement.text()), 80));
     let label = words::code(&instance.label());
     let origin = words::prose(&status::origin(&instance.compiled.compilation));

@@ -94,10 +94,12 @@ impl Analysis {
     pub fn kernels_beside(&self, advised: &Advised) -> Vec<KernelItem> {
         let mut kernels: Vec<_> = self.kernels().collect();
         if let Advised::Kernels(report) = advised {
-            let limits = report.kernels.iter().rev().map(|it| (&it.name, &it.limit));
+            let verdicts = report.kernels.iter().rev();
+            let limits = verdicts.map(|it| ((&*it.name, it.configuration.as_deref()), &it.limit));
             let limits: rustc_hash::FxHashMap<_, _> = limits.collect();
             for kernel in kernels.iter_mut().filter(|kernel| kernel.limit.is_none()) {
-                kernel.limit = limits.get(&kernel.name).and_then(|&limit| limit.clone());
+                let build = (&*kernel.name, kernel.configuration.as_deref());
+                kernel.limit = limits.get(&build).and_then(|&limit| limit.clone());
             }
         }
         kernels

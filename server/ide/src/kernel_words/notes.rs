@@ -14,8 +14,8 @@ pub fn notes(kernel: &Kernel) -> Vec<String> {
         // Its record has a note of its own, and no ptxas would help.
         _ if facts.resources.registers.is_none() && kernel.is_beyond_ptxas => None,
         _ if facts.resources.registers.is_none() => {
-            let remedy =
-                "Put ptxas on PATH, or save the output of nvcc -Xptxas -v beside this file.";
+            let remedy = "Open its source or its PTX, or save the output of nvcc -Xptxas -v beside \
+                          this file.";
             Some(format!(
                 "Registers are unknown. {}",
                 kernel.unbuilt.as_deref().unwrap_or(remedy)

@@ -45,24 +45,44 @@ pub fn of_line(rows: &[Row], earlier: Option<&Earlier>, shown: &Hints) -> Option
     };
 
     let mut parts = measured.map(|hint| hint.parts).unwrap_or_default();
+    let mut named_builds = Vec::new();
     if parts.is_empty() && measurement.is_none_or(|it| it.stale) {
         for (row, access) in predicted {
             if let Some(mut part) = Part::of_prediction(&access.prediction, earlier, shown) {
-                name_variant(&mut part, row, rows, |it| verdict(it, access.fault()));
+                if let Some(build) = build_name(row, rows, |it| verdict(it, access.fault())) {
+                    part.text += &format!(" in {build}");
+                    named_builds.push(build);
+                }
                 parts.push(part);
             }
         }
     }
-    if let Some(estimated) = estimated(rows).and_then(|row| row.estimated.as_deref()) {
+    let mut estimated_build = None;
+    if let Some(row) = estimated(rows)
+        && let Some(estimated) = row.estimated.as_deref()
+    {
+        let count = parts.len();
         add_estimate(&mut parts, estimated, shown);
+        if parts.len() > count {
+            estimated_build = build_name(row, rows, estimate_verdict);
+        }
     }
     if let Some((row, pressure)) = worst_pressure(rows) {
         let mut added = pressure_parts(pressure);
-        if let Some(last) = added.last_mut() {
-            name_variant(last, row, rows, spill_verdict);
+        if let Some(last) = added.last_mut()
+            && let Some(build) = build_name(row, rows, spill_verdict)
+        {
+            last.text += &format!(" in {build}");
+            named_builds.push(build);
         }
         parts.extend(added);
         parts.sort_by_key(|part| part.kind == PartKind::Figure);
+    }
+    if let Some(build) = estimated_build {
+        named_builds.dedup();
+        if named_builds != [build.as_str()] {
+            parts.push(Part::new(PartKind::Figure, format!("estimate for {build}")));
+        }
     }
 
     let freshness = speaking.first()?.freshness();
@@ -75,13 +95,29 @@ pub fn of_line(rows: &[Row], earlier: Option<&Earlier>, shown: &Hints) -> Option
     Some(Hint { line, parts })
 }
 
-/// The row with the costliest estimate, unless the line has a current measurement.
+/// The row whose estimate is shown, unless the line has a current measurement: that of the line's
+/// finding, so that a hint is about one build, or else the costliest.
 pub fn estimated(rows: &[Row]) -> Option<&Row> {
     if rows.first()?.measurement().is_some_and(|it| !it.stale) {
         return None;
     }
-    let estimated = rows.iter().filter(|row| row.estimated.is_some());
-    estimated.min_by_key(|row| row.freshness())
+    let predicted = worst_predicted(rows).into_iter();
+    let faulty = predicted.filter(|(_, access)| access.is_finding());
+    let spilling = worst_pressure(rows).filter(|(_, pressure)| pressure.has_spills());
+    let with_findings = faulty.map(|it| it.0).chain(spilling.map(|it| it.0));
+    let all = with_findings.chain(rows);
+    all.filter(|row| row.estimated.is_some())
+        .min_by_key(|row| row.freshness())
+}
+
+/// As in `~40%, DRAM ~1.2 MiB`. `None` without an estimate.
+pub fn estimate_verdict(row: &Row) -> Option<String> {
+    let estimated = row.estimated.as_ref()?;
+    let mut text = format!("~{}", words::share(estimated.cost.share));
+    if let Some(bytes) = estimated.dram_bytes() {
+        text += &format!(", DRAM ~{}", words::bytes(bytes));
+    }
+    Some(text)
 }
 
 /// Around the findings, as in a measured line's hint. The latency leaves out all queues, so it is no
@@ -166,16 +202,13 @@ fn speaking(rows: &[Row]) -> Vec<&Row> {
     rows.iter().filter(speaks).collect()
 }
 
-/// Adds the name of the row's variant, unless all variants fare the same.
-fn name_variant(part: &mut Part, row: &Row, all: &[Row], verdict: impl Fn(&Row) -> Option<String>) {
-    let (Some(variant), Some(own)) = (&row.variant, verdict(row)) else {
-        return;
-    };
+/// The name of the row's variant, unless all variants fare the same.
+fn build_name(row: &Row, all: &[Row], verdict: impl Fn(&Row) -> Option<String>) -> Option<String> {
+    let variant = row.variant.as_ref()?;
+    let own = verdict(row)?;
     let verdicts: Vec<_> = all.iter().filter_map(verdict).collect();
-    if verdicts.len() < variant.count || verdicts.iter().any(|other| *other != own) {
-        let label = words::shortened(&variant.label, 40);
-        part.text += &format!(" in {}", words::printable(&label));
-    }
+    let differ = verdicts.len() < variant.count || verdicts.iter().any(|other| *other != own);
+    differ.then(|| words::printable(&words::shortened(&variant.label, 40)))
 }
 
 fn pressure_parts(pressure: &Pressure) -> Vec<Part> {

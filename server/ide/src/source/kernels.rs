@@ -6,6 +6,8 @@ use base::{Line, names};
 use ropey::Rope;
 
 use super::lines::{Change, SourceLines};
+use crate::advice::{Report, of_kernel};
+use crate::hover;
 use crate::items::KernelItem;
 use crate::kernel_hover::{self, HOTTEST_LINES};
 use crate::program::Program;
@@ -53,7 +55,18 @@ pub fn hover(program: &Program, lines: &SourceLines, offset: usize) -> Option<St
     let word = &code[start..end];
     explain_measured(program, lines, line, word)
         .or_else(|| compiled::kernels::explain(&lines.instances, line, word))
-        .or_else(|| lines.explain(line))
+        .or_else(|| explain_line(program, lines, line))
+}
+
+/// That of a line which is not measured has its cures already.
+fn explain_line(program: &Program, lines: &SourceLines, line: Line) -> Option<String> {
+    let explanation = lines.explain(line);
+    if lines.measured().on(line).is_empty() {
+        return explanation;
+    }
+    let advice = Report::of_source(program, lines, None).advice;
+    let here = advice.iter().filter(|item| item.line == Some(line));
+    hover::with_cures(explanation, of_kernel::cures(here))
 }
 
 /// Of a template's instances, the slowest is explained.

@@ -13,13 +13,13 @@ use ropey::Rope;
 use super::{baseline, measured};
 use crate::compiled::{self, Instance};
 use crate::diagnostics::Diagnostic;
-use crate::hints::{Earlier, Hint};
+use crate::hints::{self, Earlier, Hint};
 use crate::line_item::{LineItem, SourcePlace};
 use crate::program::Program;
 use crate::projection::row::{InstructionId, Row};
 use crate::projection::{Projection, hint};
 use crate::settings::Hints;
-use crate::{line_hover, words};
+use crate::words;
 
 /// The text that a run measured, with the figures on its lines.
 pub struct MeasuredText {
@@ -261,6 +261,6 @@ fn explain_measured(rows: &[Row]) -> Option<String> {
         let others = words::counted(others.len() as u64, "other kernel");
         text += &format!(" It costs less in {others}.");
     }
-    let figures = line_hover::explain(&measured.measurement);
-    Some(format!("{text}\n\n{figures}"))
+    let figures = hints::explain(&measured.measurement);
+    Some(format!("{figures}\n\n{text}"))
 }

@@ -40,11 +40,11 @@ struct Database<'a> {
     progress: &'a Progress,
 }
 
-/// Also true where it is too damaged to tell.
-pub fn is_nsys_database(path: &Path) -> bool {
+/// `None` where it is too damaged to tell.
+pub fn is_nsys_database(path: &Path) -> Option<bool> {
     open(path)
         .and_then(|connection| has_table(&connection, STRINGS))
-        .unwrap_or(true)
+        .ok()
 }
 
 pub fn read_database(path: &Path, progress: &Progress) -> Result<Profile> {
