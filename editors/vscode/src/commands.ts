@@ -15,7 +15,7 @@ import { openCounterpart, openPlace } from "./sideBySide";
 import { showStatusMenu } from "./statusItem";
 import { literal, messageOf, notify } from "./text";
 
-const REPORTS = ["ncu-rep", "ncu-repz", "nsight-cuprof-report"];
+const REPORTS = { "Nsight Compute reports": ["ncu-rep", "ncu-repz", "nsight-cuprof-report"] };
 
 const HINTS = {
   latency: "Latency",
@@ -67,6 +67,7 @@ export function registerCommands(server: Server, focus: Focus, memory: vscode.Me
     setKernelBlockSize: (kernel?: KernelPlace) => setKernelBlockSize(server, kernel ?? { uri: focus.place().uri }),
     pairKernel: (kernel?: KernelPlace) => pairKernel(server, kernel ?? { uri: focus.place().uri }),
     pickBuild: (builds: Builds) => pickBuild(server, builds),
+    explainLine,
     record: (target?: RecordTarget) => record(server, memory, target),
     // The links of the pages.
     openPlace: (place: Place) => openPlace(place),
@@ -74,6 +75,8 @@ export function registerCommands(server: Server, focus: Focus, memory: vscode.Me
     fix: (place: FixPlace) => fix(server, place),
     openCounterpartOf: (place: Place) => openCounterpart(server, place),
     openTracePage: ({ path }: { path: string }) => openReportPage(vscode.Uri.file(path)),
+    setReportBaseline: ({ path }: { path: string }) => setReportBaseline(server, path),
+    clearReportBaseline: ({ path }: { path: string }) => server.execute("setReportBaseline", { path }),
     openLaunch: (launch: ServerCommands["openReport"]) => server.execute("openReport", launch),
   };
   const fileOf = (argument: unknown): vscode.Uri | undefined => (argument instanceof vscode.Uri ? argument : undefined);
@@ -117,6 +120,11 @@ async function pickBuild(server: Server, { uri, line, builds }: Builds): Promise
   if (picked) await server.execute("gotoPtx", { uri, line, instance: picked.instance });
 }
 
+async function explainLine(place: Place): Promise<void> {
+  await openPlace(place);
+  await vscode.commands.executeCommand("editor.action.showHover");
+}
+
 async function openTrace(file?: vscode.Uri): Promise<void> {
   const path = await pathOf(file, { title: "Open a trace of PyTorch, Nsight Systems or Proton" });
   if (path) await openReportPage(vscode.Uri.file(path));
@@ -138,7 +146,7 @@ async function loadProfile(server: Server, file?: vscode.Uri): Promise<void> {
 }
 
 async function openReport(server: Server, file?: vscode.Uri): Promise<void> {
-  const path = await pathOf(file, { title: "Open Report", filters: { "Nsight Compute reports": REPORTS } });
+  const path = await pathOf(file, { title: "Open Report", filters: REPORTS });
   if (!path) return;
   const { kernels } = await server.request(kernelsRequest, { path });
   if (kernels.every((kernel) => kernel.line === undefined)) return openReportPage(vscode.Uri.file(path));
@@ -175,6 +183,11 @@ async function openWithAllLaunches(server: Server, place: Place): Promise<void> 
 async function setBaseline(server: Server, uri: string, file?: vscode.Uri): Promise<void> {
   const path = await pathOf(file, { title: "Baseline: the earlier run's source file, PTX file or report" });
   if (path) await server.execute("setBaseline", { uri, path });
+}
+
+async function setReportBaseline(server: Server, path: string): Promise<void> {
+  const baseline = await pathOf(undefined, { title: "Baseline: the earlier run's report", filters: REPORTS });
+  if (baseline) await server.execute("setReportBaseline", { path, baseline });
 }
 
 async function chooseHints(): Promise<void> {

@@ -12,6 +12,7 @@ import { Server } from "./server";
 import { markMatchingLines } from "./sideBySide";
 import { explainSizeLimit } from "./sizeLimit";
 import { showStatusItem } from "./statusItem";
+import { showTracesAsPages } from "./traceTabs";
 
 let server: Server | undefined;
 
@@ -24,6 +25,7 @@ export function activate(context: vscode.ExtensionContext): void {
     showAdviceView(server, focus, context),
     showHotLinesView(server, focus),
     showReports(server, context),
+    showTracesAsPages(server),
     showHints(server),
     markMatchingLines(server),
     showHeat(server),

@@ -29,6 +29,9 @@ export class LensCommands implements vscode.Disposable {
     this.forget(uri.toString());
   });
 
+  /** `name` keeps the commands of two kinds of lens apart. */
+  constructor(private readonly name: string) {}
+
   bind(document: vscode.TextDocument, lens: vscode.CodeLens): vscode.CodeLens {
     if (!lens.command?.arguments) return lens;
     const { title, command } = lens.command;
@@ -38,7 +41,7 @@ export class LensCommands implements vscode.Disposable {
     this.byDocument.set(uri, commands);
     let id = commands.get(key)?.id;
     if (!id) {
-      id = `_ptx.lens${this.count++}`;
+      id = `_ptx.${this.name}${this.count++}`;
       const run = (): unknown => vscode.commands.executeCommand(command, ...given);
       commands.set(key, { id, registration: vscode.commands.registerCommand(id, run) });
     }

@@ -109,6 +109,15 @@ export interface Report {
   missing?: { message: string; commands: string[] };
 }
 
+export interface Roofline {
+  /** Escaped by the server. Empty if no kernel does floating-point work. */
+  html: string;
+  /** A sentence on the report's baseline. */
+  baseline?: string;
+  /** With the advice that takes as long as the roofline. */
+  report: Report;
+}
+
 export interface Launch {
   launch: number;
   kernel: string;
@@ -151,6 +160,7 @@ export interface ServerCommands {
   clearProfiles: Record<string, never>;
   selectLaunch: { uri: string; launch?: number };
   setBaseline: { uri: string; path?: string };
+  setReportBaseline: { path: string; baseline?: string };
   pairKernel: { uri: string; kernel: string; baseline: string };
   setBlockSize: { uri: string; kernel: string; size?: string };
   openReport: { path: string; kernel?: string; launch?: number };
@@ -182,7 +192,9 @@ export const adviceRequest = new RequestType<
 
 export const reportRequest = new RequestType<{ path: string }, Report, void>("ptx-lsp/report");
 
-export const rooflineRequest = new RequestType<{ path: string }, { html: string }, void>("ptx-lsp/roofline");
+export const rooflineRequest = new RequestType<{ path: string }, Roofline, void>("ptx-lsp/roofline");
+
+export const isTraceRequest = new RequestType<{ path: string }, boolean, void>("ptx-lsp/isTrace");
 
 export const traceRequest = new RequestType<object, { trace?: Trace }, void>("ptx-lsp/trace");
 

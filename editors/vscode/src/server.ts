@@ -5,11 +5,13 @@ import * as vscode from "vscode";
 import * as lsp from "vscode-languageclient/node";
 import { LensCommands, PROMPTS } from "./lenses";
 import { type ServerCommands, type Status, statusNotification } from "./protocol";
+import { keepQuickFix } from "./quickFix";
 import { hintStyle, onSettingChange, SECTION, serverSettings, setting } from "./settings";
 import { isServedSource, needsServer, SourceFiles } from "./sourceFiles";
 import { messageOf, notify, type Remedies, SHOW_LOG } from "./text";
 
 const PTX = ["file", "untitled"].map((scheme) => ({ scheme, language: "ptx" }));
+const BASELINE_COMMANDS: (keyof ServerCommands)[] = ["setBaseline", "setReportBaseline", "pairKernel", "clearProfiles"];
 
 /** The server process, and the last thing that it said about each open document. It starts when first needed. */
 export class Server {
@@ -24,7 +26,10 @@ export class Server {
   private readonly hintsChanged = new vscode.EventEmitter<void>();
   /** Fires when work in the background has brought new hints. */
   readonly onHintsChange = this.hintsChanged.event;
-  private readonly lensCommands = new LensCommands();
+  private readonly baselineChanged = new vscode.EventEmitter<void>();
+  /** Fires when a baseline or one of its pairs has been set or cleared. */
+  readonly onBaselineChange = this.baselineChanged.event;
+  private readonly lensCommands = new LensCommands("lens");
 
   constructor(private readonly context: vscode.ExtensionContext) {
     const startIfNeeded = (): void => {
@@ -68,7 +73,13 @@ export class Server {
   }
 
   async execute<Name extends keyof ServerCommands>(name: Name, argument: ServerCommands[Name]): Promise<void> {
-    await this.request(lsp.ExecuteCommandRequest.type, { command: `ptx-lsp.${name}`, arguments: [argument] });
+    await this.run({ command: `ptx-lsp.${name}`, arguments: [argument] });
+  }
+
+  /** For a command as the server has named it. */
+  async run(command: lsp.ExecuteCommandParams): Promise<void> {
+    await this.request(lsp.ExecuteCommandRequest.type, command);
+    if (BASELINE_COMMANDS.some((name) => command.command === `ptx-lsp.${name}`)) this.baselineChanged.fire();
   }
 
   async restart(): Promise<void> {
@@ -126,11 +137,12 @@ export class Server {
       middleware: {
         provideInlayHints: (document, range, token, next) =>
           hintStyle() === "inlay" ? next(document, range, token) : [],
+        provideCodeActions: keepQuickFix,
         provideCodeLenses: async (document, token, next) =>
           (await next(document, token))?.map((lens) => this.lensCommands.bind(document, lens)),
         // Lenses and code actions. The default handler would say only that a request failed.
         executeCommand: (command, args) =>
-          this.request(lsp.ExecuteCommandRequest.type, { command, arguments: args }).catch((error: unknown) => {
+          this.run({ command, arguments: args }).catch((error: unknown) => {
             notify("Error", messageOf(error));
           }),
       },

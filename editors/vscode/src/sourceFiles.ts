@@ -4,6 +4,7 @@ import { isOn, onSettingChange } from "./settings";
 
 const PLAIN_C = { scheme: "file", pattern: "**/*.{h,hh,hpp,inl,c,cc,cpp,cxx}" };
 const SELECTOR = [{ scheme: "file", pattern: "**/*.{cu,cuh,py}" }, PLAIN_C];
+const DEVICE_CODE = /__global__|__device__|<<<[^;<][^;]*>>>\s*\(/;
 const REGISTRATION = "ptx-lsp source files";
 
 export function isServedSource(document: vscode.TextDocument): boolean {
@@ -13,7 +14,7 @@ export function isServedSource(document: vscode.TextDocument): boolean {
 /** C++ with no device code is no reason to start the server. */
 export function needsServer(document: vscode.TextDocument): boolean {
   if (!isServedSource(document)) return false;
-  return vscode.languages.match(PLAIN_C, document) === 0 || /__global__|__device__/.test(document.getText());
+  return vscode.languages.match(PLAIN_C, document) === 0 || DEVICE_CODE.test(document.getText());
 }
 
 /**

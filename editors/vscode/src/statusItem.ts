@@ -1,5 +1,4 @@
 import * as vscode from "vscode";
-import { ExecuteCommandRequest } from "vscode-languageclient/node";
 import type { Focus } from "./focus";
 import { METRICS, type Status } from "./protocol";
 import type { Server } from "./server";
@@ -61,7 +60,7 @@ export async function showStatusMenu(server: Server, focus: Focus): Promise<void
 function choices(server: Server, focus: Focus): { label: string; clear: () => unknown }[] {
   const ofServer = (focus.status?.modes ?? []).map(({ label, clear, setting = "" }) => ({
     label,
-    clear: () => (clear ? server.request(ExecuteCommandRequest.type, clear) : clearSetting(setting)),
+    clear: () => (clear ? server.run(clear) : clearSetting(setting)),
   }));
   const metric = {
     label: `sorted by ${METRICS[focus.metric]}`,

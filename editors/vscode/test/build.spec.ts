@@ -75,6 +75,19 @@ test("a proven fix takes the hint away, and is undone in one step", async ({ ope
   await window.expectHint(READ, /^(?!.*conflict)/);
 });
 
+test("Quick Fix from the keyboard waits for the proof", async ({ openWindow }) => {
+  const window = await openWindow({
+    settings: { "ptx-lsp.build.enabled": true, "window.autoDetectColorScheme": true },
+    prepare: keepOnlySource,
+  });
+  await window.open("kernels.cu", 20);
+  await window.expectHint(READ, /32-way bank conflict/);
+  // VS Code asks by itself a moment after the cursor has moved, and drops the user's question for that.
+  for (const key of ["End", "Control+."]) await window.page.keyboard.press(key);
+  await expect(window.page.locator(".action-widget").first()).toContainText(/Pad .*no conflict.*same results/);
+  await window.keepPicture("quick-fix");
+});
+
 test("Restricted Mode compiles nothing, whatever the user's settings say", async ({ openWindow }) => {
   const window = await openWindow({
     settings: { "security.workspace.trust.enabled": true, "ptx-lsp.build.enabled": true },

@@ -1,12 +1,12 @@
 // The pages of `--format html`. They are tested here because this package has the browser.
 import { type Browser, expect, type Page, test } from "@playwright/test";
 import { execFileSync } from "node:child_process";
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, readFileSync, rmSync, utimesSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join, resolve } from "node:path";
+import { basename, join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { launchBrowser } from "./codeServer";
-import { copyWithoutLines, sample } from "./window";
+import { addFixture, copyWithoutLines, sample } from "./window";
 
 const [BEFORE, AFTER] = ["before/tour.sm_70.ptx", "after/tour.sm_70.ptx"];
 const MARKUP = "</code></td><img src=x onerror=alert(1)>";
@@ -125,6 +125,37 @@ test("a comparison opens with the source line that explains its verdict, and has
   await expect(sobel.locator(".roofline figcaption")).toContainText(/fp32.*Before.*fp64/);
 });
 
+test("different GPUs are said beside the verdict", async () => {
+  const report = sample("sharedBankConflicts/transposeCoalesced");
+  const renamed = readFileSync(report, "latin1").replaceAll("RTX A4500", "RTX A5000");
+  writeFileSync(join(folder, "elsewhere.ncu-rep"), renamed, "latin1");
+  const page = await open("diff", report, "elsewhere.ncu-rep");
+  const caveat = page.locator(".answer .caveat");
+  await expect(caveat).toContainText(/The GPUs differ: .*RTX A4500 before, .*RTX A5000 after/);
+  await expect(caveat).toBeInViewport({ ratio: 1 });
+});
+
+test("each of Triton's configurations is named, and links into its own listing", async () => {
+  addFixture(folder, "triton");
+  utimesSync(join(folder, "triton/k.py"), 0, 0);
+  const page = await open("advise", "triton/k.py");
+  await expect(page.locator(".answer .lead")).toHaveText("fill · tile 256");
+  await expect(page.locator(".answer")).not.toContainText("latency-bound");
+  const item = page.locator(".advice li", { hasText: "fill · tile 256" }).first();
+  await item.getByRole("link").click();
+  await expect(page.locator("section:has(tr:target) h2")).toHaveText("fill · tile 256");
+  await page.locator(".lines tr", { hasText: "tile 128" }).first().getByRole("link").click();
+  await expect(page.locator("section:has(tr:target) h2")).toHaveText("fill · tile 128");
+});
+
+test("a trace's page opens with the kernel to tune, and blames no missing ptxas", async () => {
+  addFixture(folder, "trace");
+  const page = await open("advise", "trace/step.json");
+  await expect(page.locator(".answer")).toContainText("ptx-lsp profile --kernel blur");
+  await expect(page.getByText("blur: 70% of GPU time, yours")).toBeInViewport({ ratio: 1 });
+  await expect(page.locator("body")).not.toContainText("ptxas on PATH");
+});
+
 test("a report without lines shows its instructions", async () => {
   copyWithoutLines(sample("sharedBankConflicts/transposeCoalesced"), join(folder, "plain.ncu-rep"));
   const page = await open("advise", "plain.ncu-rep");
@@ -150,5 +181,17 @@ async function openWithTools(...words: string[]): Promise<Page> {
   page.on("request", (request) => asked.push(request.url()));
   await page.goto(pathToFileURL(file).href);
   expect(asked).toEqual([pathToFileURL(file).href]);
+  await keepPicture(page, words.map((word) => basename(word)).join("-"));
   return page;
+}
+
+/** With SCREENSHOTS set to a folder, saves the top of the page there in both themes. */
+async function keepPicture(page: Page, name: string): Promise<void> {
+  const pictures = process.env.SCREENSHOTS;
+  if (!pictures) return;
+  for (const colorScheme of ["dark", "light"] as const) {
+    await page.emulateMedia({ colorScheme });
+    const path = join(pictures, `html-${name.replace(/[^\w.-]/g, "")}-${colorScheme}.png`);
+    await page.screenshot({ path, fullPage: true, clip: { x: 0, y: 0, width: 1280, height: 2000 } });
+  }
 }

@@ -28,7 +28,7 @@ test("Restricted Mode shows hints, and runs what the workspace names only once i
   await expect(window.page.locator(".workbench-hover")).toContainText("Restricted Mode");
   expect(ran()).toEqual([]);
 
-  await window.run("Workspaces: Manage Workspace Trust");
+  await window.page.locator('[id="status.workspaceTrust"]').click();
   await window.trust();
   await window.open(PTX, 68);
   await expect.poll(ran).toEqual(["server", "ptxas"]);

@@ -38,13 +38,21 @@ export class Window {
   }
 
   /** Opens a file of the workspace, at a line if one is given. */
-  async open(file: string, line?: number): Promise<void> {
-    await this.quickOpen(join(this.folder, file) + (line ? `:${line}` : ""), basename(file));
+  async open(file: string, line?: number | `${number}:${number}`): Promise<void> {
+    await this.quickOpen(join(this.folder, file) + (line ? `:${line}` : ""));
+    // Until the search has ended, the list has the recent files, and a namesake may be among them.
+    const folder = file.includes("/") ? dirname(file) : "";
+    await this.picks
+      .filter({ hasText: basename(file) })
+      .filter({ hasText: folder })
+      .first()
+      .click();
     await expect(this.editor).toHaveAttribute("data-uri", new RegExp(`${file}$`));
   }
 
   async run(command: string): Promise<void> {
-    await this.quickOpen(`>${command}`, command);
+    await this.quickOpen(`>${command}`);
+    await this.pick(command);
   }
 
   async pick(text: string | RegExp): Promise<void> {
@@ -98,6 +106,21 @@ export class Window {
     return box && minimap ? minimap.x - box.x - box.width : -1;
   }
 
+  /** The findings on the screen that end under the minimap, and that no lens repeats. */
+  cutOffFindings(): Promise<string[]> {
+    return this.editor.evaluate((editor) => {
+      const edge = editor.querySelector(".minimap")?.getBoundingClientRect().left ?? 0;
+      const plain = (text: string): string => text.replace(/\s+/g, " ").trim();
+      const lenses = [...editor.querySelectorAll(".codelens-decoration")].map((lens) => plain(lens.textContent));
+      return [...editor.querySelectorAll(".view-line span span")].flatMap((span) => {
+        const { content, backgroundColor, borderTopStyle } = getComputedStyle(span, "::after");
+        const isBadge = borderTopStyle === "dashed" || backgroundColor !== "rgba(0, 0, 0, 0)";
+        const text = plain(content.slice(1, -1));
+        return isBadge && span.getBoundingClientRect().right > edge && !lenses.includes(`↓ ${text}`) ? [text] : [];
+      });
+    });
+  }
+
   async showSideBar(): Promise<void> {
     await this.page.getByRole("tab", { name: "PTX", exact: true }).click();
   }
@@ -109,7 +132,7 @@ export class Window {
     for (const colorScheme of ["dark", "light"] as const) {
       await this.page.emulateMedia({ colorScheme });
       await expect(this.page.locator(".monaco-workbench")).toContainClass(colorScheme === "dark" ? "vs-dark" : "vs");
-      await this.page.screenshot({ path: join(folder, `${name}-${colorScheme}.png`) });
+      await this.page.screenshot({ path: join(folder, `${name}-${colorScheme}.png`), animations: "disabled" });
     }
   }
 
@@ -180,7 +203,7 @@ export class Window {
     await expect(this.page.locator(".quick-input-progress.active")).toHaveCount(0);
   }
 
-  private async quickOpen(text: string, choice: string): Promise<void> {
+  private async quickOpen(text: string): Promise<void> {
     // With no key, since a key goes to whichever editor or page has the focus at that moment.
     await this.page.locator(".command-center-quick-pick").click();
     await expect(this.input).toBeVisible();
@@ -188,7 +211,6 @@ export class Window {
       input.value = value;
       input.dispatchEvent(new Event("input"));
     }, text);
-    await this.pick(choice);
   }
 }
 
@@ -199,7 +221,7 @@ export function configure(folder: string, settings: object): void {
 }
 
 /** code-server takes its PATH from a login shell, so the tools are named. */
-export function cudaTools(): object {
+export function cudaTools(): Record<string, string | undefined> {
   const [nvcc, ptxas] = execFileSync("which", ["nvcc", "ptxas"], { encoding: "utf8" }).split("\n");
   return { "ptx-lsp.build.nvcc": nvcc, "ptx-lsp.ptxas.path": ptxas };
 }
@@ -216,4 +238,10 @@ export function sample(name: string): string {
 /** With its line tables renamed, a report has machine code and neither PTX nor source lines. */
 export function copyWithoutLines(report: string, copy: string): void {
   writeFileSync(copy, readFileSync(report, "latin1").replaceAll("debug_line", "debug_lin_"), "latin1");
+}
+
+/** One report with the launches of two: the second's blocks follow the first's, without its magic number and header. */
+export function joinReports(first: string, second: string, joined: string): void {
+  const bytes = readFileSync(second);
+  writeFileSync(joined, Buffer.concat([readFileSync(first), bytes.subarray(8 + bytes.readUInt32LE(4))]));
 }

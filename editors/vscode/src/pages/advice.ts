@@ -40,7 +40,9 @@ export function advicePage(uri: string, isPtx: boolean, kernels: Kernel[], advic
 }
 
 export function adviceItem(item: Advice, rank: number, title: Content, places: Content[]): Markup {
-  return html`<article class="${(item.saving ?? 0) >= MIN_SAVING ? "saves" : item.basis}">
+  // A filled badge is for what was measured or built, as in a hint.
+  const isFilled = item.basis !== "predicted" && (item.saving ?? 0) >= MIN_SAVING;
+  return html`<article class="${isFilled ? "saves" : item.basis}">
     <span class="rank">${rank}</span>
     <h3>${title}</h3>
     <p class="places"><span class="badge">${item.worth}</span>${places}</p>

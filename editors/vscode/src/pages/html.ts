@@ -3,6 +3,7 @@ import * as vscode from "vscode";
 import { commandLink } from "../text";
 
 const COMMANDS = [
+  "ptx.clearReportBaseline",
   "ptx.fix",
   "ptx.openPlace",
   "ptx.openCounterpartOf",
@@ -13,6 +14,7 @@ const COMMANDS = [
   "ptx.openTrace",
   "ptx.openTracePage",
   "ptx.record",
+  "ptx.setReportBaseline",
   "ptx.turnBuildOn",
   "workbench.actions.view.problems",
   "workbench.trust.manage",

@@ -1,5 +1,5 @@
 import { basename } from "node:path";
-import type { Places, Report } from "../protocol";
+import type { Places, Report, Roofline } from "../protocol";
 import { adviceItem, placeName, sourceName } from "./advice";
 import { type Content, html, link, Markup, notes, prose } from "./html";
 import { traceItems } from "./trace";
@@ -7,8 +7,7 @@ import { traceItems } from "./trace";
 /** A browser takes seconds to lay out many more rows. */
 const MOST_ROWS = 500;
 
-/** `roofline` is HTML that the server has escaped. */
-export function reportPage(path: string, report: Report, roofline?: string): Markup {
+export function reportPage(path: string, report: Report, roofline?: Roofline): Markup {
   const { summary, kernels, advice, remarks, lines, launches, missing, trace } = report;
   const kernelOf = (name?: string): Report["kernels"][number] | undefined => kernels.find((it) => it.name === name);
   const nameAmongSeveral = (name?: string): Content => kernels.length > 1 && kernelOf(name)?.short_name;
@@ -57,9 +56,20 @@ export function reportPage(path: string, report: Report, roofline?: string): Mar
     }
     ${trace && [html`<h2>What to tune</h2>`, traceItems(trace.items)]} ${table("Kernels by time", kernelRows)}
     ${!trace && html`<h2>What to fix</h2>`} ${items} ${notes(remarks)} ${table("Hottest lines", lineRows)}
-    ${roofline && [html`<h2>Roofline</h2>`, new Markup(roofline)]} ${table("Launches", launchRows)}
+    ${roofline && rooflineSection(path, roofline)} ${table("Launches", launchRows)}
     ${report.notes.length > 0 && html`<h2>Notes</h2>`} ${notes(report.notes)}
   </main>`;
+}
+
+function rooflineSection(path: string, { html: figure, baseline }: Roofline): Content {
+  if (!figure) return undefined;
+  return html`<h2>Roofline</h2>
+    <p class="places">
+      ${baseline && html`<span>${baseline}</span>`}
+      ${link(`Compare with ${baseline ? "another" : "an earlier"} report…`, "ptx.setReportBaseline", { path })}
+      ${baseline && link("Stop comparing", "ptx.clearReportBaseline", { path })}
+    </p>
+    ${new Markup(figure)}`;
 }
 
 function table(title: string, rows: Markup[]): Content {
