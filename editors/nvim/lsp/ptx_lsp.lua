@@ -16,9 +16,8 @@ local function is_plain_c(bufnr)
   if not vim.list_contains({ "c", "cpp" }, vim.bo[bufnr].filetype) then
     return false
   end
-  return not vim.iter(vim.api.nvim_buf_get_lines(bufnr, 0, -1, true)):any(function(line)
-    return line:find("__global__") or line:find("__device__")
-  end)
+  local text = table.concat(vim.api.nvim_buf_get_lines(bufnr, 0, -1, true), "\n")
+  return not (text:find("__global__") or text:find("__device__") or text:find("<<<[^;<][^;]*>>>%s*%("))
 end
 
 ---@param method string

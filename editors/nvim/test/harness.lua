@@ -26,7 +26,7 @@ function M.start(cache)
     },
   })
   local editor = setmetatable({ channel = channel, folder = folder, cache = cache }, Editor)
-  editor:command("set columns=200 lines=60")
+  editor:command("set columns=240 lines=60")
   editor:lua("vim.opt.runtimepath:append(...)", M.plugin)
   editor:lua("_G.messages = {}; vim.notify = function(text) table.insert(messages, text) end")
   return editor
@@ -37,12 +37,22 @@ function M.run(command)
   assert(result.code == 0, result.stderr)
 end
 
---- Spoils each binary inside a report, which leaves its kernels with figures and no code.
-function M.copy_without_code(report, copy)
-  local bytes = vim.fn.readblob(report):gsub("\127ELF", "\127___")
-  local file = assert(io.open(copy, "wb"))
+local function write_bytes(path, bytes)
+  local file = assert(io.open(path, "wb"))
   file:write(bytes)
   file:close()
+end
+
+--- Spoils each binary inside a report, which leaves its kernels with figures and no code.
+function M.copy_without_code(report, copy)
+  write_bytes(copy, (vim.fn.readblob(report):gsub("\127ELF", "\127___")))
+end
+
+--- One report with the launches of two: the second's blocks follow the first's, without its magic number and header.
+function M.join_reports(first, second, joined)
+  local bytes = vim.fn.readblob(second)
+  local header_length = bytes:byte(5)
+  write_bytes(joined, vim.fn.readblob(first) .. bytes:sub(8 + header_length + 1))
 end
 
 --- Waits until `read()` gives `expected`, or for strings something that matches it as a pattern.
@@ -203,8 +213,15 @@ function Editor:stop()
   vim.fn.jobstop(self.channel)
 end
 
---- Runs the `{ name, function(editor) }` pairs whose name holds `filter`, and exits with their verdict.
-function M.run_all(tests, filter)
+local tests = {}
+
+--- `body` gets an editor of its own.
+function M.test(name, body)
+  table.insert(tests, { name, body })
+end
+
+--- Runs the tests whose name holds `filter`, and exits with their verdict.
+function M.run_all(filter)
   local ran, failed = 0, 0
   for _, test in ipairs(tests) do
     if test[1]:find(filter or "", 1, true) then

@@ -3,6 +3,10 @@ local server = require("ptx-lsp.server")
 
 local M = {}
 
+--- The last list that was made.
+---@type { id: integer, uri: string, entries: vim.quickfix.entry[] }?
+local listed
+
 --- Each kernel with what limits it and its items. Kernels follow their best item, then their time. Only the items are
 --- entries that :cnext stops at.
 ---@param uri string
@@ -60,8 +64,29 @@ end
 ---@param uri string
 function M.show(uri)
   server.request("ptx-lsp/advice", { uri = uri }, function(result)
-    if require("ptx-lsp.lists").quickfix("What to fix", entries_of(uri, result), "no fault was found") then
+    local entries = entries_of(uri, result)
+    if require("ptx-lsp.lists").quickfix("What to fix", entries, "no fault was found") then
       vim.wo[0][0].wrap, vim.wo[0][0].linebreak = true, true
+      listed = { id = vim.fn.getqflist({ id = 0 }).id, uri = uri, entries = entries }
+      -- A status may have come since the question was put.
+      M.refresh(uri)
+    end
+  end)
+end
+
+--- While the list is on the screen it follows its file, since a build may end after it was made.
+---@param uri string
+function M.refresh(uri)
+  local list, shown = listed, vim.fn.getqflist({ id = 0, winid = 0 })
+  if not list or list.uri ~= uri or list.id ~= shown.id or shown.winid == 0 then
+    return
+  end
+  server.request("ptx-lsp/advice", { uri = uri }, function(result)
+    local entries = entries_of(uri, result)
+    if not vim.deep_equal(entries, list.entries) then
+      list.entries = entries
+      local index = vim.fn.getqflist({ id = list.id, idx = 0 }).idx
+      vim.fn.setqflist({}, "r", { id = list.id, items = entries, idx = index })
     end
   end)
 end

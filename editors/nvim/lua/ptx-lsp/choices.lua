@@ -79,7 +79,7 @@ end
 local function undo(mode)
   local client = server.client()
   if mode.clear then
-    server.request("workspace/executeCommand", mode.clear)
+    server.run(mode.clear)
   elseif client and mode.setting then
     local settings = client.settings["ptx-lsp"] --[[@as table]]
     settings[mode.setting] = nil

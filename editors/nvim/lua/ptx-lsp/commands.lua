@@ -122,10 +122,17 @@ local function select_launch(uri, launch)
   end
 end
 
----@param uri string
 ---@param path? string none clears the baseline
-local function set_baseline(uri, path)
-  server.execute("setBaseline", { uri = uri, path = path and absolute(path) })
+local function set_baseline(path)
+  path = path and absolute(path)
+  local page = require("ptx-lsp.report").current()
+  if page then
+    server.execute("setReportBaseline", { path = page, baseline = path })
+    return
+  end
+  on_buffer(function(uri)
+    server.execute("setBaseline", { uri = uri, path = path })
+  end)()
 end
 
 ---@param name string
@@ -185,12 +192,8 @@ function M.define(options)
     require("ptx-lsp.report").open_trace(path and absolute(path))
   end, { nargs = "?", complete = "file", desc = "Show which kernel a trace says to tune" })
   command("PtxLaunch", on_buffer(select_launch), { nargs = "?", desc = "Show one launch of the report, or all" })
-  command(
-    "PtxBaseline",
-    on_buffer(set_baseline),
-    { nargs = 1, complete = "file", desc = "Compare with an earlier run" }
-  )
-  command("PtxClearBaseline", on_buffer(set_baseline), { desc = "Stop comparing with an earlier run" })
+  command("PtxBaseline", set_baseline, { nargs = 1, complete = "file", desc = "Compare with an earlier run" })
+  command("PtxClearBaseline", set_baseline, { desc = "Stop comparing with an earlier run" })
   command("PtxPair", on_kernel(choices.pair), { desc = "Pick a kernel's counterpart in the baseline" })
   command("PtxBlockSize", on_kernel(choices.set_block_size), { desc = "Assume a block size for one kernel" })
   command("PtxClear", on_buffer(choices.clear), { desc = "Undo a chosen launch, baseline, pair or block size" })

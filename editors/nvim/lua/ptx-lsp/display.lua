@@ -77,6 +77,7 @@ function M.update(client, status, options)
   if options.heat then
     heat.refresh(client, bufnr)
   end
+  require("ptx-lsp.advice").refresh(status.uri)
   require("ptx-lsp.build").offer(bufnr, status)
   vim.api.nvim_exec_autocmds("User", { pattern = "PtxStatus", modeline = false, data = { buf = bufnr } })
   vim.cmd.redrawstatus({ bang = true })

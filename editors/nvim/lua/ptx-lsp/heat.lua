@@ -1,4 +1,5 @@
 -- Heat in the sign column.
+local highlights = require("ptx-lsp.highlights")
 local server = require("ptx-lsp.server")
 
 local M = {}
@@ -19,7 +20,7 @@ local levels = {
 
 function M.define_highlights()
   for heat, level in ipairs(levels) do
-    vim.api.nvim_set_hl(0, "PtxHeat" .. heat, { default = true, fg = level[vim.o.background], ctermfg = level.cterm })
+    highlights.define("PtxHeat" .. heat, { fg = level[vim.o.background], ctermfg = level.cterm })
   end
 end
 

@@ -1,4 +1,5 @@
 -- Hints in one column, with findings and predictions marked. Neovim draws an inlay hint in one colour, after the code.
+local highlights = require("ptx-lsp.highlights")
 local server = require("ptx-lsp.server")
 
 local M = {}
@@ -53,7 +54,7 @@ function M.define_highlights()
     PtxFigure = { fg = grey, ctermfg = by_background(248, 240) },
   }
   for name, look in pairs(looks) do
-    vim.api.nvim_set_hl(0, name, vim.tbl_extend("force", look, { default = true }))
+    highlights.define(name, look)
   end
 end
 
@@ -95,6 +96,32 @@ local function column_for(widths)
   end) or 0
 end
 
+--- The columns for text in the narrowest window that shows the buffer.
+---@param bufnr integer
+---@return integer
+local function room_in(bufnr)
+  local room = vim.o.columns
+  for _, window in ipairs(vim.fn.win_findbuf(bufnr)) do
+    local info = vim.fn.getwininfo(window)[1]
+    room = math.min(room, info.width - info.textoff)
+  end
+  return room
+end
+
+--- From the start of a hint to the end of its last finding.
+---@param chunks [string, string?][]
+---@return integer? reach none without a finding
+local function reach_of(chunks)
+  local width, reach = 0, nil
+  for _, chunk in ipairs(chunks) do
+    width = width + vim.fn.strdisplaywidth(chunk[1])
+    if chunk[2] == groups.finding or chunk[2] == groups.prediction then
+      reach = width
+    end
+  end
+  return reach
+end
+
 ---@param bufnr integer
 ---@param hints ptx-lsp.Hint[]
 local function draw(bufnr, hints)
@@ -105,17 +132,23 @@ local function draw(bufnr, hints)
     end, hints)
   end)
   local column, has_shares = column_for(widths), vim.iter(hints):any(starts_with_share)
+  local room = room_in(bufnr)
+  vim.b[bufnr].ptx_hinted_room = room
   M.clear(bufnr)
   for index, hint in ipairs(hints) do
     local for_share = has_shares and not starts_with_share(hint) and #"99% " or 0
-    local indent = (" "):rep(math.max(column - widths[index], 0) + GAP + for_share)
-    vim.api.nvim_buf_set_extmark(bufnr, namespace, hint.line - 1, 0, {
-      virt_text = vim.list_extend({ { indent } }, M.chunks(hint.parts)),
-      hl_mode = "combine",
-      priority = PRIORITY,
-      invalidate = true,
-      strict = false,
-    })
+    local indent = math.max(column - widths[index], 0) + GAP + for_share
+    local chunks = M.chunks(hint.parts)
+    local reach = reach_of(chunks)
+    local mark = { hl_mode = "combine", priority = PRIORITY, invalidate = true, strict = false }
+    -- Neovim puts one space of its own after the code.
+    if reach and widths[index] + 1 + indent + reach > room then
+      local lead = (" "):rep(math.max(math.min(column, room - reach - 2), 0)) .. "↑ "
+      mark.virt_lines = { vim.list_extend({ { lead, groups.figure } }, chunks) }
+    else
+      mark.virt_text = vim.list_extend({ { (" "):rep(indent) } }, chunks)
+    end
+    vim.api.nvim_buf_set_extmark(bufnr, namespace, hint.line - 1, 0, mark)
   end
 end
 
@@ -132,12 +165,14 @@ local function page_of(bufnr)
   return { first = first, last = first + MOST_LINES }
 end
 
---- Asks again once the current window has left its page.
-function M.follow_window()
-  local bufnr = vim.api.nvim_get_current_buf()
-  local client = server.client(bufnr)
-  if client and page_of(bufnr).first ~= vim.b[bufnr].ptx_first_hinted_line then
-    M.refresh(client, bufnr)
+--- Asks again for each buffer whose window has left its page, or has another width.
+function M.follow_windows()
+  for _, bufnr in ipairs(vim.fn.tabpagebuflist()) do
+    local client, known = server.client(bufnr), vim.b[bufnr]
+    local is_resized = known.ptx_hinted_room and known.ptx_hinted_room ~= room_in(bufnr)
+    if client and (is_resized or page_of(bufnr).first ~= known.ptx_first_hinted_line) then
+      M.refresh(client, bufnr)
+    end
   end
 end
 

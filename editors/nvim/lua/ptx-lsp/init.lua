@@ -71,7 +71,7 @@ function M.setup(options)
   if options.hints == true then
     vim.api.nvim_create_autocmd({ "WinScrolled", "BufWinEnter", "CursorMoved" }, {
       group = group,
-      callback = require("ptx-lsp.hints").follow_window,
+      callback = require("ptx-lsp.hints").follow_windows,
     })
   end
   vim.api.nvim_create_autocmd("LspDetach", {

@@ -9,6 +9,10 @@ M.patterns = { "*.ncu-rep", "*.ncu-repz", "*.nsight-cuprof-report", "*.nsys-rep"
 
 local namespace = vim.api.nvim_create_namespace("ptx-lsp.report")
 
+--- The pages that have been read, by their buffers.
+---@type table<integer, { path: string, is_trace: boolean }?>
+local pages = {}
+
 ---@class (private) ptx-lsp.Row
 ---@field chunks [string, string?][] pieces of text with their highlight groups
 ---@field places? ptx-lsp.Places
@@ -27,7 +31,7 @@ end
 
 ---@param path string
 ---@param report ptx-lsp.Report
----@param roofline string[] a sentence for each kernel
+---@param roofline? ptx-lsp.Roofline
 ---@return ptx-lsp.Row[]
 local function rows_of(path, report, roofline)
   local rows, kernels = {}, {}
@@ -98,8 +102,15 @@ local function rows_of(path, report, roofline)
     add(vim.list_extend(hints.chunks(line.parts), rest), line.places)
   end
 
-  for _, sentence in heading("Roofline", roofline) do
-    add({ { "  " .. sentence } })
+  if roofline and #roofline.plot > 0 then
+    for _, line in heading("Roofline", roofline.plot) do
+      add({ { line } })
+    end
+    for _, sentence in ipairs(roofline.lines) do
+      add({ { "  " .. sentence } })
+    end
+    local offer = ":PtxBaseline {path} adds an arrow from an earlier report."
+    add({ { "  " .. (roofline.baseline or offer), "PtxFigure" } })
   end
 
   for _, launch in heading("Launches", report.launches) do
@@ -148,7 +159,7 @@ local function fill(bufnr, rows)
         -- The page is about all launches, and one that was picked earlier may be of another kernel.
         for _, mode in ipairs((require("ptx-lsp").status() or {}).modes or {}) do
           if mode.clear and mode.clear.command == "ptx-lsp.selectLaunch" then
-            server.request("workspace/executeCommand", mode.clear)
+            server.run(mode.clear)
           end
         end
       elseif places.machine_code then
@@ -170,6 +181,38 @@ local function fill(bufnr, rows)
       server.notify("this line is of no kernel that can be tuned", vim.log.levels.INFO)
     end
   end, { buffer = bufnr, desc = "Record the kernel" })
+end
+
+--- It takes longer than the rest of the page.
+---@param bufnr integer
+local function add_roofline(bufnr)
+  local page = pages[bufnr]
+  if not page or page.is_trace then
+    return
+  end
+  server.request("ptx-lsp/roofline", { path = page.path }, function(roofline)
+    if pages[bufnr] == page and vim.api.nvim_buf_is_loaded(bufnr) then
+      fill(bufnr, rows_of(page.path, roofline.report, roofline))
+    end
+  end)
+end
+
+--- For when a baseline has changed.
+function M.refresh_rooflines()
+  for bufnr in pairs(pages) do
+    if vim.api.nvim_buf_is_loaded(bufnr) then
+      add_roofline(bufnr)
+    else
+      pages[bufnr] = nil
+    end
+  end
+end
+
+--- The report whose page is the current buffer.
+---@return string?
+function M.current()
+  local page = pages[vim.api.nvim_get_current_buf()]
+  return page and page.path
 end
 
 --- For BufReadCmd.
@@ -197,14 +240,9 @@ function M.read(bufnr, file)
   end
   vim.schedule(function()
     server.request("ptx-lsp/report", { path = path }, function(report)
-      show(rows_of(path, report, {}))
-      if not report.trace then
-        server.request("ptx-lsp/roofline", { path = path }, function(roofline)
-          if #roofline.lines > 0 then
-            show(rows_of(path, report, roofline.lines))
-          end
-        end)
-      end
+      pages[bufnr] = { path = path, is_trace = report.trace ~= nil }
+      show(rows_of(path, report))
+      add_roofline(bufnr)
     end, function(problem)
       show({ { chunks = { { problem, "ErrorMsg" } } } })
     end)

@@ -70,6 +70,12 @@
 ---@field notes string[]
 ---@field missing? { message: string, commands: string[] } what it lacks, and the commands that record that
 
+---@class ptx-lsp.Roofline
+---@field report ptx-lsp.Report with the advice that takes as long as the roofline
+---@field plot string[] empty if no kernel does floating-point work
+---@field lines string[] what the plot's marks stand for
+---@field baseline? string a sentence on the report's baseline
+
 ---@class ptx-lsp.Mode a choice that changes the figures. A command undoes it, or else clearing a setting does
 ---@field label string
 ---@field clear? { command: string, arguments: table[] }
@@ -168,13 +174,22 @@ function M.about_buffer(client, bufnr, method, params, on_result)
   end, bufnr)
 end
 
+local baseline_commands = { "setBaseline", "setReportBaseline", "pairKernel", "clearProfiles" }
+
+--- For a command as the server has named it.
+---@param command { command: string, arguments: table[] }
+function M.run(command)
+  M.request("workspace/executeCommand", command, function()
+    if vim.list_contains(baseline_commands, command.command:match("[^.]*$")) then
+      require("ptx-lsp.report").refresh_rooflines()
+    end
+  end)
+end
+
 ---@param command string its name after `ptx-lsp.`
 ---@param argument? table
 function M.execute(command, argument)
-  M.request(
-    "workspace/executeCommand",
-    { command = "ptx-lsp." .. command, arguments = { argument or vim.empty_dict() } }
-  )
+  M.run({ command = "ptx-lsp." .. command, arguments = { argument or vim.empty_dict() } })
 end
 
 return M

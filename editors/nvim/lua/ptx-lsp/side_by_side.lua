@@ -1,4 +1,5 @@
 -- Source and PTX beside each other: the way from one to the other, and the lines that match the cursor's.
+local highlights = require("ptx-lsp.highlights")
 local server = require("ptx-lsp.server")
 
 local M = {}
@@ -11,11 +12,7 @@ local latest = 0
 
 function M.define_highlights()
   local dark = vim.o.background == "dark"
-  vim.api.nvim_set_hl(
-    0,
-    "PtxMatch",
-    { default = true, bg = dark and "#0f2a4d" or "#c4dcf7", ctermbg = dark and 17 or 153 }
-  )
+  highlights.define("PtxMatch", { bg = dark and "#0f2a4d" or "#c4dcf7", ctermbg = dark and 17 or 153 })
 end
 
 --- In the window that already shows the file, or else in the current one or a new one beside it.
