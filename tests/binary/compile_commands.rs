@@ -196,3 +196,93 @@ fn the_real_nvcc_names_its_headers_and_leaves_the_project_as_it_was() {
         "compile_commands.json\n"
     );
 }
+
+#[test]
+fn a_build_ninja_alone_gives_the_command() {
+    for place in ["build/temp.linux", "extensions/tour"] {
+        let folder = project("");
+        std::fs::remove_file(folder.path("build/compile_commands.json")).unwrap();
+        let text = "nvcc = ../../tools/nvcc\nflags = -DFROM_NINJA\nrule cuda_compile\n  \
+            command = $nvcc --dependency-output $out.d $flags -c $in -o $out\n\
+            build tour.o: cuda_compile ../../src/tour.cu\n";
+        folder.write(&format!("{place}/build.ninja"), text);
+        let mut command = Command::new(crate::client::BINARY);
+        command.args(["kernels", "src/tour.cu", "--build"]);
+        let ran =
+            folder.run_command(command.env("TORCH_EXTENSIONS_DIR", folder.path("extensions")));
+        assert_eq!(ran.status, 0, "{}", ran.all());
+        assert!(calls(&folder)[0].starts_with("-DFROM_NINJA -ptx"));
+    }
+}
+
+#[test]
+fn kokkoss_wrapper_is_asked_for_its_nvcc_and_compiles_nothing() {
+    let folder = project("");
+    let wrapper = "[ $1 = --show ] && echo ../tools/nvcc -ccbin site++ -arch=sm_86 -x cu $3 -c";
+    folder.replace("tools/ptx.txt", "sm_70", "sm_86");
+    folder.script("tools/nvcc_wrapper", wrapper);
+    list(
+        &folder,
+        "src/tour.cu",
+        "../tools/nvcc_wrapper -DK -Wall -c ../src/tour.cu",
+    );
+    assert_eq!(
+        first_kernel(&folder, "src/tour.cu --build")["arch"],
+        "sm_86"
+    );
+    let expected = "-ccbin site++ -forward-unknown-to-host-compiler -DK -arch=sm_86 -ptx";
+    assert!(
+        calls(&folder)[0].starts_with(expected),
+        "{:?}",
+        calls(&folder)
+    );
+}
+
+const COLUMN_READ: &str = "// ptx-lsp: block=32x32
+__attribute__((global)) void flip(float *out) {
+    __attribute__((shared)) float tile[32][32];
+    int x = __nvvm_read_ptx_sreg_tid_x(), y = __nvvm_read_ptx_sreg_tid_y();
+    tile[y][x] = out[y * 32 + x];
+    __syncthreads();
+    out[y * 32 + x] = tile[x][y];
+}
+";
+
+#[test]
+#[ignore = "needs clang++ and ptxas"]
+fn the_real_clang_gives_optimised_code_under_any_name_and_with_warnings_as_errors() {
+    let folder = Folder::new();
+    folder.write("k.cu", COLUMN_READ);
+    folder.script("c++", "exec clang++ \"$@\"");
+    let options = "-nocudainc -nocudalib --cuda-feature=+ptx80 --offload-arch=sm_86 -c ../k.cu";
+    for start in ["clang++ -g", "../c++ -O2", "clang++ -O2 -Werror -Wl,-z,now"] {
+        list(&folder, "k.cu", &format!("{start} {options}"));
+        let ran = folder.run_with_ptxas("advise k.cu --build");
+        assert!(
+            ran.output.contains("bank-conflicts"),
+            "{start}: {}",
+            ran.all()
+        );
+        assert!(
+            !ran.output.contains("local-memory"),
+            "{start}: {}",
+            ran.all()
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs nvcc and ptxas"]
+fn the_real_nvcc_takes_the_command_that_kokkoss_launcher_leaves() {
+    let folder = Folder::new();
+    let code = "template <class F> __global__ void each(F f) { f(threadIdx.x); }
+        void run(float *p) { each<<<1, 96>>>([=] __device__(int i) { p[i] = 1; }); }";
+    folder.write("k.cpp", code);
+    let options = "-std=gnu++17 -O2 -Os -g3 -Werror -Wall -pedantic -fPIC -pthread -mtune=generic";
+    list(
+        &folder,
+        "k.cpp",
+        &format!("c++ {options} -extended-lambda -arch=sm_86 -c ../k.cpp"),
+    );
+    assert_eq!(first_kernel(&folder, "k.cpp --build")["arch"], "sm_86");
+}

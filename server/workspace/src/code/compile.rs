@@ -25,7 +25,7 @@ use crate::process::{self, TimeLimit};
 use crate::{confinement, cuda, files, recent};
 
 /// Two are equal if they would give the same PTX.
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 pub struct CompileJob {
     /// The compiled file, then the project's headers that it includes.
     pub sources: Vec<Arc<SavedSource>>,
@@ -90,6 +90,11 @@ impl CompileJob {
     pub fn run(&self, dependencies: &mut Dependencies) -> Result<(Compilation, String)> {
         let folder = TempFolder::new()?;
         let limit = TimeLimit::from_now(self.time_limit);
+        if let Some(wrapper) = &self.command.wrapper {
+            return self
+                .behind(wrapper, folder.path(), &limit)
+                .run(dependencies);
+        }
         let target = self.final_target(folder.path(), &limit)?;
         let output = folder.path().join("out.ptx");
         let rule = folder.path().join("out.d");
@@ -156,6 +161,26 @@ impl CompileJob {
             );
         }
         Ok(())
+    }
+
+    /// The same with the nvcc that Kokkos's script would run, or else with the usual one. The file
+    /// that it is asked about does not exist, so a script that ignores `--show` compiles nothing.
+    fn behind(&self, wrapper: &str, folder: &Path, limit: &TimeLimit) -> Self {
+        let mut asked = self.clone();
+        asked.command.program = wrapper.into();
+        let file = folder.join("none.cu").display().to_string();
+        let shown = asked.run_compiler(vec!["--show".into(), "-c".into(), file], folder, limit);
+        let command = self
+            .command
+            .with_wrappers_options(&shown.unwrap_or_default());
+        Self {
+            target: asked
+                .target
+                .clone()
+                .or_else(|| command.targets.choose(None)),
+            command,
+            ..asked
+        }
     }
 
     /// A header that is missing becomes a dependency wherever the compiler would find it.

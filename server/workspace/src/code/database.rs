@@ -1,13 +1,22 @@
-//! `compile_commands.json`: how a project compiles each of its files.
+//! How a project compiles each of its files, from `compile_commands.json` or `build.ninja`.
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
+use super::command::has_nvcc_option;
+use super::ninja;
+use super::words::split;
 use crate::files;
 
 const FILE_NAME: &str = "compile_commands.json";
+/// With several configurations, `build.ninja` is that of Debug.
+const NINJA_NAMES: [&str; 2] = ["build-Release.ninja", "build.ninja"];
+/// The one whose speed matters is first. The empty name stands for any other.
+const CONFIGURATIONS: [&str; 5] = ["Release", "RelWithDebInfo", "MinSizeRel", "", "Debug"];
+/// Of those that PyTorch has built for a running program, the newest.
+const MAX_EXTENSIONS: usize = 64;
 /// Options files may name each other.
 const MAX_OPTIONS_FILES: usize = 64;
 
@@ -31,9 +40,29 @@ struct WrittenEntry {
 }
 
 impl Database {
+    pub fn read(path: &Path) -> Result<Self> {
+        let text = files::read_text(path)?;
+        let folder = analysis::saved::folder_of(path);
+        if !is_of_ninja(path) {
+            return Self::parse(&text, folder)
+                .with_context(|| format!("cannot read {}", path.display()));
+        }
+        let steps = ninja::steps(&text, &|name| files::read_text(&folder.join(name)).ok());
+        let written = steps.into_iter().map(|step| WrittenEntry {
+            directory: PathBuf::new(),
+            file: step.source.into(),
+            command: Some(step.command),
+            arguments: None,
+        });
+        Ok(Self::of(written.collect(), folder))
+    }
+
     /// `folder` holds the file.
-    pub fn parse(text: &str, folder: &Path) -> Result<Self> {
-        let written: Vec<WrittenEntry> = serde_json::from_str(text)?;
+    fn parse(text: &str, folder: &Path) -> Result<Self> {
+        Ok(Self::of(serde_json::from_str(text)?, folder))
+    }
+
+    fn of(written: Vec<WrittenEntry>, folder: &Path) -> Self {
         let mut entries = Vec::new();
         for entry in written.into_iter().filter(WrittenEntry::compiles_cuda) {
             let directory = folder.join(entry.directory);
@@ -48,24 +77,48 @@ impl Database {
                 arguments,
             });
         }
-        Ok(Self(entries))
+        Self(entries)
     }
 
-    /// A file in several targets has several entries. The first one counts.
+    /// A file has an entry for each target and configuration. The first of the best one counts.
     pub fn entry_of(&self, file: &Path) -> Option<&Entry> {
-        self.0.iter().find(|entry| entry.file == file)
+        let rank = |entry: &&Entry| {
+            let own = entry.configuration().unwrap_or_default();
+            CONFIGURATIONS.iter().position(|it| *it == own)
+        };
+        self.0
+            .iter()
+            .filter(|entry| entry.file == file)
+            .min_by_key(rank)
     }
 }
 
 impl WrittenEntry {
     fn compiles_cuda(&self) -> bool {
-        let tells = |text: &String| text.contains("nvcc") || text.contains("cuda");
+        let tells =
+            |text: &String| text.contains("nvcc") || text.contains("cuda") || has_nvcc_option(text);
         let mut words = self.command.iter().chain(self.arguments.iter().flatten());
         self.file.extension().is_some_and(|it| it == "cu") || words.any(tells)
     }
 }
 
 impl Entry {
+    /// CMake names it in a macro, and in the folder of the object file.
+    fn configuration(&self) -> Option<&'static str> {
+        let by_macro = self
+            .arguments
+            .iter()
+            .filter(|it| it.starts_with("-DCMAKE_INTDIR="));
+        let outputs = self.arguments.windows(2).filter(|pair| pair[0] == "-o");
+        let texts = by_macro.chain(outputs.map(|pair| &pair[1]));
+        let mut parts = texts.flat_map(|text| text.rsplit(['=', '"', '/', '\\']));
+        parts.find_map(|part| {
+            CONFIGURATIONS
+                .into_iter()
+                .find(|it| *it == part && !it.is_empty())
+        })
+    }
+
     /// Its arguments, with the text of each options file in place of the file's name.
     pub fn expanded_arguments(
         &self,
@@ -102,25 +155,18 @@ impl Entry {
     }
 }
 
-/// The databases that may list a file, the nearest first. Among the build folders of one project,
-/// the newest is first.
+/// The databases that may list a file, the nearest first and Ninja's last. Among the build folders
+/// of one project, the newest is first.
 pub fn databases_near(file: &Path, root: Option<&Path>) -> Vec<PathBuf> {
     let mut found = Vec::new();
     for folder in file.ancestors().skip(1) {
         let builds = subfolders(folder).filter(|it| is_build_folder(it));
-        // Presets make `build/release` and `out/build/release`.
+        // Presets make `build/release` and `out/build/release`, and setuptools `build/temp.*`.
         let presets = ["build", "out/build"]
             .into_iter()
             .flat_map(|it| subfolders(&folder.join(it)));
-        let mut built: Vec<_> = builds.chain(presets).map(|it| it.join(FILE_NAME)).collect();
-        built.sort_by_cached_key(|path| {
-            std::cmp::Reverse(path.metadata().and_then(|it| it.modified()).ok())
-        });
-        found.extend(
-            std::iter::once(folder.join(FILE_NAME))
-                .chain(built)
-                .filter(|path| path.is_file()),
-        );
+        found.extend(database_in(folder));
+        found.extend(newest_first(builds.chain(presets)));
         // Above the project lie other people's folders, whose commands must not run.
         if Some(folder) == root
             || !root.is_some_and(|root| folder.starts_with(root)) && is_top_of_project(folder)
@@ -128,7 +174,50 @@ pub fn databases_near(file: &Path, root: Option<&Path>) -> Vec<PathBuf> {
             break;
         }
     }
+    found.sort_by_key(|path| is_of_ninja(path));
     found
+}
+
+/// Those that `torch.utils.cpp_extension.load` has left in the user's own cache.
+pub fn databases_of_extensions() -> Vec<PathBuf> {
+    let variable = |name| {
+        std::env::var_os(name)
+            .filter(|value| !value.is_empty())
+            .map(PathBuf::from)
+    };
+    let folders: Vec<_> = match variable("TORCH_EXTENSIONS_DIR") {
+        Some(named) => subfolders(&named).collect(),
+        None => {
+            let cache =
+                variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache")));
+            // It has a folder for each version of Python and CUDA.
+            let versions = cache
+                .iter()
+                .flat_map(|it| subfolders(&it.join("torch_extensions")));
+            versions.flat_map(|it| subfolders(&it)).collect()
+        }
+    };
+    let mut found = newest_first(folders.into_iter());
+    found.truncate(MAX_EXTENSIONS);
+    found
+}
+
+fn newest_first(folders: impl Iterator<Item = PathBuf>) -> Vec<PathBuf> {
+    let mut found: Vec<_> = folders.filter_map(|folder| database_in(&folder)).collect();
+    found.sort_by_cached_key(|path| std::cmp::Reverse(files::modified(path)));
+    found
+}
+
+fn database_in(folder: &Path) -> Option<PathBuf> {
+    let names = std::iter::once(FILE_NAME).chain(NINJA_NAMES);
+    names
+        .map(|name| folder.join(name))
+        .find(|path| path.is_file())
+}
+
+pub fn is_of_ninja(path: &Path) -> bool {
+    path.extension()
+        .is_some_and(|extension| extension == "ninja")
 }
 
 /// Without a workspace to go by, a project ends at its repository, or below a folder that others
@@ -153,7 +242,7 @@ fn is_writable_by_all(folder: &Path) -> bool {
 /// A setting names the file or its folder.
 pub fn database_at(path: &Path) -> PathBuf {
     if path.is_dir() {
-        path.join(FILE_NAME)
+        database_in(path).unwrap_or_else(|| path.join(FILE_NAME))
     } else {
         path.into()
     }
@@ -188,16 +277,6 @@ fn options_files(argument: &str, unread: &mut Vec<String>) -> Option<Vec<String>
     }
     let names = value.map(String::from).or_else(|| unread.pop())?;
     Some(names.split(',').map(String::from).collect())
-}
-
-/// As a shell would, but nothing is expanded or run.
-fn split(command: &str) -> Option<Vec<String>> {
-    let command = command.replace('\r', "");
-    if cfg!(windows) {
-        // There a backslash escapes only a quote.
-        return shlex::split(&command.replace('\\', "\\\\").replace("\\\\\"", "\\\""));
-    }
-    shlex::split(&command)
 }
 
 #[cfg(all(test, unix))]
@@ -274,5 +353,47 @@ mod tests {
             databases_near(&root.join("src/k.cu"), Some(&root)),
             databases[..2]
         );
+    }
+
+    #[test]
+    fn of_several_configurations_release_counts() {
+        let chosen = |commands: &[&str]| {
+            let entries = commands
+                .iter()
+                .map(|it| json!({"file": "/p/k.cu", "command": it}));
+            let database =
+                Database::parse(&json!(Vec::from_iter(entries)).to_string(), Path::new("/p"));
+            database
+                .unwrap()
+                .entry_of(Path::new("/p/k.cu"))
+                .unwrap()
+                .arguments[0]
+                .clone()
+        };
+        let debug = r#"a -DCMAKE_INTDIR=\"Debug\" -o Release/k.o"#;
+        let with_symbols = "b -o k.dir/RelWithDebInfo/k.o";
+        assert_eq!(
+            chosen(&[debug, with_symbols, r#"c -DCMAKE_INTDIR=\"Release\""#]),
+            "c"
+        );
+        assert_eq!(chosen(&[debug, with_symbols]), "b");
+        assert_eq!(chosen(&[debug, "d -o k.o", "e -o k.o"]), "d");
+    }
+
+    #[test]
+    fn ninjas_file_counts_last_and_only_where_it_is_alone() {
+        let root = tempfile::tempdir().unwrap();
+        let names = [
+            "compile_commands.json",
+            "src/build/temp.linux/build.ninja",
+            "build.ninja",
+        ];
+        let paths = names.map(|name| root.path().join(name));
+        std::fs::create_dir_all(paths[1].parent().unwrap()).unwrap();
+        for path in &paths {
+            std::fs::write(path, "").unwrap();
+        }
+        let found = databases_near(&root.path().join("src/k.cu"), Some(root.path()));
+        assert_eq!(found, paths[..2]);
     }
 }

@@ -62,13 +62,14 @@ impl Plan {
     }
 }
 
-/// The one that the user named, else those near the file and near its counterpart.
+/// The one that the user named, else those near the file and its counterpart, and PyTorch's.
 pub fn databases_for(file: &Path, roots: &[PathBuf], choice: &BuildChoice) -> Vec<PathBuf> {
     match &choice.database {
         Some(named) => vec![database::database_at(named)],
         None => {
             let files = std::iter::once(file).chain(choice.counterpart.as_deref());
-            files.flat_map(|file| databases_near(file, roots)).collect()
+            let near = files.flat_map(|file| databases_near(file, roots));
+            near.chain(database::databases_of_extensions()).collect()
         }
     }
 }
@@ -118,8 +119,7 @@ impl Databases {
         if let Some((_, known)) = self.0.get(path).filter(|(known, _)| *known == stamp) {
             return Ok(known.clone());
         }
-        let parsed = Database::parse(&files::read_text(path)?, folder_of(path));
-        let database = Arc::new(parsed.with_context(|| format!("cannot read {}", path.display()))?);
+        let database = Arc::new(Database::read(path)?);
         self.0.insert(path.into(), (stamp, database.clone()));
         Ok(database)
     }
@@ -148,7 +148,12 @@ impl Planner<'_> {
     fn jobs(&mut self, file: &Path, paths: &[PathBuf]) -> Result<Vec<Arc<CompileJob>>> {
         let mut databases = Vec::new();
         for path in paths {
-            let database = self.databases.read(path)?;
+            let database = match self.databases.read(path) {
+                Ok(database) => database,
+                // Many builds that have nothing to do with the file leave one.
+                Err(_) if database::is_of_ninja(path) && self.choice.database.is_none() => continue,
+                Err(error) => return Err(error),
+            };
             if let Some(entry) = database.entry_of(file) {
                 return Ok(vec![self.listed(file, entry)?]);
             }
@@ -180,7 +185,11 @@ impl Planner<'_> {
                 .collect();
             candidates.extend(own);
         }
-        if candidates.is_empty() {
+        // The entries of PyTorch's cache may all be of other projects.
+        if !candidates
+            .iter()
+            .any(|path| self.catalog.is_in_workspace(folder_of(path)))
+        {
             candidates.extend(
                 self.catalog
                     .code_files()
@@ -218,7 +227,7 @@ impl Planner<'_> {
 
     fn listed(&mut self, file: &Path, entry: &Entry) -> Result<Arc<CompileJob>> {
         let mut command = command_of(entry, &mut self.read)
-            .context("its entry in compile_commands.json cannot be used")?;
+            .context("the project's command for it cannot be used")?;
         if let Some(checkouts) = &self.checkouts
             && entry.file != file
         {

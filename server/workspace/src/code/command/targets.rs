@@ -60,6 +60,13 @@ impl Targets {
         }
     }
 
+    /// From a list of names, or `all`.
+    pub fn remove(&mut self, list: &str) {
+        let removed = names(list);
+        self.named
+            .retain(|target| list != "all" && !removed.contains(&target.machine));
+    }
+
     /// From `arch=compute_80,code=[sm_80,sm_86]`, in either order.
     pub fn add_pair(&mut self, pair: &str) {
         let part = |key: &str, other: &str| {
