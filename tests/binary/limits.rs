@@ -158,3 +158,67 @@ fn a_length_in_a_report_is_not_trusted_and_a_zstd_bomb_is_refused() {
         );
     }
 }
+
+#[test]
+fn a_compiler_may_print_more_than_fits_in_memory() {
+    let folder = Folder::new();
+    folder.write("k.cu", "__global__ void k() {}");
+    folder.script(
+        "nvcc",
+        "echo 'k.cu(1): error: made up'; head -c 600M /dev/zero; exit 1",
+    );
+    let entry = json!({"directory": folder.root, "file": "k.cu", "command": "./nvcc -c k.cu"});
+    folder.write("compile_commands.json", json!([entry]).to_string());
+    let script = "ulimit -d 524288 && exec \"$0\" kernels k.cu --build";
+    let ran = folder.run_command(Command::new("sh").args(["-c", script, BINARY]));
+    assert_has(ran.notes, "error: made up");
+}
+
+#[test]
+fn an_extract_that_fails_leaves_nothing_and_can_be_tried_again() {
+    let folder = Folder::new();
+    folder.write("run.ncu-rep", SyntheticReport::tour(1).bytes());
+    // A limit on the size of files stands in for a full disk.
+    let script = "trap '' XFSZ; ulimit -f 1; exec \"$0\" extract run.ncu-rep --output out";
+    let failed = folder.run_command(Command::new("sh").args(["-c", script, BINARY]));
+    assert_has(failed.notes, "cannot write");
+    assert_eq!(folder.path("out").read_dir().unwrap().count(), 0);
+    assert_eq!(
+        folder
+            .run_with_ptxas("extract run.ncu-rep --output out")
+            .status,
+        0
+    );
+}
+
+#[test]
+fn a_named_pipe_is_never_opened() {
+    let (folder, _) = Folder::bare("tour.ptx");
+    folder.write("tour.cu", tour_file("before/tour.cu"));
+    folder.write(
+        "k.py",
+        "import triton\n@triton.jit\ndef scale(x):\n    pass\n",
+    );
+    folder.write("cache/a/scale.json", "{}");
+    folder.write("build/.keep", "");
+    let pipes = "cache/a/scale.ptx cache/b gpgpu_inst_stats.txt tour.ptxas tour.json tour.cubin \
+        run.ncu-rep run.sqlite build.log other.ptx other.cu build/compile_commands.json \
+        build/build.ninja";
+    let made = folder.run_command(Command::new("mkfifo").args(pipes.split(' ')));
+    assert_eq!(made.status, 0);
+    for file in [
+        "tour.ptx",
+        "tour.cu",
+        "k.py",
+        "tour.ptx --profile build.log",
+        "run.sqlite",
+    ] {
+        // A hang ends with the status 124.
+        let mut command = Command::new("timeout");
+        command
+            .args(["120", BINARY, "kernels", "--no-ptxas"])
+            .args(file.split(' '));
+        let ran = folder.run_command(command.env("TRITON_CACHE_DIR", folder.path("cache")));
+        assert!(ran.status <= 2, "{file}: {}", ran.all());
+    }
+}

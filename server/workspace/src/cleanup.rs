@@ -158,11 +158,17 @@ impl Child {
         Ok(Self(child))
     }
 
-    /// Nothing can stop the child meanwhile, so this is for one whose output has ended.
-    pub fn wait(self) -> io::Result<ExitStatus> {
-        let child = self.0.lock().take();
-        let mut child = child.ok_or_else(|| io::Error::other("it was stopped"))?;
-        child.inner_mut().wait()
+    /// Once it has ended, by itself or by another's signal, what it has left running is stopped.
+    pub fn try_wait(&self) -> io::Result<Option<ExitStatus>> {
+        let mut group = self.0.lock();
+        let leader = group
+            .as_mut()
+            .ok_or_else(|| io::Error::other("it was stopped"))?;
+        let status = leader.inner_mut().try_wait()?;
+        if status.is_some() {
+            stop(&mut group);
+        }
+        Ok(status)
     }
 }
 

@@ -1,7 +1,7 @@
 //! Reading and writing files that others may be writing, moving or misnaming.
 
 use std::fs::File;
-use std::io::{BufReader, Read};
+use std::io::{BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -113,8 +113,7 @@ pub fn holds<'a>(path: &Path, mut pieces: impl Iterator<Item = &'a str>) -> bool
 /// Writes nothing if that would replace a file with other content.
 pub fn write_all(folder: &Path, files: &[(&str, &str)]) -> Result<()> {
     for (path, text) in files.iter().map(|(name, text)| (folder.join(name), text)) {
-        let is_free = !path.exists()
-            || path.is_file() && std::fs::read(&path).is_ok_and(|bytes| bytes == text.as_bytes());
+        let is_free = !path.exists() || holds(&path, std::iter::once(*text));
         ensure!(
             is_free,
             "{} exists with other content; remove it or choose another folder",
@@ -122,13 +121,31 @@ pub fn write_all(folder: &Path, files: &[(&str, &str)]) -> Result<()> {
         );
     }
     for (path, text) in files.iter().map(|(name, text)| (folder.join(name), text)) {
-        let write =
-            || std::fs::create_dir_all(folder_of(&path)).and_then(|()| std::fs::write(&path, text));
+        let write = || {
+            std::fs::create_dir_all(folder_of(&path))
+                .and_then(|()| write_whole(&path, text.as_bytes()))
+        };
         write().with_context(|| format!("cannot write {}", path.display()))?;
     }
     Ok(())
 }
 
+/// A write that fails leaves nothing in the way of the next try.
+pub fn write_whole(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
+    // With the permissions of any new file, and not those of a temporary one.
+    let mut draft = tempfile::Builder::new().make_in(folder_of(path), |it| File::create_new(it))?;
+    draft.as_file_mut().write_all(bytes)?;
+    draft.persist(path)?;
+    Ok(())
+}
+
+pub fn read_bytes(path: &Path) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    open(path)?.read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+/// Only a regular file: opening a named pipe would block.
 pub fn open(path: &Path) -> Result<File> {
     ensure!(confinement::allows(path), confinement::refusal(path));
     let metadata = path.metadata()?;

@@ -32,9 +32,11 @@ pub struct LongLog {
 
 /// The first bytes of a file.
 pub fn glance(path: &Path) -> Vec<u8> {
-    files::open(path)
-        .and_then(|file| Ok(sample(&file, 0, GLANCE_BYTES)?))
-        .unwrap_or_default()
+    head(path, GLANCE_BYTES).unwrap_or_default()
+}
+
+fn head(path: &Path, bytes: u64) -> Result<Vec<u8>> {
+    Ok(sample(&files::open(path)?, 0, bytes)?)
 }
 
 /// Whether it is a report or a simulator's stats, which have line data and may be large.
@@ -43,8 +45,7 @@ pub fn is_run(glance: &[u8]) -> bool {
 }
 
 pub fn is_text(path: &Path) -> bool {
-    let head = files::open(path).and_then(|file| Ok(sample(&file, 0, HEAD_BYTES)?));
-    head.is_ok_and(|head| !head.contains(&0) || has_byte_order_mark(&head))
+    head(path, HEAD_BYTES).is_ok_and(|head| !head.contains(&0) || has_byte_order_mark(&head))
 }
 
 /// Profilers print their tables at the end of a program's output, so both ends count.

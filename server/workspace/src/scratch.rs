@@ -92,7 +92,7 @@ impl Scratch {
     }
 
     pub fn recall(&self, origin: &Path, version: impl Hash) -> Option<String> {
-        std::fs::read_to_string(self.source_path(origin, version).ok()?).ok()
+        String::from_utf8(files::read_bytes(&self.source_path(origin, version).ok()?).ok()?).ok()
     }
 
     fn source_path(&self, origin: &Path, version: impl Hash) -> Result<PathBuf> {
@@ -110,7 +110,7 @@ impl Scratch {
         if !self.holds(file) {
             return None;
         }
-        std::fs::read(file.with_file_name(ATTACHMENT)).ok()
+        files::read_bytes(&file.with_file_name(ATTACHMENT)).ok()
     }
 
     /// Gives the PTX file to start with. The user's edits stay.
@@ -127,7 +127,7 @@ impl Scratch {
         let measured = folder.join(first);
         let own = measured.with_file_name("tour.ptx");
         if !own.exists() {
-            std::fs::copy(&measured, &own)
+            files::write_whole(&own, &files::read_bytes(&measured)?)
                 .with_context(|| format!("cannot write {}", own.display()))?;
         }
         Ok(files::normal(&own))
@@ -162,9 +162,8 @@ fn key(content: impl Hash) -> String {
 }
 
 fn origin_in(folder: &Path) -> Option<PathBuf> {
-    std::fs::read_to_string(folder.join(ORIGIN))
-        .ok()
-        .map(PathBuf::from)
+    let bytes = files::read_bytes(&folder.join(ORIGIN)).ok()?;
+    String::from_utf8(bytes).ok().map(PathBuf::from)
 }
 
 /// Another editor's server may read it at any moment.

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::LazyLock;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use profiles::listing::{Disassembled, Disassembly};
 use regex::{Captures, Regex};
 use rustc_hash::FxHashMap;
@@ -13,6 +13,8 @@ use crate::process::{self, TimeLimit};
 
 /// With more, the command line could grow too long, and all functions are listed instead.
 const MAX_NAMED_FUNCTIONS: usize = 1000;
+/// About two million instructions.
+const MAX_LISTING_BYTES: u64 = 256 << 20;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Detail {
@@ -30,7 +32,16 @@ pub fn disassemble(
     folder: &Path,
     limit: &TimeLimit,
 ) -> Result<Disassembly> {
-    let run = |arguments: &[&str]| process::run(nvdisasm, arguments, folder, limit);
+    let run = |arguments: &[&str]| {
+        let mut command = std::process::Command::new(nvdisasm);
+        command.args(arguments).current_dir(folder);
+        let listing = process::run_keeping(command, limit, MAX_LISTING_BYTES)?;
+        ensure!(
+            !listing.is_cut,
+            "its listing is larger than the limit of 256 MiB"
+        );
+        Ok(listing)
+    };
     std::fs::write(folder.join("code.cubin"), cubin.bytes())?;
     let symbols = functions
         .iter()
