@@ -190,3 +190,31 @@ fn an_editor_opens_a_reports_ptx_and_its_tab_outlives_the_server() {
     let status = client.take("ptx-lsp/status", |status| status["state"] != "loading");
     assert_has(status["read_only"].as_str().unwrap(), "synthetic.ncu-rep");
 }
+
+#[test]
+fn a_source_page_reaches_only_the_text_that_it_quotes() {
+    let folder = Folder::new();
+    let code = "__global__ void flip(float *out) {\n  out[x] = t[x][y];\n}\n";
+    set_age(&folder.write("k.cu", code), 100);
+    // Made up.
+    let page = "File Path,/elsewhere/k.cu\nFunction Name,flip(float *)\n\
+        Line No,Source,Address,Source,# Samples,Instructions Executed,L1 Wavefronts Shared,\
+        L1 Wavefronts Shared Ideal\n\
+        1,__global__ void flip(float *out) {,-,-,100,64,0,0\n,,0x100,NOP,100,64,0,0\n\
+        2,out[x] = t[x][y];,-,-,900,64,2048,64\n,,0x110,\"LDS R2, [R4]\",900,64,2048,64\n";
+    folder.write("page.csv", page);
+    let hottest = &folder.json("hot page.csv --source")["lines"][0];
+    assert_eq!(
+        (&hottest["line"], &hottest["share"]),
+        (&2.into(), &0.9.into())
+    );
+    assert_has(folder.run("hot page.csv").output, "LDS R2, [R4]");
+    assert_has(folder.run("advise page.csv").output, "--> k.cu:2");
+    assert_has(folder.run("annotate k.cu").output, "32-way bank conflict");
+
+    set_age(&folder.write("k.cu", code.replace("[x][y]", "[y][x]")), 100);
+    assert_has(
+        folder.run("annotate k.cu").notes,
+        "has changed since the run",
+    );
+}

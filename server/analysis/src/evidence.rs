@@ -84,6 +84,8 @@ pub enum Loss {
     BelongsTo(PathBuf),
     Outdated(Doubt),
     Contradicts(Contradiction),
+    /// It has several kernels of the name, and nothing tells which this one is.
+    Namesakes,
 }
 
 /// What a record says and the PTX rules out.

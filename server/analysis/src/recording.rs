@@ -119,6 +119,21 @@ impl Recording {
             .map(|(_, text)| Rope::from_str(text))
     }
 
+    /// Whether the lines that it quotes of a file stand in this text. Spaces and signs may have
+    /// changed on their way through a table.
+    pub fn has_quoted(&self, file: &SourceFile, text: &Rope) -> bool {
+        let letters = |text: &str| text.replace(|it: char| !it.is_ascii_alphanumeric(), "");
+        let mut quoted = self
+            .profile
+            .quoted_lines
+            .iter()
+            .filter(|it| *it.file == *file);
+        quoted.all(|quoted| {
+            let line = quoted.line.text_in(text);
+            line.is_some_and(|line| letters(&line).starts_with(&letters(&quoted.text)))
+        })
+    }
+
     /// `None` sums all launches.
     pub fn report_run(&self, launch: Option<usize>) -> Arc<Run> {
         let make = || {

@@ -277,6 +277,16 @@ pub fn disassemble(
     settings: &Settings,
     limit: &TimeLimit,
 ) -> Result<Disassembly, String> {
+    if let Some(listed) = cubin.listed() {
+        let disassembled = |text: &String| profiles::listing::Disassembled {
+            text: text.clone(),
+            live_registers: None,
+        };
+        return Ok(listed
+            .iter()
+            .map(|it| (it.place(), disassembled(&it.text)))
+            .collect());
+    }
     if !settings.ptxas.enabled {
         return Err("Instructions have no text, since CUDA tools are turned off.".into());
     }

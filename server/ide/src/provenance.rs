@@ -157,6 +157,7 @@ fn loss(loss: &Loss) -> String {
         }
         Loss::OtherCode => "it measured other code under this name".into(),
         Loss::OtherVersion => "it ran another version, with other addresses or branches".into(),
+        Loss::Namesakes => "it has several different kernels of this name".into(),
         Loss::OtherRun => "it is part of a run that is not shown".into(),
         Loss::BelongsTo(owner) => format!("it is about {}", with_folder(owner)),
         Loss::Outdated(Doubt::Older) => "it is older than the PTX".into(),

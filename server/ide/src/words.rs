@@ -166,10 +166,7 @@ pub fn escaped(text: &str) -> Cow<'_, str> {
 
 /// A kernel's name without its parameters, in about this many characters.
 pub fn kernel_name(symbol: &str, characters: usize) -> String {
-    printable(&names::abbreviated(
-        &names::qualified_name(symbol),
-        characters,
-    ))
+    printable(&names::abbreviated(&names::short_name(symbol), characters))
 }
 
 /// With which of Triton's configurations it is, as in `matmul · tile 64×64`.

@@ -6,14 +6,15 @@ use std::sync::LazyLock;
 use anyhow::Result;
 use regex::Regex;
 
-use super::{Profile, gpgpu_sim, plain, resources, timing, traces};
+use super::{Profile, gpgpu_sim, plain, resources, source_page, timing, traces};
 
 /// A table is recognised by its header and first row, and may have a title. They fit in this much.
 const CONTEXT_BYTES: usize = 8 << 10;
 
 /// A line of a compiler's or the simulator's log that any reader uses has one of these words.
 static TELLING_LINE: LazyLock<Regex> = LazyLock::new(|| {
-    let compilers = r"ptxas|nvlink|[Ff]unction|registers|stack\s+frame|spill|REG:|arch\s+=";
+    let compilers =
+        r"ptxas|nvlink|[Ff]unction|register|stack\s+(?:frame|size)|spill|REG:|arch\s+=|\.cu\b";
     let simulator = r"Simulator Version|pushing kernel|CTA/core|regs=|kernel_name|gpu_sim_cycle|gpu_occupancy|-gpgpu_";
     Regex::new(&format!("(?-u){compilers}|{simulator}")).unwrap()
 });
@@ -72,6 +73,7 @@ fn has_table(text: &str) -> bool {
         gpgpu_sim::STATS,
         resources::TRITON,
         timing::NCU,
+        source_page::READER,
         timing::NSYS,
         timing::NVPROF,
     ];

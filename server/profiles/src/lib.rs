@@ -13,6 +13,7 @@ mod lines;
 pub mod listing;
 mod machine_code;
 mod module_names;
+mod namesakes;
 mod ncu_command;
 mod nsight_compute;
 mod profile;
@@ -20,6 +21,7 @@ pub mod recovery;
 mod resources;
 #[cfg(test)]
 mod samples;
+mod source_page;
 mod stalls;
 mod text;
 #[cfg(test)]
@@ -33,7 +35,7 @@ use std::io::{BufRead, Read};
 use anyhow::Result;
 
 use self::profile::TextReader;
-pub use self::profile::{Format, KernelRecord, Origin, Profile};
+pub use self::profile::{Format, KernelRecord, Origin, Profile, QuotedLine};
 use self::text::plain;
 pub use self::text::{MAX_TEXT_BYTES, read_text};
 pub use excerpt::Excerpt;
@@ -59,8 +61,10 @@ const TEXT_READERS: &[TextReader] = &[
     resources::NVLINK,
     resources::CUOBJDUMP,
     resources::PTXAS,
+    resources::OPTIX,
     resources::TRITON,
     timing::NCU,
+    source_page::READER,
     timing::NSYS,
     timing::NVPROF,
     traces::PYTORCH_TABLE,

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use base::Arch;
+use base::{Arch, Line, SourceFile};
 
 use super::facts::Facts;
 use super::gaps::Gaps;
@@ -24,11 +24,20 @@ pub struct Profile {
     pub reference_text: ReferenceText,
     /// The paths and texts of the source files that a report has imported.
     pub sources: Vec<(String, Arc<str>)>,
+    /// The lines that a page of a report shows of them.
+    pub quoted_lines: Vec<QuotedLine>,
     pub simulated_gpu: Option<SimulatedGpu>,
     /// For a trace of a whole program.
     pub trace: Option<Trace>,
     /// What is missing or doubtful and what to do about it, as whole sentences.
     pub notes: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct QuotedLine {
+    pub file: Arc<SourceFile>,
+    pub line: Line,
+    pub text: String,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -63,8 +72,8 @@ pub struct KernelRecord {
     pub launch: Option<usize>,
     /// Index into [`Profile::modules`] of the PTX that holds the kernel.
     pub module: Option<usize>,
-    /// In a binary, the number of the compiled file that it is from. Each may have a static kernel
-    /// of one name.
+    /// Tells apart different kernels of one name: the static kernels of several compiled files, or
+    /// those whose names a table has cut alike.
     pub unit: usize,
     pub facts: Facts,
     /// Its instructions and their counters, where the profile holds a cubin.
@@ -93,6 +102,7 @@ impl Profile {
             cost_unit: Default::default(),
             reference_text: Default::default(),
             sources: Default::default(),
+            quoted_lines: Vec::new(),
             simulated_gpu: None,
             trace: None,
             notes: Default::default(),

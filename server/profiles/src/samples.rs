@@ -26,6 +26,36 @@ arch = sm_75
   REG:40 STACK:16 SHARED:2048 LOCAL:0 CONSTANT[2]:8 CONSTANT[0]:360 TEXTURE:0 SURFACE:0 SAMPLER:0
 ";
 
+pub const NCU_SOURCE_CSV: &str = r##""File Path","/made/up/k.cu"
+"Function Name","fold(double *)"
+"Line No","Source","Address","Source","# Samples","Instructions Executed","L1 Wavefronts Shared","L1 Wavefronts Shared Ideal","stall_short_sb","stall_short_sb (Not Issued)"
+"3","__global__ void fold(double *p) {","-","-","10","8","0","0","0","0"
+"","","0x7f00","      MOV R1, c[0x0][0x28]","10","8","0","0","0","0"
+"5","  p[0] = column(tile, ""x"");","-","-","90","16","64","16","70","60"
+"","","0x7f10","      LDS.64 R2, [R4]","80","8","64","16","70","60"
+"","","0x7f20","      EXIT","10","8","-","-","0","0"
+"File Path","/made/up/column.h"
+"Function Name","fold(double *)"
+"Line No","Source","Address","Source","# Samples","Instructions Executed","L1 Wavefronts Shared","L1 Wavefronts Shared Ideal","stall_short_sb","stall_short_sb (Not Issued)"
+"9","<Unable to open source file>","-","-","80","8","64","16","70","60"
+"","","...","...","-","-","-","-","-","-"
+"","","0x7f10","      LDS.64 R2, [R4]","80","8","64","16","70","60"
+"##;
+
+pub const OPTIX: &str = "\
+12:00:01 INFO [ 4][COMPILER]: Function properties for __raygen__eye_0x1f00aa
+    register count                  :    72
+    direct stack size (bytes)       :    32
+    direct spills (bytes)           :    16
+    continuation stack size (bytes) :    64
+    continuation spills (bytes)     :    40
+
+12:00:01 INFO [ 4][COMPILER]: Function properties for __miss__dark__ptID_2__0x1f00aa
+    register count                  :    30
+    direct stack size (bytes)       :     0
+    direct spills (bytes)           :     0
+";
+
 pub const TRITON: &str = r#"{"target": {"backend": "cuda", "arch": 90}, "num_warps": 8, "shared": 512, "name": "scan"}
 "#;
 
@@ -124,6 +154,7 @@ pub const ALL: &[(&str, &str)] = &[
     ("ptxas", PTXAS),
     ("nvlink", NVLINK),
     ("cuobjdump", CUOBJDUMP),
+    ("optix", OPTIX),
     ("triton", TRITON),
     ("nvprof", NVPROF_SUMMARY),
     ("nvprof", NVPROF_SUMMARY_CSV),
@@ -134,6 +165,7 @@ pub const ALL: &[(&str, &str)] = &[
     ("ncu", NCU_TEXT),
     ("ncu", NCU_DETAILS_CSV),
     ("ncu", NCU_RAW_CSV),
+    ("ncu-source", NCU_SOURCE_CSV),
     ("pytorch-table", traces::PYTORCH_TABLE),
     ("julia-table", traces::JULIA_TRACE),
     ("julia-table", traces::JULIA_SUMMARY),

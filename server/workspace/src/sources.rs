@@ -54,6 +54,7 @@ pub fn link(run: &Recording, names: &BTreeSet<String>, catalog: &Catalog) -> Opt
             continue;
         }
         let text = unchanged_text(&recorded, &path, Some(run.stamp));
+        let text = text.filter(|text| run.has_quoted(&recorded, text));
         if known.is_none() || text.is_some() {
             linked
                 .get_or_insert_with(|| run.clone())
@@ -88,6 +89,7 @@ pub fn compiled(
         .or_else(|| recordings().find(|it| it.has_launches()))
         .map(|it| it.stamp);
     let text = kept.or_else(|| unchanged_text(recorded, path.as_ref()?, run));
+    let text = text.filter(|text| recordings().all(|it| it.has_quoted(recorded, text)));
     (path.unwrap_or_else(|| recorded.path.clone().into()), text)
 }
 

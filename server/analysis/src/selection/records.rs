@@ -218,6 +218,7 @@ impl RecordSelector<'_> {
         let winner = self.lines.winner(entry);
         let mut losses = self.losses_of_lines(entry);
         let mut records = Vec::<Attribution>::new();
+        let mut owners = Vec::new();
         groups.sort_by_cached_key(|group| {
             (
                 Some(group.candidate) != winner,
@@ -232,9 +233,18 @@ impl RecordSelector<'_> {
                 bounds.contradiction(facts).map(Loss::Contradicts)
             });
             match verdict.and_then(|found| rival(&records, &found).map_or(Ok(found), Err)) {
-                Ok(found) => records.push(found),
+                Ok(found) => {
+                    records.push(found);
+                    owners.push(index);
+                }
                 Err(loss) => losses.push((index, loss)),
             }
+        }
+        let has_namesake = |own: &Attribution| records.iter().any(|it| are_namesakes(own, it));
+        let doubtful: Vec<_> = records.iter().map(has_namesake).collect();
+        for at in (0..records.len()).rev().filter(|&at| doubtful[at]) {
+            records.remove(at);
+            losses.push((owners[at], Loss::Namesakes));
         }
         losses.sort_by_key(|(index, _)| *index);
         losses.dedup_by_key(|(index, _)| *index);
@@ -456,6 +466,15 @@ fn is_edited(document: &Document, entry: &Function, saved: &Document) -> bool {
         && !saved
             .functions_named(&entry.name)
             .any(|earlier| hashes(saved, earlier).eq(hashes(document, entry)))
+}
+
+/// Whether one profile has both under one name, with different figures and no PTX to tell them by.
+fn are_namesakes(a: &Attribution, b: &Attribution) -> bool {
+    let key = |it: &Attribution| (it.format, it.record.arch, it.record.module);
+    (&a.path, &a.record.name, key(a)) == (&b.path, &b.record.name, key(b))
+        && a.record.module.is_none()
+        && a.record.unit != b.record.unit
+        && a.record.facts != b.record.facts
 }
 
 /// Of each format one file counts, since two runs are never mixed. Another log of the same build

@@ -117,15 +117,22 @@ impl Analysis {
                 code: line.text_in(&lines.text),
             });
         }
-        let text = &self.program.texts[item.text?];
+        let text = item.text.map(|text| &self.program.texts[text]);
         let in_source = item.source.as_ref().map(|place| {
-            let (path, source) = self.source(&place.recorded, &text.view.evidence);
+            let evidence = match text {
+                Some(text) => text.view.evidence.clone(),
+                None => self.program.evidence_for(&place.recorded),
+            };
+            let (path, source) = self.source(&place.recorded, &evidence);
             Pointer {
                 path,
                 line: place.line,
                 code: source.and_then(|source| place.line.text_in(&source)),
             }
         });
+        let Some(text) = text else {
+            return in_source;
+        };
         let in_ptx = item.finding.line.map(|line| Pointer {
             path: self.relative(&text.name).into(),
             line,

@@ -37,7 +37,7 @@ pub struct Item {
     pub kind: &'static str,
     pub kernel: Option<String>,
     basis: &'static str,
-    /// The library, `torch.compile` or `yours`.
+    /// The library, `torch.compile`, `XLA` or `yours`.
     pub owner: Option<&'static str>,
     #[serde(skip)]
     pub title: String,
@@ -209,7 +209,7 @@ mod tests {
         let owner = |operator: &str| {
             let caller = Caller {
                 operators: vec![operator.into()],
-                generated_file: None,
+                ..Caller::default()
             };
             let trace = Trace {
                 callers: [("odd".into(), caller)].into(),

@@ -360,7 +360,7 @@ fn total(name: &str) -> Option<Total> {
 }
 
 /// Where there are three names, they are those of 2020.2, of 2020.3 and of later versions.
-fn counter(name: &str) -> Option<Counter> {
+pub fn counter(name: &str) -> Option<Counter> {
     Some(match name {
         "smsp__pcsamp_sample_count" => Counter::Samples,
         "inst_executed" => Counter::WarpInstructions,

@@ -9,7 +9,7 @@ use regex::Regex;
 use rustc_hash::FxHashMap;
 
 use super::remarks::Remarks;
-use super::{INTERLEAVED, ITEMS, QUOTE, SYMBOL, amount};
+use super::{Build, INTERLEAVED, ITEMS, QUOTE, SYMBOL, amount};
 use crate::{Facts, Format, KernelRecord, Profile, ResourceFacts};
 
 pub const NVLINK: Format = Format::of_log("nvlink", "nvlink or driver link log");
@@ -85,7 +85,10 @@ pub fn read_link_log(text: &str) -> Profile {
             build.notes.push(INTERLEAVED.into());
         }
         remarks.apply(&mut build, message.get_match().start());
-        builds.push(build);
+        builds.push(Build {
+            record: build,
+            origin: 0,
+        });
     }
     super::last_builds(NVLINK, builds)
 }
@@ -113,6 +116,10 @@ pub fn read_dump(text: &str) -> Profile {
         };
         Some(linked(part("name")?, arch, facts, size("constants")))
     });
+    // A dump lists each compiled file once.
+    let builds = builds
+        .zip(0..)
+        .map(|(record, origin)| Build { record, origin });
     super::last_builds(CUOBJDUMP, builds.collect())
 }
 

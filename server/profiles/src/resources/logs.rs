@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
+use crate::namesakes::note_all;
 use crate::{Format, KernelRecord, Profile};
 
 pub(super) const INTERLEAVED: &str = "Parallel builds are mixed in the log, so these figures may be another kernel's. \
@@ -17,25 +18,52 @@ pub(super) const SYMBOL: &str = r"[A-Za-z0-9_$%.]+";
 /// Forums turn straight quotes into curly ones.
 pub(super) const QUOTE: &str = "['‘’]";
 
-/// Keeps the last build of each kernel and architecture, since a log may hold several builds.
-pub(super) fn last_builds(format: Format, builds: Vec<KernelRecord>) -> Profile {
-    let mut profile = Profile::new(format);
+/// A kernel's figures, with a number for what was compiled.
+pub(super) struct Build {
+    pub record: KernelRecord,
+    pub origin: u64,
+}
+
+/// A log may hold several builds of one file, of which the last stands. Kernels of one name from
+/// different files all stand, unless their figures are the same.
+pub(super) fn last_builds(format: Format, builds: Vec<Build>) -> Profile {
+    let mut latest: Vec<KernelRecord> = Vec::new();
     let mut places = FxHashMap::default();
-    for mut build in builds {
-        let place = *places
-            .entry((build.name.clone(), build.arch))
-            .or_insert(profile.kernels.len());
-        let Some(earlier) = profile.kernels.get_mut(place) else {
-            profile.kernels.push(build);
+    for Build { mut record, origin } in builds {
+        let key = (record.name.clone(), record.arch, origin);
+        let place = *places.entry(key).or_insert(latest.len());
+        let Some(earlier) = latest.get_mut(place) else {
+            latest.push(record);
             continue;
         };
         let note =
             "The log has several builds of this kernel that differ. This is the last.".to_string();
-        if earlier.facts != build.facts || earlier.notes.contains(&note) {
-            build.notes.push(note);
+        if earlier.facts != record.facts || earlier.notes.contains(&note) {
+            record.notes.push(note);
         }
-        *earlier = build;
+        *earlier = record;
     }
+
+    let mut profile = Profile::new(format);
+    let mut namesakes = FxHashMap::<_, Vec<usize>>::default();
+    for mut record in latest {
+        let others = namesakes
+            .entry((record.name.clone(), record.arch))
+            .or_default();
+        if others
+            .iter()
+            .all(|&other| profile.kernels[other].facts != record.facts)
+        {
+            record.unit = others.len();
+            others.push(profile.kernels.len());
+            profile.kernels.push(record);
+        }
+    }
+    note_all(&mut profile.kernels, |_, count| {
+        Some(format!(
+            "It is one of {count} kernels of this name, from different files."
+        ))
+    });
     if profile.kernels.is_empty() {
         profile.notes.push(
             "It has no kernel's name together with its registers. Save the whole output.".into(),

@@ -2,16 +2,17 @@
 
 use std::cell::Cell;
 use std::collections::VecDeque;
+use std::hash::BuildHasher;
 use std::rc::Rc;
 use std::sync::LazyLock;
 
 use base::Arch;
 use regex::{Captures, Regex};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::remarks::{self, Remarks};
 use super::warnings::{self, Warning};
-use super::{INTERLEAVED, ITEMS, QUOTE, SYMBOL, amount};
+use super::{Build, INTERLEAVED, ITEMS, QUOTE, SYMBOL, amount};
 use crate::{CompilerWarning, Format, KernelRecord, Profile};
 
 pub const FORMAT: Format = Format::of_log("ptxas", "ptxas log");
@@ -37,6 +38,10 @@ static MESSAGE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&messages.join("|")).unwrap()
 });
 
+/// A source or its object, as a command or a build tool's progress names it.
+static COMPILED_FILE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"[\w/\\.-]+\.cu(?:\.o|\.obj)?(?:[\s\x22']|$)").unwrap());
+
 pub fn recognises(text: &str) -> bool {
     TELLING.is_match(text) || remarks::warns_of_spills(text)
 }
@@ -45,10 +50,16 @@ pub fn read(text: &str) -> Profile {
     let mut jobs = FxHashMap::<&str, Job>::default();
     let mut builds = Vec::new();
     let mut remarks = Remarks::new(text);
+    let mut files = COMPILED_FILE.find_iter(text).peekable();
+    let mut file = None;
     for message in MESSAGE.captures_iter(text) {
+        while let Some(named) = files.next_if(|it| it.start() < message.get_match().start()) {
+            file = Some(FxBuildHasher.hash_one(named.as_str().trim_end()));
+        }
         let job = jobs
             .entry(job_of(&text[..message.get_match().start()]))
             .or_default();
+        job.file = file;
         match message.name("warning") {
             Some(start) => job.warn(warnings::read(text, start.start())),
             None if message.name("module").is_some() => job.start_module(),
@@ -61,7 +72,8 @@ pub fn read(text: &str) -> Profile {
         }
     }
     let builds = if builds.is_empty() {
-        remarks::spilling_kernels(text)
+        let records = remarks::spilling_kernels(text).into_iter();
+        records.map(|record| Build { record, origin: 0 }).collect()
     } else {
         builds.into_iter().map(Built::finish).collect()
     };
@@ -96,6 +108,8 @@ struct Job {
     /// ptxas prints a module's warnings before anything else about it.
     early_warnings: Vec<Warning>,
     module: Rc<Module>,
+    /// A hash of the last file that the log has named.
+    file: Option<u64>,
 }
 
 /// One run of ptxas.
@@ -104,6 +118,9 @@ struct Module {
     /// By the function that they name.
     warnings: FxHashMap<Option<String>, Vec<CompilerWarning>>,
     kernels: Cell<usize>,
+    file: Option<u64>,
+    /// The sum of the hashes of its kernels' names, which tells apart files that are not named.
+    names: Cell<u64>,
 }
 
 struct Built {
@@ -112,7 +129,7 @@ struct Built {
 }
 
 impl Built {
-    fn finish(self) -> KernelRecord {
+    fn finish(self) -> Build {
         let Self { mut record, module } = self;
         let naming = |function| {
             module
@@ -134,7 +151,8 @@ impl Built {
             .compiler_warnings
             .extend(naming(Some(record.name.clone())).chain(unnamed));
         record.facts.resources.compiler_warnings.dedup();
-        record
+        let origin = FxBuildHasher.hash_one((module.file, module.names.get()));
+        Build { record, origin }
     }
 }
 
@@ -169,7 +187,10 @@ impl Job {
     }
 
     fn start_module(&mut self) {
-        let mut module = Module::default();
+        let mut module = Module {
+            file: self.file,
+            ..Module::default()
+        };
         for Warning { function, warning } in self.early_warnings.drain(..) {
             module.warnings.entry(function).or_default().push(warning);
         }
@@ -192,6 +213,8 @@ impl Job {
             if !self.early_warnings.is_empty() {
                 self.start_module();
             }
+            let names = &self.module.names;
+            names.set(names.get().wrapping_add(FxBuildHasher.hash_one(name)));
             self.module.kernels.set(self.module.kernels.get() + 1);
             self.open.push_back(Open {
                 record,

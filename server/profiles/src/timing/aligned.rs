@@ -20,6 +20,10 @@ pub fn cells(line: &str, fields: impl Iterator<Item = Option<Field>>) -> Vec<Cow
             Some(Field::Device) => words.device(),
             _ if past_launch => "",
             Some(Field::Group) => words.group(),
+            Some(Field::Range) => words.range(),
+            // They are blank for a launch whose call was not traced, and the count of ranges is 0.
+            Some(Field::Caller | Field::Thread) if words.rest.starts_with("0 ") => "",
+            Some(Field::RangeStyle) if !words.rest.starts_with(char::is_alphabetic) => "",
             Some(Field::Grid | Field::Block) => words.shape(),
             _ => words.cell(),
         };
@@ -84,6 +88,22 @@ impl<'a> Words<'a> {
             self.word();
         }
         self.since(start)
+    }
+
+    /// Any text up to its style, which old versions lack. It is blank for launches in no range, and
+    /// the row then starts with numbers.
+    fn range(&mut self) -> &'a str {
+        let styled = [" PushPop ", " StartEnd "].map(|style| self.rest.find(style));
+        let mut ahead = *self;
+        let is_blank = (0..2).all(|_| ahead.word().bytes().all(|byte| byte.is_ascii_digit()));
+        let end = match styled.into_iter().flatten().min() {
+            Some(end) => end,
+            None if is_blank => 0,
+            None => self.rest.find("  ").unwrap_or(0),
+        };
+        let (range, rest) = self.rest.split_at(end);
+        self.rest = rest.trim_start();
+        range
     }
 
     /// Only the first row of a group has its label.

@@ -9,14 +9,18 @@ use rustc_hash::FxHashMap;
 use super::fields::Field;
 use super::numbers::{self, Quantity};
 use super::table::{Row, Table};
-use super::{Repeats, Tool};
+use super::{Repeats, Tool, nvtx};
+use crate::namesakes::is_cut;
 use crate::{Facts, KernelRecord, LaunchFacts, ResourceFacts, TimingFacts};
 
 /// Sums as it reads, since a trace can have millions of rows.
 #[derive(Default)]
 pub struct Totals {
     kernels: Vec<Kernel>,
-    places: FxHashMap<String, usize>,
+    /// By the name and the unit.
+    places: FxHashMap<(String, usize), usize>,
+    /// How often each name that was cut has stood in this table.
+    cut_names: FxHashMap<String, usize>,
     repeats: Repeats,
     runs: usize,
     has_shares: bool,
@@ -31,6 +35,7 @@ type Setup = (Option<[u32; 3]>, Option<u32>, Option<u64>);
 #[derive(Default)]
 struct Kernel {
     name: String,
+    unit: usize,
     device: Option<String>,
     setups: BTreeMap<Setup, Facts>,
     /// Rows of a summary that has one row per kernel.
@@ -49,9 +54,18 @@ impl Totals {
         let mut on_gpu = true;
         let mut is_new = false;
         let mut has_units = true;
+        let mut has_calls_on_host = false;
         self.repeats.start_table();
+        self.cut_names.clear();
         table.for_each_row(|row| {
-            let name = kernel_name(row.text(Field::Name));
+            if row.text(Field::Category) == "CUDA_API" {
+                has_calls_on_host = true;
+                return ControlFlow::Continue(());
+            }
+            let name = match tool {
+                Tool::Nsys => nvtx::without_range(row.text(Field::Name)),
+                _ => kernel_name(row.text(Field::Name)),
+            };
             let is_name = name.starts_with(|c: char| !c.is_ascii_digit());
             let (true, Some(facts)) = (is_name, facts(row)) else {
                 let started = row
@@ -94,18 +108,13 @@ impl Totals {
             has_units,
             "its times have no unit. Keep the row of units that nvprof writes under the header"
         );
-        self.has_shares |= table.has(Field::Share);
+        self.has_shares |= table.has(Field::Share) && !has_calls_on_host;
         self.runs += usize::from(is_new);
         Ok(())
     }
 
     pub fn finish(self, notes: &mut Vec<String>) -> Vec<KernelRecord> {
-        if self.unreadable_rows > 0 {
-            notes.push(format!(
-                "Rows that are cut off or damaged were left out: {}.",
-                self.unreadable_rows
-            ));
-        }
+        notes.extend(unreadable_note(self.unreadable_rows));
         if self.runs > 1 {
             notes.push(format!(
                 "It holds {} runs or processes, whose calls and times are added up.",
@@ -126,8 +135,7 @@ impl Totals {
             let mut notes = Vec::new();
             if kernel.own_rows > self.runs {
                 notes.push(format!(
-                    "{} kernels are printed under this name, and these figures are their sum. \
-                     CSV output has whole names.",
+                    "{} kernels are printed under this name, and these figures are their sum.",
                     kernel.own_rows.div_ceil(self.runs)
                 ));
             }
@@ -139,6 +147,7 @@ impl Totals {
             }));
             KernelRecord {
                 name: kernel.name,
+                unit: kernel.unit,
                 facts,
                 notes,
                 ..KernelRecord::default()
@@ -158,17 +167,25 @@ impl Totals {
         if !is_kernel {
             return;
         }
-        let place = self.places.get(name).copied().unwrap_or_else(|| {
-            self.places.insert(name.into(), self.kernels.len());
+        let printed = row.text(Field::Name);
+        let mut unit = 0;
+        // A summary has one row for each kernel, so rows whose names were cut alike are of several.
+        if !has_block && is_cut(name) {
+            let rows = self.cut_names.entry(name.into()).or_default();
+            unit = *rows;
+            *rows += 1;
+        }
+        let place = *self.places.entry((name.into(), unit)).or_insert_with(|| {
             self.kernels.push(Kernel {
                 name: name.into(),
+                unit,
                 device: row.device().map(Into::into),
                 ..Kernel::default()
             });
             self.kernels.len() - 1
         });
         let kernel = &mut self.kernels[place];
-        kernel.own_rows += usize::from(!has_block);
+        kernel.own_rows += usize::from(!has_block && printed == name);
         let dynamic = row
             .quantity(Field::DynamicShared)
             .and_then(Quantity::decimal);
@@ -189,6 +206,10 @@ impl Totals {
     }
 }
 
+pub fn unreadable_note(rows: usize) -> Option<String> {
+    (rows > 0).then(|| format!("Rows that are cut off or damaged were left out: {rows}."))
+}
+
 /// A trace puts ` [123]` after each name.
 fn kernel_name(cell: &str) -> &str {
     let numbered = cell
@@ -199,7 +220,7 @@ fn kernel_name(cell: &str) -> &str {
         .map_or(cell, |(name, _)| name)
 }
 
-fn facts(row: &Row) -> Option<Facts> {
+pub fn facts(row: &Row) -> Option<Facts> {
     let time = |field| {
         row.quantity(field)?
             .nanoseconds()

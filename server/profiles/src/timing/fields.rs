@@ -6,6 +6,14 @@ pub enum Field {
     Name,
     /// nvprof's `GPU activities` or `API calls`.
     Group,
+    /// nsys's `CUDA_KERNEL`, `MEMORY_OPER` or `CUDA_API`.
+    Category,
+    /// Of NVTX, around the launches.
+    Range,
+    RangeStyle,
+    /// The process that launched, where [`Field::Process`] is the one that ncu profiled.
+    Caller,
+    Thread,
     Share,
     Start,
     Time,
@@ -31,11 +39,19 @@ pub enum Field {
 }
 
 pub(super) const TITLES: &[(Field, &[&str])] = &[
-    (Field::Name, &["name", "kernel", "kernel name"]),
+    (Field::Name, &["name", "kernel", "kernel name", "operation"]),
+    (Field::Category, &["category"]),
+    (Field::Range, &["nvtx range"]),
+    (Field::RangeStyle, &["style"]),
+    (Field::Caller, &["pid"]),
+    (Field::Thread, &["tid"]),
     (Field::Group, &["type"]),
     (Field::Start, &["start"]),
     (Field::Time, &["time", "total time", "duration"]),
-    (Field::Calls, &["calls", "instances", "invocations"]),
+    (
+        Field::Calls,
+        &["calls", "instances", "invocations", "kern inst"],
+    ),
     (Field::Mean, &["avg", "average"]),
     (Field::Min, &["min", "minimum"]),
     (Field::Max, &["max", "maximum"]),

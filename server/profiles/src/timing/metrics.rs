@@ -2,164 +2,21 @@
 
 use std::ops::ControlFlow;
 
-use base::{Arch, Limiter, Occupancy};
+use base::{Arch, Occupancy};
 use rustc_hash::FxHashMap;
 
-use super::Repeats;
 use super::fields::Field;
+use super::metric_names::{METRICS, Metric};
 use super::numbers::{self, Quantity};
 use super::table::{Row, Table};
-use crate::{CounterFacts, Facts, KernelRecord, LaunchFacts, ResourceFacts, TimingFacts};
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Metric {
-    Duration,
-    Cycles,
-    BlockSize,
-    Registers,
-    StaticShared,
-    DynamicShared,
-    BlockLimit(Limiter),
-    TheoreticalWarps,
-    TheoreticalPercent,
-    AchievedPercent,
-    AchievedFraction,
-    L1HitPercent,
-    L2HitPercent,
-    Dram,
-    DramRead,
-    DramWritten,
-    LoadConflicts,
-    StoreConflicts,
-    AllConflicts,
-}
-
-/// By the label on the details page, then by name.
-const METRICS: &[(Metric, &[&str])] = &[
-    (
-        Metric::Duration,
-        &[
-            "duration",
-            "gpu__time_duration.sum",
-            "gpu__time_duration.avg",
-        ],
-    ),
-    (
-        Metric::Cycles,
-        &["elapsed cycles", "gpc__cycles_elapsed.max"],
-    ),
-    (Metric::BlockSize, &["block size", "launch__block_size"]),
-    (
-        Metric::Registers,
-        &["registers per thread", "launch__registers_per_thread"],
-    ),
-    (
-        Metric::StaticShared,
-        &[
-            "static shared memory per block",
-            "launch__shared_mem_per_block_static",
-        ],
-    ),
-    (
-        Metric::DynamicShared,
-        &[
-            "dynamic shared memory per block",
-            "launch__shared_mem_per_block_dynamic",
-        ],
-    ),
-    (
-        Metric::BlockLimit(Limiter::Blocks),
-        &["block limit sm", "launch__occupancy_limit_blocks"],
-    ),
-    (
-        Metric::BlockLimit(Limiter::Registers),
-        &["block limit registers", "launch__occupancy_limit_registers"],
-    ),
-    (
-        Metric::BlockLimit(Limiter::SharedMemory),
-        &[
-            "block limit shared mem",
-            "launch__occupancy_limit_shared_mem",
-        ],
-    ),
-    (
-        Metric::BlockLimit(Limiter::Warps),
-        &["block limit warps", "launch__occupancy_limit_warps"],
-    ),
-    (
-        Metric::BlockLimit(Limiter::Barriers),
-        &["block limit barriers", "launch__occupancy_limit_barriers"],
-    ),
-    (
-        Metric::TheoreticalWarps,
-        &[
-            "theoretical active warps per sm",
-            "sm__maximum_warps_avg_per_active_cycle",
-        ],
-    ),
-    (
-        Metric::TheoreticalPercent,
-        &[
-            "theoretical occupancy",
-            "sm__maximum_warps_per_active_cycle_pct",
-        ],
-    ),
-    (
-        Metric::AchievedPercent,
-        &[
-            "achieved occupancy",
-            "sm__warps_active.avg.pct_of_peak_sustained_active",
-        ],
-    ),
-    (Metric::AchievedFraction, &["achieved_occupancy"]),
-    (
-        Metric::L1HitPercent,
-        &[
-            "l1/tex hit rate",
-            "l1 hit rate",
-            "l1tex__t_sector_hit_rate.pct",
-        ],
-    ),
-    (
-        Metric::L2HitPercent,
-        &["l2 hit rate", "lts__t_sector_hit_rate.pct"],
-    ),
-    (Metric::Dram, &["dram__bytes.sum"]),
-    (
-        Metric::DramRead,
-        &[
-            "dram__bytes_read.sum",
-            "dram__bytes_op_read.sum",
-            "dram_read_bytes",
-        ],
-    ),
-    (
-        Metric::DramWritten,
-        &[
-            "dram__bytes_write.sum",
-            "dram__bytes_op_write.sum",
-            "dram_write_bytes",
-        ],
-    ),
-    (
-        Metric::LoadConflicts,
-        &["l1tex__data_bank_conflicts_pipe_lsu_mem_shared_op_ld.sum"],
-    ),
-    (
-        Metric::StoreConflicts,
-        &["l1tex__data_bank_conflicts_pipe_lsu_mem_shared_op_st.sum"],
-    ),
-    (
-        Metric::AllConflicts,
-        &["l1tex__data_bank_conflicts_pipe_lsu_mem_shared.sum"],
-    ),
-];
+use super::{Repeats, throughput};
+use crate::namesakes::unnamed_kernel;
+use crate::{CountGap, CounterFacts, Facts, KernelRecord, LaunchFacts, ResourceFacts, TimingFacts};
 
 #[derive(Default)]
 pub struct Launches {
-    records: Vec<KernelRecord>,
+    launches: Vec<Launch>,
     repeats: Repeats,
-    rounded_sizes: bool,
 }
 
 /// One launch, or the mean of `calls` launches.
@@ -167,21 +24,11 @@ pub struct Launches {
 pub struct Launch {
     record: KernelRecord,
     values: Vec<(Metric, f64)>,
+    /// Those that ncu could not measure, and prints as "not a number".
+    failed: Vec<Metric>,
+    /// The breakdown of its throughput, in percent.
+    parts: Vec<(String, f64)>,
     rounded_sizes: bool,
-}
-
-impl Metric {
-    /// `--print-metric-name label-name` gives both, as in `Duration (gpu__time_duration.sum)`.
-    pub fn named(name: &str) -> Option<Self> {
-        let name = name
-            .strip_suffix(')')
-            .and_then(|name| name.rsplit_once('('))
-            .map_or(name, |(_, name)| name);
-        METRICS
-            .iter()
-            .find(|(_, names)| names.iter().any(|known| known.eq_ignore_ascii_case(name)))
-            .map(|m| m.0)
-    }
 }
 
 impl Launches {
@@ -203,20 +50,67 @@ impl Launches {
                 .map(|(_, value)| value.to_bits())
                 .collect();
             if !self.repeats.is_repeat(&launch.record.name, figures) {
-                self.rounded_sizes |= launch.rounded_sizes;
-                self.records.push(launch.finish());
+                self.launches.push(launch);
             }
         }
     }
 
     pub fn finish(self, notes: &mut Vec<String>) -> Vec<KernelRecord> {
-        if self.rounded_sizes {
+        if self.launches.iter().any(|launch| launch.rounded_sizes) {
             notes.push(
                 "ncu rounded shared memory to 10 bytes. `--print-units base` gives exact sizes."
                     .into(),
             );
         }
-        self.records
+        let mut kernels = FxHashMap::<String, Failures>::default();
+        for launch in &self.launches {
+            let kernel = kernels.entry(launch.record.name.clone()).or_default();
+            kernel.add(launch);
+        }
+        let mut records = Vec::new();
+        for mut launch in self.launches {
+            let kernel = &kernels[&launch.record.name];
+            if launch.has_failed() && kernel.has_sound_launch {
+                continue;
+            }
+            // A sum over some of the launches would pass for that of all.
+            launch
+                .values
+                .retain(|(metric, _)| !kernel.totals.contains(metric));
+            let mut record = launch.finish();
+            if kernel.has_sound_launch && kernel.launches > 0 {
+                let count = kernel.launches;
+                let note =
+                    format!("Its launches that ncu could not measure are left out: {count}.");
+                record.notes.push(note);
+            }
+            records.push(record);
+        }
+        records
+    }
+}
+
+/// What ncu could not measure of one kernel.
+#[derive(Default)]
+struct Failures {
+    launches: usize,
+    has_sound_launch: bool,
+    /// Those that some sound launch lacks.
+    totals: Vec<Metric>,
+}
+
+impl Failures {
+    fn add(&mut self, launch: &Launch) {
+        if launch.has_failed() {
+            self.launches += 1;
+            return;
+        }
+        self.has_sound_launch = true;
+        for metric in &launch.failed {
+            if metric.is_total() && !self.totals.contains(metric) {
+                self.totals.push(*metric);
+            }
+        }
     }
 }
 
@@ -254,11 +148,33 @@ impl Launch {
         }
     }
 
+    /// It is kept apart from all others, since nothing says whose it is.
+    pub fn unnamed(number: usize) -> Self {
+        Self::new(&unnamed_kernel(number), 1, None, None, "")
+    }
+
+    /// False for a label that means nothing here. `range` has the cells of the least and the most.
+    pub fn set_by_label(&mut self, label: &str, mean: &str, unit: &str, range: [&str; 2]) -> bool {
+        if let Some(metric) = Metric::named(label) {
+            self.set(metric, mean, unit, range);
+        } else if let Some(part) = throughput::part_named(label) {
+            let percent = Quantity::new(mean, unit).and_then(Quantity::percent);
+            self.parts.extend(percent.map(|percent| (part, percent)));
+        } else {
+            return false;
+        }
+        true
+    }
+
     /// The first value of a metric stands, since later sections reuse labels.
-    pub fn set(&mut self, metric: Metric, mean: Option<Quantity>, range: [Option<Quantity>; 2]) {
-        let (Some(mean), None) = (mean, self.get(metric)) else {
+    pub fn set(&mut self, metric: Metric, mean: &str, unit: &str, range: [&str; 2]) {
+        if numbers::is_not_a_number(mean) && !self.failed.contains(&metric) {
+            self.failed.push(metric);
+        }
+        let (Some(mean), None) = (Quantity::new(mean, unit), self.get(metric)) else {
             return;
         };
+        let range = range.map(|cell| Quantity::new(cell, unit));
         let value = match metric {
             Metric::Duration if mean.has_unit() => mean.nanoseconds(),
             Metric::Duration => None,
@@ -271,7 +187,8 @@ impl Launch {
             | Metric::Dram
             | Metric::DramRead
             | Metric::DramWritten => mean.bytes(),
-            Metric::Cycles | Metric::BlockSize => mean.amount(),
+            Metric::Cycles | Metric::BlockSize | Metric::GridSize => mean.amount(),
+            Metric::Throughput(_) | Metric::MemoryThroughput => mean.percent(),
             Metric::LoadConflicts | Metric::StoreConflicts | Metric::AllConflicts => mean.amount(),
             _ => mean.decimal(),
         };
@@ -294,7 +211,16 @@ impl Launch {
             .map(|(_, value)| *value)
     }
 
-    fn finish(self) -> KernelRecord {
+    fn has_failed(&self) -> bool {
+        self.failed.contains(&Metric::Duration) && self.get(Metric::Duration).is_none()
+    }
+
+    fn finish(mut self) -> KernelRecord {
+        if self.has_failed() {
+            self.record.gaps.counts = Some(CountGap::LaunchFailed);
+            let note = self.record.gaps.note(&self.record.name);
+            self.record.notes.extend(note);
+        }
         let known = self.record.facts.clone();
         let whole = |metric| self.get(metric).map(|value| value.round() as u64);
         let total = |mean: Option<f64>| Some((mean? * known.timing.calls? as f64).round() as u64);
@@ -325,6 +251,9 @@ impl Launch {
                 block_size,
                 occupancy: block_size.and_then(|threads| self.occupancy(threads)),
                 achieved_occupancy_percent: self.get(Metric::AchievedPercent).or(achieved),
+                grid_blocks: whole(Metric::GridSize),
+                sm_count: whole(Metric::Sms).and_then(|sms| sms.try_into().ok()),
+                waves_per_sm: self.get(Metric::Waves),
                 ..known.launch
             },
             timing: TimingFacts {
@@ -337,6 +266,7 @@ impl Launch {
                 dram_bytes: total(dram),
                 l1_hit_percent: self.get(Metric::L1HitPercent),
                 l2_hit_percent: self.get(Metric::L2HitPercent),
+                utilisation: throughput::utilisation(|metric| self.get(metric), &self.parts),
                 ..known.counters
             },
         };
@@ -395,7 +325,11 @@ fn from_rows(table: &Table) -> Vec<Launch> {
         let has_figure = [Field::Launch, Field::Process, Field::Calls]
             .iter()
             .any(|&f| row.quantity(f).is_some());
+        // ncu prints other tables between the rows, such as that of NUMA nodes.
+        let is_foreign = table.has(Field::Process) && row.quantity(Field::Process).is_none()
+            || name.starts_with(|first: char| first.is_ascii_digit());
         if name.is_empty()
+            || is_foreign
             || !(has_figure
                 || metric_columns
                     .iter()
@@ -421,16 +355,15 @@ fn from_rows(table: &Table) -> Vec<Launch> {
             launches.push(launch_of(row));
         }
         let launch = &mut launches[place];
-        if let Some(metric) = Metric::named(row.text(Field::Metric)) {
-            let value = |field| Quantity::new(row.text(field), row.text(Field::Unit));
-            launch.set(
-                metric,
-                value(Field::Value).or(value(Field::Mean)),
-                [Field::Min, Field::Max].map(value),
-            );
-        }
+        let mean = row.text(if table.has(Field::Value) {
+            Field::Value
+        } else {
+            Field::Mean
+        });
+        let range = [Field::Min, Field::Max].map(|field| row.text(field));
+        launch.set_by_label(row.text(Field::Metric), mean, row.text(Field::Unit), range);
         for &(place, metric) in &metric_columns {
-            launch.set(metric, row.quantity_at(place), [None; 2]);
+            launch.set(metric, row.text_at(place), row.unit_at(place), [""; 2]);
         }
         ControlFlow::Continue(())
     });
@@ -469,11 +402,7 @@ fn from_nvprof_text(body: &str) -> Vec<Launch> {
         {
             launch.record.facts.timing.calls = Some(calls);
             if let Some(metric) = Metric::named(name) {
-                launch.set(
-                    metric,
-                    words.next_back().and_then(|mean| Quantity::new(mean, "")),
-                    [None; 2],
-                );
+                launch.set(metric, words.next_back().unwrap_or(""), "", [""; 2]);
             }
         }
     }

@@ -4,8 +4,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::metrics::{Launch, Launches, Metric};
-use super::numbers::{self, Quantity};
+use super::metrics::{Launch, Launches};
+use super::numbers;
 
 /// What follows the kernel in the heading of one launch, or of `--print-summary per-kernel`.
 static HEADING: LazyLock<Regex> = LazyLock::new(|| {
@@ -16,6 +16,13 @@ static AFTER_NAME: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?: (\([0-9, ]+\))x(\([0-9, ]+\))|, [0-9]{4}-\S+ [0-9:]+)$").unwrap()
 });
 static PROCESS: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^\[[0-9]+\] .*@").unwrap());
+
+/// People often paste the first table alone, with or without its title.
+static FIRST_TABLE: LazyLock<Regex> = LazyLock::new(|| {
+    let rule = r"(?:[ \t]*(?:---|Metric Name).*\n)+";
+    let first_row = r"[ \t]*(?:(?:DRAM|Memory|SM) Frequency|Elapsed Cycles|Memory Throughput +%) ";
+    Regex::new(&format!(r"{rule}{first_row}.*[0-9n][ \t]*\n")).unwrap()
+});
 
 /// Call stacks and NVTX ranges stand between a heading and its first section.
 const MAX_LINES_TO_METRICS: usize = 1000;
@@ -29,10 +36,13 @@ pub fn recognises(text: &str) -> bool {
             .map(str::trim_start);
         below.any(|line| line.starts_with("Section:") || line.starts_with("-----"))
     };
-    HEADING.find_iter(text).take(8).any(has_metrics)
+    HEADING.find_iter(text).take(8).any(has_metrics) || FIRST_TABLE.is_match(text)
 }
 
 pub fn read(text: &str, launches: &mut Launches) {
+    if !HEADING.is_match(text) {
+        return read_unnamed(text, launches);
+    }
     let mut run = Vec::new();
     let mut is_summary = false;
     for line in text.lines().map(str::trim) {
@@ -50,6 +60,20 @@ pub fn read(text: &str, launches: &mut Launches) {
         } else if let Some(launch) = run.last_mut() {
             read_metric(line, is_summary, launch);
         }
+    }
+    launches.add_run(run);
+}
+
+fn read_unnamed(text: &str, launches: &mut Launches) {
+    let mut starts: Vec<_> = FIRST_TABLE.find_iter(text).map(|it| it.start()).collect();
+    starts.push(text.len());
+    let mut run = Vec::new();
+    for bounds in starts.windows(2) {
+        let mut launch = Launch::unnamed(run.len() + 1);
+        for line in text[bounds[0]..bounds[1]].lines() {
+            read_metric(line, false, &mut launch);
+        }
+        run.push(launch);
     }
     launches.add_run(run);
 }
@@ -79,23 +103,24 @@ fn launch((kernel, place): (&str, &str), calls: u64) -> Launch {
 }
 
 fn read_metric(line: &str, is_summary: bool, launch: &mut Launch) -> Option<()> {
-    let words: Vec<_> = line.split_whitespace().collect();
-    let (label, values) = words.split_at(
-        words
-            .iter()
-            .position(|word| word.starts_with(|c: char| c.is_ascii_digit()))?,
-    );
-    let (last, before) = label.split_last()?;
-    let named = |words: &[&str]| Metric::named(&words.join(" "));
-    let (metric, unit) = named(label)
-        .map(|metric| (metric, ""))
-        .or_else(|| Some((named(before)?, *last)))?;
-    let value = |cell| Quantity::new(cell, unit);
-    match values {
-        [min, max, mean] if is_summary => launch.set(metric, value(mean), [value(min), value(max)]),
-        _ if is_summary => {}
+    // `(!)` marks a value that ncu doubts, and bars are those of a table in Markdown.
+    let words = line
+        .split_whitespace()
+        .filter(|word| !matches!(*word, "(!)" | "|"));
+    let words: Vec<_> = words.collect();
+    let is_value = |word: &&str| {
+        word.starts_with(|c: char| c.is_ascii_digit()) || numbers::is_not_a_number(word)
+    };
+    let (label, values) = words.split_at(words.iter().position(is_value)?);
+    let (mean, range) = match values {
+        [min, max, mean] if is_summary => (mean.to_string(), [*min, *max]),
+        _ if is_summary => return None,
         // Some locales group digits with spaces.
-        _ => launch.set(metric, Quantity::new(&values.concat(), unit), [None; 2]),
+        _ => (values.concat(), [""; 2]),
+    };
+    let (unit, before) = label.split_last()?;
+    if *unit == "%" || !launch.set_by_label(&label.join(" "), &mean, "", range) {
+        launch.set_by_label(&before.join(" "), &mean, unit, range);
     }
     Some(())
 }

@@ -35,9 +35,8 @@ impl<'a> Quantity<'a> {
         } else {
             unit.trim_start()
         };
-        digits
-            .starts_with(|c: char| c.is_ascii_digit())
-            .then_some(Self { digits, unit })
+        let is_number = digits.starts_with(|c: char| c.is_ascii_digit()) && !is_not_a_number(cell);
+        is_number.then_some(Self { digits, unit })
     }
 
     pub fn has_unit(self) -> bool {
@@ -46,6 +45,14 @@ impl<'a> Quantity<'a> {
 
     pub fn decimal(self) -> Option<f64> {
         self.value(false)
+    }
+
+    pub fn percent(self) -> Option<f64> {
+        if self.unit == "%" {
+            self.decimal()
+        } else {
+            None
+        }
     }
 
     pub fn count<T: TryFrom<u64>>(self) -> Option<T> {
@@ -115,6 +122,13 @@ impl<'a> Quantity<'a> {
         }
         plain.parse().ok().filter(|value: &f64| value.is_finite())
     }
+}
+
+/// As `nan`, `(!) nan`, and from Windows `-nan(ind)` and `1.#QNAN`.
+pub fn is_not_a_number(cell: &str) -> bool {
+    let word = cell.trim_start_matches(['(', '!', ')', ' ', '-']);
+    let word = word.trim_end().trim_end_matches("(ind)");
+    word.eq_ignore_ascii_case("nan") || word.starts_with("1.#")
 }
 
 /// The sides in `(32, 8, 1)`, `(32 8 1)` or `32    8    1`.

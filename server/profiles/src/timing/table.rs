@@ -18,7 +18,10 @@ static HEADER_WORD: LazyLock<Regex> = LazyLock::new(|| {
 });
 /// One title of an aligned header, whose runs of spaces may be lost.
 static ALIGNED_TITLE: LazyLock<Regex> = LazyLock::new(|| {
-    let phrases = r"total\s+time|num\s+calls|(?:grid|block)\s+size|metric\s+(?:name|description)|kernel\s+name";
+    let phrases = concat!(
+        r"total\s+time|num\s+calls|(?:grid|block)\s+size|metric\s+(?:name|description)|",
+        r"kernel\s+name|nvtx\s+range|(?:nvtx|kern)\s+inst"
+    );
     Regex::new(&format!(r"(?i)(?:{phrases}|[^\s(]+)(?:\s?\([^()]*\))?")).unwrap()
 });
 
@@ -285,12 +288,16 @@ impl Row<'_> {
     }
 
     pub fn quantity_at(&self, place: usize) -> Option<Quantity<'_>> {
-        let unit = self
-            .units
-            .get(place)
-            .filter(|unit| !unit.is_empty())
-            .unwrap_or(&self.columns[place].unit);
-        Quantity::new(self.cells.get(place)?, unit)
+        Quantity::new(self.text_at(place), self.unit_at(place))
+    }
+
+    pub fn text_at(&self, place: usize) -> &str {
+        self.cells.get(place).map_or("", |cell| cell)
+    }
+
+    pub fn unit_at(&self, place: usize) -> &str {
+        let own = self.units.get(place).filter(|unit| !unit.is_empty());
+        own.unwrap_or(&self.columns[place].unit)
     }
 
     pub fn grid(&self) -> Option<[u64; 3]> {

@@ -5,8 +5,9 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::metrics::{Launch, Launches, Metric};
-use super::numbers::{self, Quantity};
+use super::metric_names::Metric;
+use super::metrics::{Launch, Launches};
+use super::numbers;
 
 /// Of the same kernel. The first that is there is used.
 const NAMES: [&str; 3] = ["mangled name", "demangled name", "function name"];
@@ -69,12 +70,8 @@ pub fn read(text: &str, launches: &mut Launches) {
         );
         // `Block Size` is a shape here.
         for (metric, row) in metrics.iter().filter(|(_, row)| label(row).0.contains('_')) {
-            launch.set(
-                *metric,
-                row.get(column)
-                    .and_then(|value| Quantity::new(value, label(row).1)),
-                [None; 2],
-            );
+            let value = row.get(column).unwrap_or_default();
+            launch.set(*metric, value, label(row).1, [""; 2]);
         }
         launch
     };

@@ -2,8 +2,10 @@
 //! parses each small value from a buffer, which is several times as fast as from a reader.
 
 use std::io::{ErrorKind, Read};
+use std::sync::LazyLock;
 
 use anyhow::{Result, anyhow, bail, ensure};
+use regex::bytes::Regex;
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
@@ -18,6 +20,12 @@ const MAX_TEXT_BYTES: u64 = 32 << 30;
 /// In one value, which is parsed again after each.
 const MAX_REPAIRS: usize = 16;
 
+/// Of one value that is stepped over. A call stack in an event can be long.
+const MAX_DAMAGE_BYTES: usize = 256 << 10;
+
+static AFTER_TEXT: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#"(?-u)"(?<after>\s*(?:,\s*"\w+"\s*:|\}\s*$))"#).unwrap());
+
 const CUT_OFF: &str = "it is cut off. If the profiler has finished, record or copy it again";
 
 pub struct Stream<R> {
@@ -27,6 +35,25 @@ pub struct Stream<R> {
     /// The bytes before the buffer.
     dropped: u64,
     has_ended: bool,
+}
+
+/// The text is there, and is not what it should be.
+#[derive(Debug)]
+struct Damage {
+    byte: u64,
+    cause: String,
+}
+
+impl std::error::Error for Damage {}
+
+impl std::fmt::Display for Damage {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(
+            formatter,
+            "it is damaged near byte {}: {}",
+            self.byte, self.cause
+        )
+    }
 }
 
 /// A value and its length in the text.
@@ -128,10 +155,44 @@ impl<R: Read> Stream<R> {
             while self.key()?.is_some() {
                 self.value::<IgnoredAny>()?;
             }
-        } else {
-            self.value::<IgnoredAny>()?;
+        } else if let Err(error) = self.value::<IgnoredAny>() {
+            // Kineto writes the trace's own path with the bare backslashes of Windows.
+            self.skip_damage(error, &AFTER_TEXT, |text| {
+                text.starts_with(b"\"") && !text.contains(&b'\n')
+            })?;
         }
         Ok(())
+    }
+
+    /// The text that comes next, or at least its start.
+    pub fn upcoming(&mut self) -> Result<&[u8]> {
+        self.peek()?;
+        Ok(&self.buffer[self.position..])
+    }
+
+    /// Steps over a value that gave `error`, up to the group `after` of the first match of `end`,
+    /// and gives its text. The error stands unless that text `is_one_value`.
+    pub fn skip_damage(
+        &mut self,
+        error: anyhow::Error,
+        end: &Regex,
+        is_one_value: impl Fn(&[u8]) -> bool,
+    ) -> Result<&[u8]> {
+        if !error.is::<Damage>() {
+            return Err(error);
+        }
+        if self.buffer.len() - self.position < MAX_DAMAGE_BYTES {
+            self.fill()?;
+        }
+        let rest = &self.buffer[self.position..];
+        let after = end.captures(rest).and_then(|found| found.name("after"));
+        match after.map(|after| &rest[..after.start()]) {
+            Some(text) if text.len() < MAX_DAMAGE_BYTES && is_one_value(text) => {
+                self.position += text.len();
+                Ok(text)
+            }
+            _ => Err(error),
+        }
     }
 
     /// Reading to the end also has a packed file's checksum tested.
@@ -214,11 +275,11 @@ impl<R: Read> Stream<R> {
         Ok(count > 0)
     }
 
-    fn damage(&self, cause: &str) -> String {
-        format!(
-            "it is damaged near byte {}: {cause}",
-            self.dropped + self.position as u64
-        )
+    fn damage(&self, cause: &str) -> Damage {
+        Damage {
+            byte: self.dropped + self.position as u64,
+            cause: cause.into(),
+        }
     }
 }
 

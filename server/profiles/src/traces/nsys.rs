@@ -1,6 +1,7 @@
 //! The SQLite database that Nsight Systems exports. Any table may be missing, and columns move
 //! between versions.
 
+use std::collections::BTreeMap;
 use std::io::Read;
 use std::path::Path;
 
@@ -10,7 +11,7 @@ use rusqlite::{Connection, ErrorCode, OpenFlags, Row};
 use rustc_hash::FxHashMap;
 
 use super::Progress;
-use super::tally::{Device, Launches, Setup, Tally};
+use super::tally::{Device, GpuId, Launches, Setup, Tally};
 use crate::{Format, Origin, Profile};
 
 pub const FORMAT: Format = Format {
@@ -26,6 +27,8 @@ const COPIES: [&str; 2] = ["CUPTI_ACTIVITY_KIND_MEMCPY", "CUPTI_ACTIVITY_KIND_ME
 const GRAPHS: &str = "CUPTI_ACTIVITY_KIND_GRAPH_TRACE";
 const STRINGS: &str = "StringIds";
 const GPUS: &str = "TARGET_INFO_GPU";
+const CUDA_DEVICES: &str = "TARGET_INFO_CUDA_DEVICE";
+const INTERVAL: [&str; 4] = ["start", "end", "deviceId", "globalPid"];
 
 const IF_EMPTY: &str =
     "Record it with `nsys profile --trace=cuda`, and check that the program reaches its kernels.";
@@ -38,6 +41,21 @@ struct Database<'a> {
     /// end.
     most_rows: u64,
     progress: &'a Progress,
+}
+
+/// The GPUs of the machine that was traced. `CUDA_VISIBLE_DEVICES` renumbers them for a process.
+#[derive(Default)]
+struct Machine {
+    models: BTreeMap<u32, Device>,
+    /// By a process and its own number for a GPU. Only newer versions tell.
+    numbers: FxHashMap<(u64, u32), u32>,
+}
+
+/// A launch or a copy.
+struct Interval {
+    gpu: GpuId,
+    /// Its start and its duration. `None` if it was not timed.
+    span: Option<(u64, u64)>,
 }
 
 /// `None` where it is too damaged to tell.
@@ -121,24 +139,21 @@ impl Database<'_> {
         );
         let mut tally = Tally::default();
         let mut notes = Vec::new();
+        let machine = self.machine()?;
         for table in COPIES {
-            self.for_each_interval(table, &mut tally, Tally::add_copy)?;
+            self.for_each_interval(table, &machine, &mut tally, Tally::add_copy)?;
         }
-        self.for_each_interval(GRAPHS, &mut tally, |_, _| {
+        self.for_each_interval(GRAPHS, &machine, &mut tally, |_, _| {
             notes.resize(1, HAS_GRAPHS.to_string())
         })?;
-        let gpu = self.gpu()?;
-        self.read_kernels(&mut tally, gpu.as_ref())?;
+        self.read_kernels(&mut tally, &machine)?;
         let mut profile = tally.finish(FORMAT, IF_EMPTY);
         profile.notes.extend(notes);
         Ok(profile)
     }
 
-    fn read_kernels(&self, tally: &mut Tally, gpu: Option<&Device>) -> Result<()> {
-        const COLUMNS: [&str; 14] = [
-            "start",
-            "end",
-            "deviceId",
+    fn read_kernels(&self, tally: &mut Tally, machine: &Machine) -> Result<()> {
+        const COLUMNS: [&str; 11] = [
             "mangledName",
             "demangledName",
             "registersPerThread",
@@ -152,13 +167,13 @@ impl Database<'_> {
             "gridZ",
         ];
         let mut by_string = FxHashMap::<i64, usize>::default();
-        self.for_each_row(KERNELS, &COLUMNS, |row| {
-            let (device, start, duration) = interval(row)?;
-            let mangled: Option<i64> = row.get(3)?;
+        self.for_each_row(KERNELS, &[&INTERVAL[..], &COLUMNS].concat(), |row| {
+            let Interval { gpu, span } = machine.interval(row)?;
+            let mangled: Option<i64> = row.get(4)?;
             let string = if mangled.is_some() {
                 mangled
             } else {
-                row.get(4)?
+                row.get(5)?
             };
             let string = string.context("it is damaged: a launch has no name")?;
             let kernel = match by_string.get(&string) {
@@ -168,64 +183,69 @@ impl Database<'_> {
                     .or_insert(tally.kernel(&self.string(string)?)?),
             };
             let setup = Setup {
-                device,
-                registers: row.get(5)?,
-                static_shared_bytes: row.get(6)?,
-                dynamic_shared_bytes: row.get(7)?,
-                block: shape(row, 8),
+                device: gpu.device,
+                registers: row.get(6)?,
+                static_shared_bytes: row.get(7)?,
+                dynamic_shared_bytes: row.get(8)?,
+                block: shape(row, 9),
                 total_shared_bytes: None,
             };
-            if let Some(gpu) = gpu {
-                tally.devices.entry(device).or_insert_with(|| gpu.clone());
-            }
-            tally.mark_busy(device, start, duration);
-            tally.add(kernel, setup, Launches::one(duration, shape(row, 11)))
+            tally
+                .devices
+                .entry(gpu.device)
+                .or_insert_with(|| machine.model_of(gpu));
+            let Some((start, duration)) = span else {
+                tally.add_untimed(kernel, setup);
+                return Ok(());
+            };
+            tally.mark_busy(gpu, start, duration);
+            tally.add(kernel, setup, Launches::one(duration, shape(row, 12)))
         })
     }
 
     fn for_each_interval(
         &self,
         table: &str,
+        machine: &Machine,
         tally: &mut Tally,
         mut add: impl FnMut(&mut Tally, u64),
     ) -> Result<()> {
-        self.for_each_row(table, &["start", "end", "deviceId"], |row| {
-            let (device, start, duration) = interval(row)?;
-            tally.mark_busy(device, start, duration);
-            add(tally, duration);
+        self.for_each_row(table, &INTERVAL, |row| {
+            let Interval { gpu, span } = machine.interval(row)?;
+            match span {
+                Some((start, duration)) => {
+                    tally.mark_busy(gpu, start, duration);
+                    add(tally, duration);
+                }
+                None => tally.has_gaps = true,
+            }
             Ok(())
         })
     }
 
-    /// The one model of GPU in the machine. A launch's device number need not be that of this
-    /// table, since `CUDA_VISIBLE_DEVICES` renumbers them, so among several models none is known.
-    fn gpu(&self) -> Result<Option<Device>> {
-        let mut models = Vec::new();
-        self.for_each_row(
-            GPUS,
-            &["name", "computeMajor", "computeMinor", "smCount"],
-            |row| {
-                let capability = row
-                    .get::<_, Option<u8>>(1)?
-                    .zip(row.get::<_, Option<u8>>(2)?);
-                let arch = capability
-                    .and_then(|(major, minor)| Arch::from_capability(major.into(), minor.into()));
-                let model = Device {
-                    name: row.get(0)?,
-                    arch,
-                    sm_count: row.get(3)?,
-                };
-                if models.len() < 2 && !models.contains(&model) {
-                    models.push(model);
-                }
-                Ok(())
-            },
-        )?;
-        Ok(if models.len() == 1 {
-            models.pop()
-        } else {
-            None
-        })
+    fn machine(&self) -> Result<Machine> {
+        let mut machine = Machine::default();
+        let columns = ["id", "name", "computeMajor", "computeMinor", "smCount"];
+        self.for_each_row(GPUS, &columns, |row| {
+            let major: Option<u8> = row.get(2)?;
+            let capability = major.zip(row.get::<_, Option<u8>>(3)?);
+            let model = Device {
+                name: row.get(1)?,
+                arch: capability
+                    .and_then(|(major, minor)| Arch::from_capability(major.into(), minor.into())),
+                sm_count: row.get(4)?,
+            };
+            let number = row.get(0).unwrap_or(machine.models.len() as u32);
+            machine.models.insert(number, model);
+            Ok(())
+        })?;
+        self.for_each_row(CUDA_DEVICES, &["pid", "cudaId", "gpuId"], |row| {
+            if let (Ok(process), Ok(own), Ok(number)) = (row.get(0), row.get(1), row.get(2)) {
+                machine.numbers.insert((process, own), number);
+            }
+            Ok(())
+        })?;
+        Ok(machine)
     }
 
     fn string(&self, id: i64) -> Result<String> {
@@ -277,20 +297,48 @@ impl Database<'_> {
     }
 }
 
-/// The device, start and duration of a row that starts with `start`, `end` and `deviceId`.
-fn interval(row: &Row) -> Result<(u32, u64, u64)> {
-    let start: i64 = row.get(0)?;
-    let end: i64 = row.get(1)?;
-    ensure!(
-        start <= end,
-        "it is damaged: a launch or a copy ends before it starts"
-    );
-    // Work that began before the recording did has a negative start.
-    Ok((
-        row.get::<_, Option<u32>>(2)?.unwrap_or(0),
-        start.abs_diff(i64::MIN),
-        end.abs_diff(start),
-    ))
+impl Machine {
+    /// Of a row that starts with the columns of [`INTERVAL`].
+    fn interval(&self, row: &Row) -> Result<Interval> {
+        let start: i64 = row.get(0)?;
+        let end: i64 = row.get(1)?;
+        ensure!(
+            start <= end,
+            "it is damaged: a launch or a copy ends before it starts"
+        );
+        let device: Option<u32> = row.get(2)?;
+        let global_process: Option<i64> = row.get(3)?;
+        // Work that began before the recording did has a negative start.
+        let span = (start.abs_diff(i64::MIN), end.abs_diff(start));
+        Ok(Interval {
+            gpu: self.gpu(global_process.unwrap_or(0) as u64, device.unwrap_or(0)),
+            span: (start != 0 || end != 0).then_some(span),
+        })
+    }
+
+    /// Where nothing tells, each process is taken to have its own, as the ranks of a job do.
+    fn gpu(&self, global_process: u64, device: u32) -> GpuId {
+        let process = global_process >> 24 & 0xFF_FFFF;
+        match self.numbers.get(&(process, device)) {
+            Some(&device) => GpuId { process: 0, device },
+            None if self.models.len() == 1 => GpuId { process: 0, device },
+            None => GpuId {
+                process: global_process,
+                device,
+            },
+        }
+    }
+
+    /// Without the machine's own numbers it is known only if all are alike.
+    fn model_of(&self, gpu: GpuId) -> Device {
+        let mut models = self.models.values();
+        let model = if self.numbers.is_empty() || gpu.process != 0 {
+            models.next().filter(|first| models.all(|it| it == *first))
+        } else {
+            self.models.get(&gpu.device)
+        };
+        model.cloned().unwrap_or_default()
+    }
 }
 
 fn shape<T: rusqlite::types::FromSql>(row: &Row, first: usize) -> Option<[T; 3]> {

@@ -13,6 +13,7 @@ const MAX_EVENTS: usize = 400_000;
 const MAX_NAMES: usize = 20_000;
 const MAX_NAME_BYTES: usize = 512;
 const FOLLOWED_LAUNCHES: usize = 32;
+const MAX_RANKS: usize = 64;
 /// How many operators that have already ended are looked past for one that has not.
 const MAX_SIBLINGS: usize = 1000;
 
@@ -20,12 +21,17 @@ const MAX_SIBLINGS: usize = 1000;
 pub struct Operators {
     spans: Vec<Span>,
     names: FxHashMap<Vec<u8>, usize>,
-    /// The thread and start of each launch call, by its correlation number.
-    calls: FxHashMap<u64, (u64, u64)>,
+    calls: Vec<Call>,
     /// The correlation numbers of each kernel's first launches.
     launches: FxHashMap<usize, Vec<u64>>,
     /// By the kernel's name.
     generated_files: FxHashMap<Vec<u8>, String>,
+}
+
+struct Call {
+    correlation: u64,
+    thread: u64,
+    start: u64,
 }
 
 struct Span {
@@ -69,7 +75,11 @@ impl Operators {
 
     pub fn add_call(&mut self, correlation: u64, thread: u64, start: u64) {
         if self.calls.len() < MAX_EVENTS {
-            self.calls.insert(correlation, (thread, start));
+            self.calls.push(Call {
+                correlation,
+                thread,
+                start,
+            });
         }
     }
 
@@ -84,6 +94,7 @@ impl Operators {
     pub fn finish(mut self, kernels: &[String]) -> BTreeMap<String, Caller> {
         self.spans
             .sort_unstable_by_key(|span| (span.thread, span.start, std::cmp::Reverse(span.end)));
+        self.calls.sort_unstable_by_key(|call| call.correlation);
         let names: FxHashMap<_, _> = self
             .names
             .iter()
@@ -91,14 +102,9 @@ impl Operators {
             .collect();
         let mut callers = BTreeMap::new();
         for (number, kernel) in kernels.iter().enumerate() {
-            let calls = self
-                .launches
-                .get(&number)
-                .into_iter()
-                .flatten()
-                .filter_map(|it| self.calls.get(it));
-            let operators: BTreeSet<_> = calls
-                .filter_map(|&call| names.get(&self.around(call)?.name))
+            let launches = self.launches.get(&number).into_iter().flatten();
+            let operators: BTreeSet<_> = launches
+                .filter_map(|&correlation| names.get(&self.operator_of(correlation)?))
                 .collect();
             let operators = operators
                 .into_iter()
@@ -108,6 +114,7 @@ impl Operators {
             let caller = Caller {
                 operators,
                 generated_file: self.generated_files.remove(kernel.as_bytes()),
+                ..Caller::default()
             };
             if caller != Caller::default() {
                 callers.insert(kernel.clone(), caller);
@@ -116,7 +123,24 @@ impl Operators {
         callers
     }
 
-    fn around(&self, (thread, time): (u64, u64)) -> Option<&Span> {
+    /// Each rank of a merged trace counts its calls from 1, so all with that number must agree.
+    fn operator_of(&self, correlation: u64) -> Option<usize> {
+        let first = self
+            .calls
+            .partition_point(|call| call.correlation < correlation);
+        let calls = self.calls[first..].iter().take(MAX_RANKS);
+        let mut operators = calls
+            .take_while(|call| call.correlation == correlation)
+            .map(|call| Some(self.around(call.thread, call.start)?.name));
+        let operator = operators.next()?;
+        if operators.all(|other| other == operator) {
+            operator
+        } else {
+            None
+        }
+    }
+
+    fn around(&self, thread: u64, time: u64) -> Option<&Span> {
         let started = &self.spans[..self
             .spans
             .partition_point(|span| (span.thread, span.start) <= (thread, time))];

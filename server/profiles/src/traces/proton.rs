@@ -3,9 +3,11 @@
 
 use std::collections::BTreeMap;
 use std::io::Read;
+use std::sync::LazyLock;
 
 use anyhow::{Result, ensure};
 use base::Arch;
+use regex::bytes::Regex;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -22,12 +24,17 @@ pub const FORMAT: Format = Format {
 const IF_EMPTY: &str = "Launch the kernels between proton.start() and proton.finalize().";
 /// Scopes can follow Python's call stack, which ends at 1,000 frames.
 const MAX_DEPTH: usize = 4000;
+const MAX_NODES: usize = 1_000_000;
+/// Proton's own work stands under these: the kernels that a `launch_metadata` function runs to
+/// count flops, and those that copy its results.
+const OWN_SCOPES: [&str; 2] = ["__proton_launch_metadata", "<metric>"];
 
 #[derive(Default)]
 struct Node {
     name: String,
     metrics: Metrics,
-    holds_kernels: bool,
+    /// How many kernels had been found when it was opened.
+    earlier_kernels: usize,
     /// Whether the reader is among its children.
     is_in_children: bool,
 }
@@ -59,10 +66,21 @@ struct DeviceProperties {
     num_sms: Option<u32>,
 }
 
+pub fn recognises(start: &[u8]) -> bool {
+    static START: LazyLock<Regex> = LazyLock::new(|| {
+        let first_key =
+            r#""children"\s*:\s*\[|"frame"\s*:\s*\{\s*"(?:name|type)"|"metrics"\s*:\s*\{"#;
+        Regex::new(&format!(r"^\[\s*\{{\s*(?:{first_key})")).unwrap()
+    });
+    START.is_match(start)
+}
+
 pub fn read(stream: &mut Stream<impl Read>) -> Result<Profile> {
     let mut tally = Tally::default();
     stream.expect(b'[')?;
-    read_tree(stream, &mut tally)?;
+    for node in read_kernels(stream)? {
+        add_kernel(&node, &mut tally)?;
+    }
     while stream.has_item(b']')? {
         let mut by_type: BTreeMap<String, BTreeMap<u32, DeviceProperties>> = stream.value()?;
         ensure!(!by_type.contains_key("HIP"), super::amd_refusal());
@@ -82,7 +100,8 @@ pub fn read(stream: &mut Stream<impl Read>) -> Result<Profile> {
 }
 
 /// Without recursion, since the tree can be deeper than serde allows.
-fn read_tree(stream: &mut Stream<impl Read>, tally: &mut Tally) -> Result<()> {
+fn read_kernels(stream: &mut Stream<impl Read>) -> Result<Vec<Node>> {
+    let mut kernels = Vec::new();
     stream.expect(b'{')?;
     let mut path = vec![Node::default()];
     while let Some(mut node) = path.pop() {
@@ -92,7 +111,11 @@ fn read_tree(stream: &mut Stream<impl Read>, tally: &mut Tally) -> Result<()> {
         );
         if node.is_in_children && stream.has_item(b']')? {
             stream.expect(b'{')?;
-            path.extend([node, Node::default()]);
+            let child = Node {
+                earlier_kernels: kernels.len(),
+                ..Node::default()
+            };
+            path.extend([node, child]);
             continue;
         }
         node.is_in_children = false;
@@ -104,30 +127,40 @@ fn read_tree(stream: &mut Stream<impl Read>, tally: &mut Tally) -> Result<()> {
             Some("frame") => node.name = stream.value::<Frame>()?.name,
             Some("metrics") => node.metrics = stream.value()?,
             Some(_) => stream.skip_value()?,
+            None if path.is_empty() => break,
             None => {
-                if let Some(parent) = path.last_mut() {
-                    parent.holds_kernels |= node.holds_kernels || add_if_kernel(&node, tally)?;
-                }
+                close(node, &mut kernels)?;
                 continue;
             }
         }
         path.push(node);
     }
-    Ok(())
+    Ok(kernels)
 }
 
-fn add_if_kernel(Node { name, metrics, .. }: &Node, tally: &mut Tally) -> Result<bool> {
+/// A node's name may follow its children, so only now is it known what they are.
+fn close(node: Node, kernels: &mut Vec<Node>) -> Result<()> {
+    let metrics = &node.metrics;
     ensure!(
         metrics.device_type.as_deref() != Some("HIP"),
         super::amd_refusal()
     );
-    let Some((calls, time_ns)) = metrics
-        .count
-        .filter(|&calls| calls >= 1.0)
-        .zip(metrics.time_ns)
-    else {
-        return Ok(false);
-    };
+    ensure!(
+        kernels.len() < MAX_NODES,
+        "it has more than the limit of a million kernels in scopes"
+    );
+    let is_timed = metrics.count.is_some_and(|calls| calls >= 1.0) && metrics.time_ns.is_some();
+    if OWN_SCOPES.iter().any(|scope| node.name.starts_with(scope)) {
+        kernels.truncate(node.earlier_kernels);
+    } else if is_timed && kernels.len() == node.earlier_kernels {
+        kernels.push(node);
+    }
+    Ok(())
+}
+
+fn add_kernel(Node { name, metrics, .. }: &Node, tally: &mut Tally) -> Result<()> {
+    let calls = metrics.count.unwrap_or_default();
+    let time_ns = metrics.time_ns.unwrap_or_default();
     let setup = Setup {
         device: metrics.device_id.as_ref().and_then(number).unwrap_or(0),
         ..Setup::default()
@@ -137,8 +170,7 @@ fn add_if_kernel(Node { name, metrics, .. }: &Node, tally: &mut Tally) -> Result
         kernel,
         setup,
         Launches::several(calls as u64, time_ns.round() as u64),
-    )?;
-    Ok(true)
+    )
 }
 
 /// Some versions write it in quotes.

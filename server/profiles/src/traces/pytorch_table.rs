@@ -5,9 +5,10 @@ use std::sync::LazyLock;
 
 use anyhow::{Result, ensure};
 use regex::Regex;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::tally::{Launches, Setup, Tally};
+use crate::namesakes::is_cut;
 use crate::timing::Quantity;
 use crate::{Format, Origin, Profile, TextReader};
 
@@ -74,14 +75,17 @@ fn read(text: &str) -> Result<Profile> {
     ensure!(!table.rows.iter().any(is_hip_call), super::amd_refusal());
 
     let mut tally = Tally::default();
-    let mut rows_of = FxHashMap::<&str, usize>::default();
     for row in table.on_gpu() {
         if is_copy(row.name) {
             tally.add_copy(row.gpu_ns);
             continue;
         }
-        *rows_of.entry(row.name).or_default() += 1;
-        let kernel = tally.kernel(row.name)?;
+        // A whole name has several rows where they are grouped by shapes or stacks.
+        let kernel = if is_cut(row.name) {
+            tally.new_kernel(row.name)?
+        } else {
+            tally.kernel(row.name)?
+        };
         tally.add(
             kernel,
             Setup::default(),
@@ -92,14 +96,8 @@ fn read(text: &str) -> Result<Profile> {
     let notes = table.notes(tally.counted_ns(), count);
     let mut profile = tally.finish(READER.format, IF_EMPTY);
     profile.notes.extend(notes);
-    for kernel in &mut profile.kernels {
-        if let Some(rows @ 2..) = rows_of.get(&*kernel.name) {
-            kernel.notes.push(format!(
-                "{rows} kernels are printed under this name, and these figures are their sum. \
-                 export_chrome_trace() has whole names."
-            ));
-        }
-    }
+    let remedy = "Print it with a larger max_name_column_width, or use export_chrome_trace().";
+    profile.note_names_cut_alike(remedy);
     Ok(profile)
 }
 
@@ -128,14 +126,16 @@ impl<'a> Table<'a> {
 
     /// The kernels and copies.
     fn on_gpu(&self) -> Vec<&Row<'a>> {
-        let on_cpu = self.rows.iter().filter(|row| row.ran_on_cpu);
-        let on_cpu: FxHashMap<_, _> = on_cpu.map(|row| (row.name, row)).collect();
+        let mut on_cpu = FxHashMap::<_, FxHashSet<_>>::default();
+        for row in self.rows.iter().filter(|row| row.ran_on_cpu) {
+            on_cpu.entry(row.name).or_default().insert(row.gpu_ns);
+        }
         // A label of record_function has a row for each side. So has a kernel of torch.compile, but
         // with equal times.
         let is_label = |row: &Row| {
             let has_other_twin = on_cpu
                 .get(row.name)
-                .is_some_and(|twin| twin.gpu_ns != row.gpu_ns);
+                .is_some_and(|times| !times.contains(&row.gpu_ns));
             let outlasts_all = self.gpu_time_ns.is_some_and(|all| row.gpu_ns > all);
             has_other_twin && !row.name.starts_with("triton_")
                 || outlasts_all

@@ -38,6 +38,19 @@ pub const KINETO: &str = r#"{
 }
 "#;
 
+/// The operation and the call on the host span the same time as the kernels.
+pub const JAX: &str = r#"{"displayTimeUnit": "ns", "metadata": {"highres-ticks": true}, "traceEvents": [
+  {"ph": "M", "pid": 1, "name": "process_name", "args": {"name": "/device:GPU:0"}},
+  {"ph": "X", "pid": 9, "tid": 1, "ts": 1, "dur": 4, "name": "add_7", "args": {"correlation_id": "1"}},
+  {"ph": "X", "pid": 1, "tid": 5, "ts": 10, "dur": 30, "name": "add_7", "args": {"hlo_op": "add.7",
+   "kernel_details": "regs:24 static_shared:512 dynamic_shared:0 grid:40,2,1 block:64,2,1 occ_pct:75"}},
+  {"ph": "X", "pid": 1, "tid": 8, "ts": 10, "dur": 30, "name": "add.7", "args": {"hlo_op": "add.7"}},
+  {"ph": "X", "pid": 1, "tid": 5, "ts": 40, "dur": 10, "name": "Memset", "args": {"memset_details": "num_bytes:8"}},
+  {"ph": "X", "pid": 2, "tid": 5, "ts": 10, "dur": 60, "name": "blur", "args": {"hlo_op": "custom-call.1",
+   "kernel_details": "regs:32\nshm:0\ngrid:1,1,1\nblock:32,1,1"}},
+  {}]}
+"#;
+
 pub const PROTON: &str = r#"[
   {"children": [
     {"children": [

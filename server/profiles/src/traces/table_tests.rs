@@ -61,6 +61,17 @@ fn a_pytorch_table_says_what_it_lacks() {
 }
 
 #[test]
+fn rows_whose_names_were_cut_alike_are_different_kernels() {
+    let table = without_lines(PYTORCH_TABLE, "8.00%");
+    let table = table.replace("triton_red_fused_1", "void ns::tile<64, ns:...");
+    let kernels = crate::read(table.as_bytes()).unwrap().remove(0).kernels;
+    let times = kernels.iter().map(|it| it.facts.timing.total_time_ns);
+    assert_eq!(Vec::from_iter(times), [Some(1_250_000), Some(250_000)]);
+    assert_ne!(kernels[0].unit, kernels[1].unit);
+    assert!(kernels[0].notes[0].contains("cut 2 rows"));
+}
+
+#[test]
 fn of_several_tables_the_last_one_counts() {
     for (table, old, new) in [
         (PYTORCH_TABLE, "1.250ms", "1.249ms"),

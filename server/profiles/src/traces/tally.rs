@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
 use base::Arch;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::timeline::Timeline;
 use super::{Activity, Trace};
@@ -25,12 +25,24 @@ pub struct Tally {
     name_bytes: usize,
     /// By the kernel's number. Autotuned variants share a name, and their setups tell them apart.
     sums: FxHashMap<(usize, Setup), Launches>,
-    timelines: BTreeMap<u32, Timeline>,
+    /// How many launches of a kernel have no time, and the first one's setup.
+    untimed: BTreeMap<usize, (u64, Setup)>,
+    /// Some launch or copy is missing from the timelines, so they would show too much idle time.
+    pub has_gaps: bool,
+    timelines: BTreeMap<GpuId, Timeline>,
     copy_ns: u64,
     /// What the shares are of, where the kernels and copies that were read are not all.
     pub gpu_time_ns: Option<u64>,
     /// By their numbers in the trace.
     pub devices: BTreeMap<u32, Device>,
+}
+
+/// The ranks of a job may each see one GPU, and call it 0.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct GpuId {
+    /// 0 where all processes number the GPUs alike.
+    pub process: u64,
+    pub device: u32,
 }
 
 /// What decides a launch's occupancy.
@@ -69,13 +81,19 @@ impl Tally {
         if let Some(&number) = self.numbers.get(name) {
             return Ok(number);
         }
+        let number = self.new_kernel(name)?;
+        self.numbers.insert(name.into(), number);
+        Ok(number)
+    }
+
+    /// One that is kept apart from all others of its name.
+    pub fn new_kernel(&mut self, name: &str) -> Result<usize> {
         ensure!(!name.is_empty(), "it is damaged: a kernel has no name");
         self.name_bytes += name.len();
         ensure!(
             self.name_bytes <= MAX_NAME_BYTES,
             "its kernels' names are longer than the limit of 32 MiB in all"
         );
-        self.numbers.insert(name.into(), self.names.len());
         self.names.push(name.into());
         Ok(self.names.len() - 1)
     }
@@ -96,17 +114,21 @@ impl Tally {
         Ok(())
     }
 
+    /// CUPTI leaves a launch's times at 0 where it has no room to take them.
+    pub fn add_untimed(&mut self, kernel: usize, setup: Setup) {
+        self.untimed.entry(kernel).or_insert((0, setup)).0 += 1;
+        self.has_gaps = true;
+    }
+
     pub fn add_copy(&mut self, duration_ns: u64) {
         self.copy_ns = self.copy_ns.saturating_add(duration_ns);
     }
 
     /// For kernels and copies alike.
-    pub fn mark_busy(&mut self, device: u32, start_ns: u64, duration_ns: u64) {
-        if self.timelines.len() < MAX_TIMELINES || self.timelines.contains_key(&device) {
-            self.timelines
-                .entry(device)
-                .or_default()
-                .add(start_ns, start_ns.saturating_add(duration_ns));
+    pub fn mark_busy(&mut self, gpu: GpuId, start_ns: u64, duration_ns: u64) {
+        if self.timelines.len() < MAX_TIMELINES || self.timelines.contains_key(&gpu) {
+            let timeline = self.timelines.entry(gpu).or_default();
+            timeline.add(start_ns, start_ns.saturating_add(duration_ns));
         }
     }
 
@@ -122,23 +144,39 @@ impl Tally {
     pub fn finish(self, format: Format, if_empty: &str) -> Profile {
         let gpu_time_ns = self.gpu_time_ns.unwrap_or_else(|| self.counted_ns());
         let mut sums: Vec<_> = self.sums.into_iter().collect();
+        let timed: FxHashSet<_> = sums.iter().map(|((kernel, _), _)| *kernel).collect();
+        for (&kernel, &(_, setup)) in &self.untimed {
+            if !timed.contains(&kernel) {
+                sums.push(((kernel, setup), Launches::default()));
+            }
+        }
         sums.sort_unstable_by_key(|(key, _)| *key);
         let mut profile = Profile::new(format);
         for ((kernel, setup), launches) in sums {
             let device = self.devices.get(&setup.device).cloned().unwrap_or_default();
-            let share =
-                (gpu_time_ns > 0).then(|| 100.0 * launches.total_ns as f64 / gpu_time_ns as f64);
-            let mut facts = facts(setup, launches);
+            let mut facts = facts(setup, launches, gpu_time_ns);
             facts.launch.sm_count = device.sm_count;
-            facts.timing.time_share_percent = share.map(|share| share.min(100.0));
             facts.timing.device = device.name;
             let name = self.names[kernel].clone();
+            let is_apart = self.numbers.get(&name) != Some(&kernel);
+            let untimed = self.untimed.get(&kernel).map(|(count, _)| {
+                format!("Its launches that the profiler did not time are left out: {count}.")
+            });
             profile.kernels.push(KernelRecord {
                 name,
                 arch: device.arch,
+                unit: if is_apart { kernel + 1 } else { 0 },
                 facts,
+                notes: untimed.into_iter().collect(),
                 ..KernelRecord::default()
             });
+        }
+        if !self.untimed.is_empty() {
+            let count: u64 = self.untimed.values().map(|(count, _)| count).sum();
+            profile.notes.push(format!(
+                "Launches that the profiler did not time are left out of its calls, times and \
+                 shares: {count}. Record fewer steps."
+            ));
         }
         if profile.kernels.is_empty() {
             profile.notes.push(format!("{EMPTY} {if_empty}"));
@@ -149,7 +187,7 @@ impl Tally {
             .map(Timeline::finish)
             .reduce(Activity::plus);
         profile.trace = Some(Trace {
-            activity,
+            activity: if self.has_gaps { None } else { activity },
             copy_ns: self.copy_ns,
             ..Trace::default()
         });
@@ -198,7 +236,7 @@ impl Activity {
     }
 }
 
-fn facts(setup: Setup, launches: Launches) -> Facts {
+fn facts(setup: Setup, launches: Launches, gpu_time_ns: u64) -> Facts {
     let block_size = setup.block.and_then(crate::timing::threads);
     Facts {
         resources: ResourceFacts {
@@ -221,13 +259,22 @@ fn facts(setup: Setup, launches: Launches) -> Facts {
                 .map(|grid| grid.into_iter().fold(1, u64::saturating_mul)),
             ..LaunchFacts::default()
         },
-        timing: TimingFacts {
-            calls: Some(launches.calls),
-            total_time_ns: Some(launches.total_ns),
-            min_time_ns: launches.range_ns.map(|range| range.0),
-            max_time_ns: launches.range_ns.map(|range| range.1),
-            ..TimingFacts::default()
-        },
+        timing: timing(launches, gpu_time_ns),
         ..Facts::default()
+    }
+}
+
+fn timing(launches: Launches, gpu_time_ns: u64) -> TimingFacts {
+    if launches.calls == 0 {
+        return TimingFacts::default();
+    }
+    let share = 100.0 * launches.total_ns as f64 / gpu_time_ns as f64;
+    TimingFacts {
+        calls: Some(launches.calls),
+        total_time_ns: Some(launches.total_ns),
+        min_time_ns: launches.range_ns.map(|range| range.0),
+        max_time_ns: launches.range_ns.map(|range| range.1),
+        time_share_percent: (gpu_time_ns > 0).then(|| share.min(100.0)),
+        ..TimingFacts::default()
     }
 }

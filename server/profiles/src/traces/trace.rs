@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 /// What a trace says beyond its kernels' records.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Trace {
-    /// `None` where it has no timestamps.
+    /// `None` where timestamps are missing.
     pub activity: Option<Activity>,
     /// The time of copies and fills.
     pub copy_ns: u64,
@@ -22,13 +22,14 @@ pub struct Activity {
     pub span_ns: u64,
 }
 
-/// Where a PyTorch program launched a kernel.
+/// Where a kernel of a PyTorch or JAX program comes from.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Caller {
     /// As in `aten::mm`. Only the first launches are followed, so there may be more.
     pub operators: Vec<String>,
     /// The file in which torch.compile wrote the kernel, on the machine that ran it.
     pub generated_file: Option<String>,
+    pub is_written_by_xla: bool,
 }
 
 pub(super) fn amd_refusal() -> anyhow::Error {

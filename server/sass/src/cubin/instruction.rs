@@ -2,6 +2,7 @@
 //! sm_70 and later.
 
 use super::{CodeAddress, FIRST_DECODED_SM};
+use crate::Value;
 
 pub const INSTRUCTION_BYTES: u64 = 16;
 
@@ -58,7 +59,41 @@ const RELATIVE_CALL: u64 = 0x144;
 
 impl Instruction {
     /// Stands for an instruction of an earlier GPU. It is of no kind and holds no scoreboard.
-    const UNDECODED: Self = Self(0b111_111 << 110);
+    pub(super) const UNDECODED: Self = Self(0b111_111 << 110);
+
+    /// With the bits of its operation, its width and whether it addresses the stack frame. It holds
+    /// no scoreboard, and a branch leads to the next instruction.
+    pub(super) fn of_kind(text: &crate::Instruction) -> Self {
+        let has = |modifiers: &[&str]| modifiers.iter().any(|modifier| text.has(modifier));
+        let is_wide = has(&["F64", "S64", "U64"]);
+        let mnemonic = match text.opcode.as_str() {
+            "REDG" => "RED",
+            other => other,
+        };
+        let all = (0..1 << 9).map(|opcode| Self(Self::UNDECODED.0 | opcode));
+        let namesakes = all.filter(|it| it.mnemonic() == Some(mnemonic));
+        let fits = |it: &Self| (it.operation() == Operation::WideConversion) == is_wide;
+        let Some(Self(bits)) = namesakes.min_by_key(|it| !fits(it)) else {
+            return Self::UNDECODED;
+        };
+        let widths: [(&[&str], u128); 4] = [
+            (&["U8", "S8"], 0),
+            (&["U16", "S16"], 2),
+            (&["64"], 5),
+            (&["128"], 6),
+        ];
+        let width = widths
+            .iter()
+            .find(|(names, _)| has(names))
+            .map_or(4, |it| it.1);
+        let is_in_frame = text.operands.iter().any(|operand| match &operand.value {
+            Value::Memory(address) => {
+                matches!(address.terms[..], [it] if it.register.index == Some(1))
+            }
+            _ => false,
+        });
+        Self(bits | width << 73 | u128::from(is_in_frame) << 24)
+    }
 
     /// With their offsets. Before sm_70 each takes 8 bytes, and a word of control bits leads each
     /// group.

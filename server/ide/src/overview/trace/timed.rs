@@ -16,7 +16,7 @@ const NAME_CHARACTERS: usize = 70;
 #[derive(Clone, Copy, PartialEq)]
 enum Owner {
     Library(&'static str),
-    Compiler,
+    Compiler(&'static str),
     /// Or a library's that is not known.
     User,
 }
@@ -53,7 +53,8 @@ impl<'a> Timed<'a> {
             && self.operators().iter().all(|it| it.starts_with("aten::"));
         match library_of(name) {
             Some(library) => Owner::Library(library),
-            None if is_generated => Owner::Compiler,
+            None if is_generated => Owner::Compiler("torch.compile"),
+            None if self.caller.is_some_and(|it| it.is_written_by_xla) => Owner::Compiler("XLA"),
             None if is_built_in => Owner::Library("PyTorch"),
             None => Owner::User,
         }
@@ -78,7 +79,7 @@ impl<'a> Timed<'a> {
     pub fn item(&self, all: &[Timed]) -> Item {
         let (owner, whose) = match self.owner() {
             Owner::Library(library) => (library, format!("a library's ({library})")),
-            Owner::Compiler => ("torch.compile", "written by torch.compile".into()),
+            Owner::Compiler(compiler) => (compiler, format!("written by {compiler}")),
             Owner::User => ("yours", "yours".into()),
         };
         let cure = match self.owner() {
@@ -116,10 +117,7 @@ impl<'a> Timed<'a> {
     }
 
     fn short_name(&self) -> String {
-        words::kernel_name(
-            without_parameters(self.kernel.name.trim_start_matches("void ")),
-            NAME_CHARACTERS,
-        )
+        words::kernel_name(&self.kernel.name, NAME_CHARACTERS)
     }
 
     fn sentences(&self) -> Vec<String> {
@@ -192,7 +190,7 @@ impl<'a> Timed<'a> {
     }
 
     fn function(&self) -> String {
-        let printed = names::qualified_name(&self.kernel.name);
+        let printed = names::short_name(&self.kernel.name);
         function_name(&printed).0.to_string()
     }
 
@@ -228,17 +226,4 @@ pub fn total_ns<'a>(kernels: impl IntoIterator<Item = &'a Timed<'a>>) -> u64 {
         .into_iter()
         .map(|timed| timed.time_ns)
         .fold(0, u64::saturating_add)
-}
-
-/// A parameter's type may have parentheses of its own.
-fn without_parameters(printed: &str) -> &str {
-    let mut depth = 0;
-    let opens_list = |character| {
-        depth += i32::from(character == ')') - i32::from(character == '(');
-        depth == 0
-    };
-    &printed[..printed
-        .rfind(opens_list)
-        .filter(|&at| at > 0 && printed.ends_with(')'))
-        .unwrap_or(printed.len())]
 }
