@@ -223,6 +223,21 @@ mod tests {
     }
 
     #[test]
+    fn what_bounds_the_threads_counts_the_elements_also_beside_a_side() {
+        let row = "IMAD R5, R3, c[0x0][0x174], RZ; IMAD.WIDE R2, R5, 0x4, c[0x0][0x168];
+            STG.E [R2.64], R4";
+        let estimate = try_estimate(row, &KnownLaunch::default()).unwrap();
+        let assumed = |index, value| Assumption::Argument {
+            index,
+            value: Argument::Integer(value),
+        };
+        assert_eq!(
+            estimate.assumed[2..],
+            [assumed(2, 1 << 24), assumed(3, 4096)]
+        );
+    }
+
+    #[test]
     fn a_missing_float_leaves_the_size_known() {
         let known = KnownLaunch {
             grid: Some([4, 1, 1]),

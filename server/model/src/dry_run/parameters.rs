@@ -1,8 +1,11 @@
 //! Gives each parameter its argument, a buffer, or an assumed value.
 
+use rustc_hash::FxHashMap;
+
 use crate::code::slice::{Criterion, Slice};
 use crate::code::{
-    Effect, KernelCode, Operation, Parameter, ParameterKind, Source, Space, Type, parameter_buffer,
+    Effect, KernelCode, Operation, Parameter, ParameterKind, Source, Space, Special, Type,
+    parameter_buffer,
 };
 use crate::launch::{ASSUMED_SIDE, Argument, Assumption, Launch};
 
@@ -73,7 +76,8 @@ impl ParameterBytes {
     }
 
     /// The side of a matrix is multiplied or divided by. Without one, the first integer is taken
-    /// for the number of elements, of which each thread has one.
+    /// for the number of elements, of which each thread has one. So is one that only bounds the
+    /// threads of a flat grid.
     fn assume(&mut self, missing: &[(usize, Parameter)], code: &KernelCode, launch: &Launch) {
         let is_size =
             |field: &Parameter| field.kind != Some(ParameterKind::Float) && field.bytes >= 4;
@@ -82,21 +86,27 @@ impl ParameterBytes {
             .map(|(_, field)| field)
             .filter(|field| is_size(field))
             .collect();
-        let has_sides = launch.grid[1] > 1
-            || sizes.len() > 1 && {
-                let factors = Slice::of_kernel(code, &FACTORS);
-                sizes
-                    .iter()
-                    .any(|field| reads(&factors, field.offset, field.bytes))
-            };
+        let is_flat = launch.grid[1] == 1;
+        let factors = (is_flat && sizes.len() > 1).then(|| Slice::of_kernel(code, &FACTORS));
+        let is_side = |field: &Parameter| {
+            !is_flat
+                || factors
+                    .as_ref()
+                    .is_some_and(|it| reads(it, field.offset, field.bytes))
+        };
+        let elements = if sizes.iter().any(|field| is_side(field)) {
+            let bounds = bounds_of_threads(code);
+            let mut others = sizes.iter().filter(|field| !is_side(field));
+            others.find(|field| bounds.contains(&field.offset))
+        } else {
+            sizes.first()
+        };
         let threads = i64::from(launch.grid[0]) * i64::from(launch.block[0]);
         for &(index, ref field) in missing {
             let value = match field.kind {
                 Some(ParameterKind::Float) => Argument::Float(1.0),
                 _ if !is_size(field) => Argument::Integer(1),
-                _ if !has_sides && field == sizes[0] => {
-                    Argument::Integer(threads.min(i32::MAX.into()))
-                }
+                _ if elements == Some(&field) => Argument::Integer(threads.min(i32::MAX.into())),
                 _ => Argument::Integer(ASSUMED_SIDE.into()),
             };
             self.put(field, bits_of(value, field, code), true);
@@ -139,6 +149,48 @@ impl ParameterBytes {
         self.bytes[range.clone()].copy_from_slice(&bits.to_le_bytes()[..bytes as usize]);
         self.is_known[range].fill(is_known);
     }
+}
+
+/// The offsets of the parameters that are compared with something that grows with `blockIdx`. The
+/// code is read from top to bottom, which is enough for a guard at a kernel's start.
+fn bounds_of_threads(code: &KernelCode) -> Vec<u32> {
+    #[derive(Clone, Copy, PartialEq)]
+    enum Holds {
+        Parameter(u32),
+        Index,
+        Other,
+    }
+    let mut registers = FxHashMap::default();
+    let mut bounds = Vec::new();
+    for effect in code.instructions().iter().flat_map(|it| &it.effects) {
+        let holds = |source| match source {
+            Source::Parameter { offset, .. } => Holds::Parameter(offset),
+            Source::Special(Special::Block(_)) => Holds::Index,
+            Source::Register(register) => *registers.get(&register).unwrap_or(&Holds::Other),
+            _ => Holds::Other,
+        };
+        let mut result = Holds::Other;
+        if let Effect::Compute {
+            operation, sources, ..
+        } = effect
+        {
+            result = match (operation, sources.map(holds)) {
+                (
+                    Operation::Compare(_),
+                    [Holds::Index, Holds::Parameter(offset), _]
+                    | [Holds::Parameter(offset), Holds::Index, _],
+                ) => {
+                    bounds.push(offset);
+                    Holds::Other
+                }
+                (_, sources) if sources.contains(&Holds::Index) => Holds::Index,
+                (Operation::Move | Operation::Convert(..), [first, ..]) => first,
+                _ => Holds::Other,
+            };
+        }
+        registers.extend(effect.results().map(|register| (register, result)));
+    }
+    bounds
 }
 
 /// A scalar is one field. A structure is taken as its pointers, and words between them.

@@ -3,6 +3,8 @@
 //! With several elements for each thread, a part of the blocks share the work of finding their
 //! place, and their loads overlap.
 
+use std::ops::RangeInclusive;
+
 use model::code::{Space, Transfer};
 
 use crate::findings::case::Case;
@@ -10,7 +12,8 @@ use crate::findings::finding::{Evidence, Finding, Remedy};
 use crate::findings::trial::accesses;
 
 const ELEMENTS: u32 = 4;
-const MOST_LOADS: f64 = 2.5;
+/// With fewer, most threads have no element at all.
+const LOADS: RangeInclusive<f64> = 0.5..=2.5;
 const MOST_INSTRUCTIONS: f64 = 64.0;
 
 pub fn find(case: &Case) -> Option<Finding> {
@@ -22,7 +25,7 @@ pub fn find(case: &Case) -> Option<Finding> {
     let instructions = baseline.timing.instructions / baseline.warps();
     if instructions > MOST_INSTRUCTIONS
         || baseline.uses_tensor_cores()
-        || baseline.executions(&loads) > MOST_LOADS * baseline.warps()
+        || !LOADS.contains(&(baseline.executions(&loads) / baseline.warps()))
     {
         return None;
     }
