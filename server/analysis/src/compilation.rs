@@ -150,6 +150,7 @@ pub struct Declared {
     pub parameter_names: Vec<String>,
     pub launches: cuda::Launches,
     pub arrays: Vec<cuda::SharedArray>,
+    pub division_lines: Vec<base::Line>,
 }
 
 /// What the selection says of a source file beside its PTX.

@@ -34,6 +34,7 @@ pub fn kernels(
             Some(configuration) => configuration.records.clone(),
             None => {
                 declared.arrays = compilation.unit.shared_arrays(&kernel.symbol);
+                declared.division_lines = compilation.unit.division_lines(&kernel.symbol);
                 declared.launches = compilation.unit.launches_of(&kernel.symbol);
                 Vec::from_iter(launch_record(
                     compilation,

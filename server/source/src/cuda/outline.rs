@@ -22,6 +22,7 @@ pub struct Outline {
     pub(super) calls: Vec<Call>,
     pub(super) globals: Vec<Global>,
     pub(super) arrays: Vec<Declaration>,
+    pub(super) divisions: Vec<base::Line>,
 }
 
 /// A macro, a constant outside any function, or a function that only returns a value.
@@ -72,6 +73,11 @@ impl Outline {
                 "declaration" if node.start_byte() < device_code_end => outline
                     .arrays
                     .extend(declarations::arrays_in(text, &lowering, node)),
+                "binary_expression" | "assignment_expression"
+                    if node.start_byte() < device_code_end =>
+                {
+                    outline.divisions.extend(super::divisions::line_of(node))
+                }
                 "preproc_def" | "preproc_function_def" => {
                     outline.globals.extend(macro_definition(text, node))
                 }

@@ -3,16 +3,18 @@
 //!
 //! The cure takes most of their share of the samples off the arithmetic pipes.
 
-use crate::findings::savings;
-use crate::run::total;
+use std::sync::Arc;
+
+use base::{Line, SourceFile};
 use profiles::{HelperJob, StallReason, Unit};
 use sass::cubin::Operation;
 
 use crate::findings::case::Case;
 use crate::findings::finding::SlowMath;
 use crate::findings::finding::{Evidence, Finding, Remedy};
-use crate::findings::relief;
 use crate::findings::site::Site;
+use crate::findings::{relief, savings};
+use crate::run::total;
 
 const MIN_SHARE: f64 = 0.05;
 /// The quick forms cost something too.
@@ -75,11 +77,26 @@ fn of_kind(case: &Case, kind: SlowMath) -> Option<Finding> {
     let saving = relief
         .zip(relief::of_waiting(case, REMOVED * share))
         .map(|(busy, waiting)| busy.max(waiting).min(share));
-    (share >= MIN_SHARE).then(|| Finding {
+    if share < MIN_SHARE {
+        return None;
+    }
+    let finding = case.finding_at(&sites, Evidence::SlowMath { kind, share }, remedy);
+    Some(Finding {
         saving,
         urgency: REMOVED * share,
-        ..case.finding_at(&sites, Evidence::SlowMath { kind, share }, remedy)
+        source: finding.source.or_else(|| unclaimed_division(case)),
+        ..finding
     })
+}
+
+/// For a division that the compiler gave no line: the first one in the source that has no code.
+fn unclaimed_division(case: &Case) -> Option<(Arc<SourceFile>, Line)> {
+    let (file, _) = case.source.as_ref()?;
+    let divisions = case.sites.iter().filter(|site| site.slow_math.is_some());
+    let claimed: Vec<_> = divisions.filter_map(|site| site.source.as_ref()).collect();
+    let lines = case.declared.division_lines.iter();
+    let mut places = lines.map(|&line| (file.clone(), line));
+    places.find(|place| !claimed.contains(&place))
 }
 
 /// A helper that divides serves floats where the kernel divides any.
@@ -113,5 +130,14 @@ mod tests {
             Approximate(Division)
         "#]]
         .assert_eq(&shown(find(&case)));
+    }
+
+    #[test]
+    fn a_division_without_a_line_gets_the_one_that_the_source_has_left() {
+        let mut case = bare(".loc 1 3 1\ndiv.s32 a, b, c;\n.loc 1 0 1\ndiv.s64 d, e, f;").sampled();
+        case.sites[1].stall(StallReason::Wait, 300);
+        case.declared.division_lines = [3, 4].map(|it| Line::from_number(it).unwrap()).into();
+        let (_, line) = find(&case)[0].source.clone().unwrap();
+        assert_eq!(line.to_string(), "4");
     }
 }
