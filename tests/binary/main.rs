@@ -32,6 +32,7 @@ mod own_ptx;
 mod platforms;
 mod predicted;
 mod ptxas;
+mod python;
 mod reports;
 mod sarif;
 mod soak;

@@ -56,6 +56,21 @@ pub enum Maker {
     /// With the compiler's name.
     Build(String),
     Triton(Configuration),
+    /// Another of Python's kernel languages.
+    Cache(CacheEntry),
+}
+
+#[derive(Clone)]
+pub struct CacheEntry {
+    pub language: &'static python::languages::Language,
+    /// By the kernels' symbols, as far as it records them.
+    pub launches: Vec<(String, cuda::Launch)>,
+    /// Its source is older than it is, or has the lines that it quotes.
+    pub fits_source: bool,
+    /// The lines of the source that it quotes, without their numbers.
+    pub quoted: String,
+    /// Where it has one to itself.
+    pub folder: Option<PathBuf>,
 }
 
 /// One entry of Triton's cache.
@@ -151,6 +166,7 @@ pub struct Declared {
     pub launches: cuda::Launches,
     pub arrays: Vec<cuda::SharedArray>,
     pub division_lines: Vec<base::Line>,
+    pub fields: model::launch::Fields,
 }
 
 /// What the selection says of a source file beside its PTX.
@@ -171,6 +187,8 @@ pub enum Gap {
     OlderPtx(PathBuf, PathBuf),
     /// The cache has only entries of another text of this function.
     OtherText(String),
+    /// The same, of another language's cache. With the entry's folder, if it has one.
+    OlderEntry(&'static python::languages::Language, Option<PathBuf>),
     UnreadEntries(usize),
     /// The parser gave up on the file.
     ParseTimedOut,
@@ -198,7 +216,14 @@ impl Compilation {
     pub fn configuration(&self) -> Option<&Configuration> {
         match &self.maker {
             Maker::Triton(configuration) => Some(configuration),
-            Maker::Project | Maker::Build(_) => None,
+            _ => None,
+        }
+    }
+
+    pub fn cache_entry(&self) -> Option<&CacheEntry> {
+        match &self.maker {
+            Maker::Cache(entry) => Some(entry),
+            _ => None,
         }
     }
 
@@ -292,6 +317,7 @@ impl SavedSource {
                 .functions
                 .iter()
                 .map(|function| &function.definition)
+                .chain(outline.kernels.iter().map(|kernel| &kernel.definition))
                 .collect(),
         }
     }

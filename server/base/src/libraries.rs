@@ -14,7 +14,13 @@ const TOOLKITS: [&str; 7] = [
     "gpu computing toolkit/",
     "/nvidia/",
 ];
-const PACKAGES: [&str; 4] = [
+const PACKAGES: [&str; 10] = [
+    "/.julia/packages/",
+    "/share/julia/",
+    "/.cargo/registry/",
+    "/lib/rustlib/",
+    "/rustc/",
+    "/mojo/stdlib/",
     "/site-packages/",
     "/dist-packages/",
     "/usr/include/",
@@ -45,12 +51,14 @@ impl SourceFile {
     fn owner(&self) -> Owner {
         let path = self.path.replace('\\', "/").to_ascii_lowercase();
         let is_header_or_python = path.contains("/include/") || path.contains("/triton/");
+        // Julia gives its user's files their whole paths.
+        let is_julias_own = path.starts_with("./") && path.ends_with(".jl");
         let is_in_cuda = path.contains("/bin/../include/") || path.contains("/local/cuda");
         if is_header_or_python
             && (is_in_cuda || TOOLKITS.iter().any(|folder| path.contains(folder)))
         {
             Owner::Toolkit
-        } else if PACKAGES.iter().any(|folder| path.contains(folder)) {
+        } else if is_julias_own || PACKAGES.iter().any(|folder| path.contains(folder)) {
             Owner::Package
         } else {
             Owner::User

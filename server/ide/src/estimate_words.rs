@@ -171,6 +171,8 @@ pub(crate) fn assumption(kernel: &Kernel, code: &KernelCode, assumption: Assumpt
             }
         }
         Assumption::Branch(id) => format!("the data that steers a branch{}", at(id)),
+        Assumption::Arrays { has_size: false } => "contiguous arrays".into(),
+        Assumption::Arrays { has_size: true } => "contiguous arrays with long rows".into(),
         Assumption::Address(id) => format!("the data that steers an access{}", at(id)),
         Assumption::EvenCounts(id) => format!("evenly spread data for the atomic{}", at(id)),
     }
@@ -303,6 +305,10 @@ pub fn why_none(cause: &NoEstimate) -> String {
         NoEstimate::Stopped(stop, at) => (stop, place(at)),
         NoEstimate::NoCode => {
             return "it needs PTX that parses, or machine code from sm_70 on and nvdisasm".into();
+        }
+        NoEstimate::UnknownArrays => {
+            return "Warp's kernels need their Python file, arrays of built-in types, and no tiles"
+                .into();
         }
         NoEstimate::DebugBuild => return "it is a debug build (-G)".into(),
         NoEstimate::NoGpu => {

@@ -22,7 +22,7 @@ pub fn in_ptx(view: &View, line: Line) -> Option<(Line, String)> {
 /// For the line of a kernel's name. It is to stand above that.
 pub fn in_source(instances: &[Instance], line: Line) -> Option<(Line, String)> {
     let instance = instances.iter().find(|it| it.line() == Some(line))?;
-    let is_python = instance.compiled.compilation.configuration().is_some();
+    let is_python = instance.compiled.source.file.has_extension("py");
     let opener = if is_python { "#" } else { "//" };
     let launch = assumed_launch(&instance.view, &instance.entry)?;
     Some((line, format!("{opener} {launch}")))

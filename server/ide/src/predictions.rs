@@ -211,10 +211,16 @@ pub fn known_launch(view: &View, entry: &Function) -> KnownLaunch {
         (facts.launch.block_shape, facts.launch.grid_shape)
     };
     let built_widths = built_widths(view, entry).collect();
+    let declared = view
+        .evidence
+        .kernels
+        .get(&entry.name)
+        .map(|it| &it.declared);
     KnownLaunch {
         block,
         grid,
         arguments: launch_choice::arguments(view, entry),
+        fields: declared.map(|it| it.fields.clone()).unwrap_or_default(),
         is_simulated: is_simulated(view),
         built_widths,
     }

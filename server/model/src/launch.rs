@@ -24,6 +24,21 @@ pub enum Argument {
     SameAs(usize),
 }
 
+/// The 4-byte words of parameters that are structures, by the parameter's index and the offset.
+pub type Fields = BTreeMap<(usize, u32), Field>;
+
+#[derive(Debug, Clone, Copy, PartialEq, Hash)]
+pub enum Field {
+    /// It has this value whatever the sizes, if arrays are contiguous.
+    Fixed(u32),
+    /// An assumed size, or what follows from one.
+    Size(u32),
+    /// An assumed size that is read, but changes no cost.
+    Unimportant(u32),
+    /// The number of threads in the grid.
+    Threads,
+}
+
 /// Something that was not known, and that a result rests on.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Assumption {
@@ -41,6 +56,10 @@ pub enum Assumption {
     /// Loaded data picks which of a few counters this atomic adds to, and that takes much of the
     /// time. Made-up data picks them evenly, which is the best case.
     EvenCounts(InstructionId),
+    /// The [`Fields`] that describe arrays.
+    Arrays {
+        has_size: bool,
+    },
 }
 
 impl Assumption {
@@ -49,6 +68,7 @@ impl Assumption {
         match self {
             Self::Block(_) | Self::Grid(_) | Self::EvenCounts(_) => true,
             Self::Argument { value, .. } => matches!(value, Argument::Integer(_)),
+            Self::Arrays { has_size } => has_size,
             Self::Branch(_) | Self::Address(_) => false,
         }
     }

@@ -1,5 +1,9 @@
-//! The Triton functions of a Python file, and whether compiled code fits their text. Python is
-//! never run.
+//! The kernels of a Python file, and whether Triton's code fits their text. Python is never run.
+
+mod constants;
+pub mod helion;
+mod kernels;
+pub mod languages;
 
 use std::hash::{Hash, Hasher};
 
@@ -7,6 +11,7 @@ use base::Line;
 use rustc_hash::{FxHashMap, FxHashSet, FxHasher};
 use tree_sitter::Node;
 
+pub use self::kernels::{ArrayType, Kernel};
 use super::definition::Definition;
 use super::tree::{self, Unparsed, descendants, first_line, parts};
 
@@ -15,7 +20,10 @@ const LASTING_CALLS: [&str; 3] = ["tl.store", "tl.atomic_add", "tl.atomic_max"];
 
 #[derive(Debug, Default)]
 pub struct Outline {
+    /// Triton's.
     pub functions: Vec<Function>,
+    /// Those of the other languages.
+    pub kernels: Vec<Kernel>,
     /// The parser gave up, so nothing is known of the file's kernels.
     pub has_timed_out: bool,
     /// The positions that newer versions of Triton can give: where an operation starts, in bytes
@@ -45,7 +53,8 @@ pub struct Shift {
 
 /// It costs next to nothing, so a file with no GPU code is never parsed.
 pub fn may_have_kernels(text: &str) -> bool {
-    text.contains("jit") && (text.contains("triton") || text.contains("gluon"))
+    let has_triton = text.contains("jit") && (text.contains("triton") || text.contains("gluon"));
+    has_triton || !languages::imported_by(text).is_empty()
 }
 
 impl Outline {
@@ -64,7 +73,10 @@ impl Outline {
         };
         let lines = text.lines().collect::<Vec<_>>();
         let globals = globals(text, tree.root_node());
-        let mut outline = Self::default();
+        let mut outline = Self {
+            kernels: kernels::all(text, &lines, tree.root_node(), &globals),
+            ..Self::default()
+        };
         for decorated in descendants(tree.root_node()).filter(|node| is_jit_function(text, *node)) {
             let indent = decorated.start_position().column;
             for node in descendants(decorated).filter(Node::is_named) {
@@ -82,6 +94,12 @@ impl Outline {
                 .extend(function(text, &lines, decorated, &globals));
         }
         outline
+    }
+
+    /// The innermost kernel of another language than Triton that has this line.
+    pub fn kernel_at(&self, line: Line) -> Option<&Kernel> {
+        let mut kernels = self.kernels.iter();
+        kernels.rfind(|kernel| kernel.definition.lines.contains(&line))
     }
 
     /// Whether code with these `.loc` positions in this file, in their order, can be of the
@@ -166,18 +184,20 @@ fn text_of<'a>(text: &'a str, node: Node) -> &'a str {
 }
 
 fn is_jit_function(text: &str, node: Node) -> bool {
-    let is_jit = |part: &Node| {
+    is_decorated_with(text, node, &["@jit", "triton.jit", "gluon.jit"])
+}
+
+/// With a decorator whose name has one of these ends.
+fn is_decorated_with(text: &str, node: Node, ends: &[&str]) -> bool {
+    let is_wanted = |part: &Node| {
         let name = text_of(text, *part)
             .split(['(', '#'])
             .next()
             .unwrap_or_default()
             .trim_end();
-        part.kind() == "decorator"
-            && ["@jit", "triton.jit", "gluon.jit"]
-                .iter()
-                .any(|end| name.ends_with(end))
+        part.kind() == "decorator" && ends.iter().any(|end| name.ends_with(end))
     };
-    node.kind() == "decorated_definition" && parts(node).iter().any(is_jit)
+    node.kind() == "decorated_definition" && parts(node).iter().any(is_wanted)
 }
 
 fn function(

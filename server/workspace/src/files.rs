@@ -61,7 +61,7 @@ pub fn has_ptx_name(path: &Path) -> bool {
 pub fn has_source_name(path: &Path) -> bool {
     let known = [
         "cu", "cuh", "py", "h", "hh", "hpp", "inl", "c", "cc", "cpp", "cxx", "cl", "rs", "jl",
-        "f90", "cuf",
+        "f90", "cuf", "mojo", "🔥", "zig", "chpl", "slang", "fut",
     ];
     path.extension().is_some_and(|extension| {
         known

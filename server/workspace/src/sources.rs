@@ -73,7 +73,7 @@ pub fn compiled(
     evidence: &Evidence,
     catalog: &Catalog,
 ) -> (PathBuf, Option<Rope>) {
-    let path = find(&recorded.path, near, catalog).filter(|path| files::has_source_name(path));
+    let path = find(&recorded.path, near, catalog);
     let recordings = || {
         evidence
             .candidates
@@ -88,7 +88,8 @@ pub fn compiled(
         .find(|it| evidence.runs().any(|run| run.path == it.path))
         .or_else(|| recordings().find(|it| it.has_launches()))
         .map(|it| it.stamp);
-    let text = kept.or_else(|| unchanged_text(recorded, path.as_ref()?, run));
+    let quotable = path.as_ref().filter(|path| files::has_source_name(path));
+    let text = kept.or_else(|| unchanged_text(recorded, quotable?, run));
     let text = text.filter(|text| recordings().all(|it| it.has_quoted(recorded, text)));
     (path.unwrap_or_else(|| recorded.path.clone().into()), text)
 }

@@ -30,6 +30,8 @@ pub struct GivenLaunch {
     /// From the user.
     pub arguments: BTreeMap<usize, i64>,
     pub in_source: cuda::Launches,
+    /// Only for an estimate. A bug must not rest on them.
+    pub fields: model::launch::Fields,
 }
 
 pub fn estimate(code: &KernelCode, given: &GivenLaunch, gpu: &Gpu) -> Result<Estimate, Stop> {

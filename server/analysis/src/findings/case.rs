@@ -92,9 +92,12 @@ impl Case {
             .and_then(|(file, _)| file.path.rsplit('.').next());
         match extension {
             _ if self.kernel.is_from_triton => Language::Triton,
+            Some("py") if base::names::is_cutes(&self.kernel.name) => Language::Python,
             Some("py") if self.kernel.bounds.required_threads.is_some() => Language::Triton,
             Some("py") => Language::Python,
             Some(extension) if CUDA.contains(&extension) => Language::Cuda,
+            // The words for Python name nothing of Python's own.
+            Some("mojo" | "jl" | "rs") => Language::Python,
             Some(_) => Language::Ptx,
             None if self.kernel.name.starts_with("_ZN6cudapy") => Language::Python,
             None if self.kernel.name.starts_with("_Z") || self.line.is_none() => Language::Cuda,
@@ -213,7 +216,8 @@ impl Case {
                 .next()?
                 .to_string(),
         };
-        if name.is_empty() || self.kernel.is_from_triton {
+        // Mojo makes up the names of its arrays.
+        if name.is_empty() || name.contains("$__global_alloc") || self.kernel.is_from_triton {
             return None;
         }
         let declaration = self

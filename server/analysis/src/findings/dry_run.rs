@@ -99,8 +99,9 @@ impl KernelModel {
             Assumption::Block(block) => Some(Assumed::Block(*block)),
             _ => None,
         });
-        let assumes_size =
-            |it: &Assumption| matches!(it, Assumption::Argument { .. }) && it.is_of_size();
+        let assumes_size = |it: &Assumption| {
+            matches!(it, Assumption::Argument { .. } | Assumption::Arrays { .. }) && it.is_of_size()
+        };
         match block {
             Some(block) => block,
             None if self.assumed.iter().any(assumes_size) => Assumed::Size,

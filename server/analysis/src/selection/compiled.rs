@@ -7,10 +7,10 @@ use ptx::Function;
 use rustc_hash::FxHashSet;
 use source::cuda;
 
-use super::{CodeChoice, SelectedText, Selection, source_launch, triton};
+use super::{CodeChoice, SelectedText, Selection, cached, source_launch, triton};
 use crate::compilation::{
-    CodeReport, Compilation, Compiled, CompiledKernel, CompiledSource, Freshness, Gap, SavedSource,
-    SourceCode,
+    CodeReport, Compilation, Compiled, CompiledKernel, CompiledSource, Freshness, Gap, Maker,
+    SavedSource, SourceCode,
 };
 use crate::evidence::Evidence;
 
@@ -28,6 +28,7 @@ pub fn add(
         gaps.push(Gap::ParseTimedOut);
     }
     let mut shown = of_compilers(code, saved, architecture, &mut gaps);
+    cached::add(&mut shown, code, saved, architecture, &mut gaps);
     shown.extend(triton::configurations(code, saved, architecture, &mut gaps));
 
     for mut compiled in shown {
@@ -84,7 +85,7 @@ fn of_compilers(
     for compilation in code
         .compilations
         .iter()
-        .filter(|it| it.configuration().is_none())
+        .filter(|it| matches!(it.maker, Maker::Project | Maker::Build(_)))
     {
         let Some(source) = compilation
             .sources
@@ -160,7 +161,7 @@ fn newer_source<'a>(
 }
 
 /// `None` for an entry that has no code of a header. A compiled file answers for all of its entries.
-fn kernel_of(
+pub(super) fn kernel_of(
     compilation: &Compilation,
     source: &CompiledSource,
     entry: &Function,
@@ -172,6 +173,15 @@ fn kernel_of(
             .filter(|it| it.is_instruction())
     };
     let lines = || instructions().flat_map(|instruction| source.lines_of(&instruction));
+    if let Some(outline) = source.file.python()
+        && let Some(kernel) = lines().find_map(|line| outline.kernel_at(line))
+    {
+        // Few are ever launched, and their findings would repeat the kernel's own.
+        return (!base::names::is_warps_derivative(&entry.name)).then(|| CompiledKernel {
+            symbol: entry.name.clone(),
+            definition: Some(kernel.definition.clone()),
+        });
+    }
     let name = cuda::bare_name(&entry.name);
     let mut namesakes = source.file.definitions();
     namesakes.retain(|definition| definition.name == name);

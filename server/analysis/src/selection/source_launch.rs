@@ -10,6 +10,7 @@ use ptx::syntax::Syntax;
 use rustc_hash::FxHashMap;
 use source::{Definition, cuda};
 
+use super::warp_arrays;
 use crate::attribution::Attribution;
 use crate::compilation::{Compilation, Compiled, CompiledKernel, Declared, Gap, SavedSource};
 use crate::evidence::KernelEvidence;
@@ -32,6 +33,9 @@ pub fn kernels(
         let mut declared = declared(compiled, kernel, saved, gaps);
         let records = match compilation.configuration() {
             Some(configuration) => configuration.records.clone(),
+            None if saved.has_extension("py") => {
+                Vec::from_iter(add_python_launch(&mut declared, compiled, kernel))
+            }
             None => {
                 declared.arrays = compilation.unit.shared_arrays(&kernel.symbol);
                 declared.division_lines = compilation.unit.division_lines(&kernel.symbol);
@@ -55,20 +59,53 @@ pub fn kernels(
     kernels
 }
 
+/// From its cache's entry, else from its text.
+fn add_python_launch(
+    declared: &mut Declared,
+    compiled: &Compiled,
+    kernel: &CompiledKernel,
+) -> Option<Attribution> {
+    let compilation = &compiled.compilation;
+    let outline = compiled.source.file.python()?;
+    if let Some(own) = kernel
+        .definition
+        .as_ref()
+        .and_then(|it| outline.kernel_at(it.name_line))
+    {
+        declared.launches.known = own.launch.clone();
+        let entry = compilation
+            .document
+            .functions_named(&kernel.symbol)
+            .next()?;
+        if base::names::is_warps(&kernel.symbol) {
+            declared.fields = warp_arrays::fields(own, &compilation.document, entry);
+        }
+    }
+    let mut recorded = compilation.cache_entry()?.launches.iter();
+    let (_, launch) = recorded.find(|(symbol, _)| **symbol == *kernel.symbol)?;
+    declared.launches.known = launch.clone();
+    Some(record_of(&kernel.symbol, launch, &compilation.path))
+}
+
 fn launch_record(
     compilation: &Compilation,
     symbol: &str,
     launches: &cuda::Launches,
 ) -> Option<Attribution> {
     let &(file, line) = launches.sites.first()?;
+    let place = place(&compilation.sources[file].file.path, line);
+    Some(record_of(symbol, &launches.known, Path::new(&place)))
+}
+
+fn record_of(symbol: &str, launch: &cuda::Launch, place: &Path) -> Attribution {
     let facts = Facts {
         resources: ResourceFacts {
-            dynamic_shared_bytes: launches.known.shared_bytes,
+            dynamic_shared_bytes: launch.shared_bytes,
             ..ResourceFacts::default()
         },
         launch: LaunchFacts {
-            block_size: launches.known.block.map(|block| block.iter().product()),
-            block_shape: launches.known.block,
+            block_size: launch.block.map(|block| block.iter().product()),
+            block_shape: launch.block,
             ..LaunchFacts::default()
         },
         ..Facts::default()
@@ -78,11 +115,7 @@ fn launch_record(
         facts,
         ..KernelRecord::default()
     };
-    Some(Attribution::certain(
-        Path::new(&place(&compilation.sources[file].file.path, line)),
-        LAUNCH,
-        record,
-    ))
+    Attribution::certain(place, LAUNCH, record)
 }
 
 fn declared(

@@ -69,7 +69,7 @@ impl Coverage {
 
     fn of_ptx(view: &View, entry: &Function, sites: &[Site]) -> Self {
         let counted = sites.iter().filter(|site| is_counted(site));
-        let sites: Vec<_> = counted
+        let mut sites: Vec<_> = counted
             .filter_map(|site| Some((site, site.statement?)))
             .collect();
         let mut coverage = Self {
@@ -87,6 +87,19 @@ impl Coverage {
         } else {
             Arc::default()
         };
+        // Warp writes a kernel twice, and its launch decides which copy runs.
+        let declared = view
+            .evidence
+            .kernels
+            .get(&entry.name)
+            .map(|it| &it.declared);
+        if declared.is_some_and(|it| !it.fields.is_empty()) && !predicted.shapes.is_empty() {
+            sites.retain(|&(_, it)| {
+                !entry.statements.contains(&it) || predicted.at(entry, it).is_some()
+            });
+            coverage.accesses = sites.len();
+            coverage.judged = sites.len();
+        }
         let is_unjudged = |(site, statement): &&(&Site, usize)| {
             !has_counts(site) && !is_judged(view, &predicted, *statement)
         };

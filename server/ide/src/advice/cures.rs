@@ -506,7 +506,7 @@ mod tests {
             ("", "k.cu"),
             (".reqntid 128", "k.py"),
             ("", "k.py"),
-            ("", "k.jl"),
+            ("", "k.ll"),
         ];
         expect![[r#"
             If single precision is enough, use float throughout: write 0.5f for 0.5, and sqrtf for sqrt.

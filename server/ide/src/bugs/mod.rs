@@ -205,7 +205,9 @@ fn found(site: &Site, kernel: &Kernel, outcome: &Outcome, bug: &Bug) -> Option<D
 
 fn refusal(site: &Site, kernel: &Kernel) -> Option<Refusal> {
     let of_source = || {
-        let compiled = site.text.compiled.as_ref()?;
+        // Python's languages ask for their shared memory themselves.
+        let compiled = site.text.compiled.as_ref();
+        let compiled = compiled.filter(|it| !it.source.file.has_extension("py"))?;
         let evidence = site.text.view.evidence.kernels.get(&site.entry.name)?;
         let sources = compiled.compilation.sources.iter();
         let texts: Vec<_> = sources.map(|it| it.file.text.as_str()).collect();

@@ -1,6 +1,6 @@
 //! Where a source file's PTX is from, or why it has none and how to get some.
 
-use analysis::compilation::{CodeReport, Compilation, Freshness, Gap, Maker};
+use analysis::compilation::{CodeReport, Compilation, Freshness, Gap, Maker, SavedSource};
 use base::Arch;
 use serde::Serialize;
 
@@ -107,7 +107,7 @@ pub fn why_none(
         Some(first) => gap(first),
         None if build.is_on => NO_INSTANCE.into(),
         None if saved.is_cuda() => how_to_build(),
-        None if saved.definitions().is_empty() => return None,
+        None if saved.python()?.functions.is_empty() => recipe(saved)?,
         None => HOW_TO_CACHE.into(),
     })
 }
@@ -119,8 +119,26 @@ pub fn how_to_build() -> String {
     )
 }
 
+fn recipe(saved: &SavedSource) -> Option<String> {
+    if !saved.has_extension("py") {
+        return None;
+    }
+    let language = *source::python::languages::imported_by(&saved.text).first()?;
+    let name = words::printable(&provenance::file_name(&saved.path));
+    Some(format!(
+        "No code of this file was found. To get it from {}, {}.",
+        language.title,
+        language.recipe.replace("FILE", &name)
+    ))
+}
+
 pub fn gap(gap: &Gap) -> String {
     match gap {
+        Gap::OlderPtx(ptx, source) if source.extension().is_some_and(|it| it == "py") => format!(
+            "{} is older than {}. Run it again.",
+            provenance::file_name(ptx),
+            provenance::file_name(source)
+        ),
         Gap::OlderPtx(ptx, source) => {
             let ptx = provenance::file_name(ptx);
             let source = provenance::file_name(source);
@@ -131,6 +149,18 @@ pub fn gap(gap: &Gap) -> String {
         }
         Gap::OtherText(function) => {
             format!("Triton's cache has {function} only as it was before an edit. Run it again.")
+        }
+        Gap::OlderEntry(language, folder) => {
+            let title = language.title;
+            let mut text = format!(
+                "{title}'s cache has code of this file only as it was before an edit. Run it again."
+            );
+            // It may not count a move of the kernel's lines as a change.
+            if let Some(folder) = folder {
+                let folder = words::printable(&folder.display().to_string());
+                text += &format!(" If that compiles nothing, first remove {folder}.");
+            }
+            text
         }
         Gap::UnreadEntries(count) => {
             format!("{count} older entries of Triton's cache are left out.")
@@ -153,6 +183,7 @@ pub fn origin(compilation: &Compilation) -> String {
     match &compilation.maker {
         Maker::Project => format!("{}{architecture}", provenance::file_name(&compilation.path)),
         Maker::Build(compiler) => format!("a build by {compiler}{architecture}"),
+        Maker::Cache(entry) => format!("{}'s cache{architecture}", entry.language.title),
         Maker::Triton(_) => format!("Triton's cache{architecture}"),
     }
 }

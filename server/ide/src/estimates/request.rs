@@ -119,6 +119,10 @@ pub fn run(requests: &[Request], progress: &Progress) -> Vec<Outcome> {
             _ => {
                 let mut model =
                     KernelModel::by_dry_run(code, &request.given, request.gpu.clone()?)?;
+                // A made-up stride in bytes would put every element in a sector of its own.
+                if base::names::is_warps(&request.kernel.name) && model.assumes_field() {
+                    return Err(NoEstimate::UnknownArrays);
+                }
                 let machine = request.machine.as_ref().filter(|_| is_machine_code);
                 Arc::make_mut(&mut model).code_hash = machine.map(Machine::hash);
                 Ok(model)
@@ -251,6 +255,7 @@ pub fn given_launch(
         .kernels
         .get(&entry.name)
         .map(|it| &it.declared);
+    given.fields = declared.map(|it| it.fields.clone()).unwrap_or_default();
     given.in_source = match (&text.compiled, declared) {
         (Some(compiled), _) if !given.arguments.is_empty() => {
             let unit = &compiled.compilation.unit;

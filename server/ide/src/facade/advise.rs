@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use base::Line;
+use workspace::files;
 
 use super::analysis::Analysis;
 use crate::advice::{Advice, Report};
@@ -138,8 +139,13 @@ impl Analysis {
             line,
             code: line.text_in(text.view.document.rope()),
         });
+        let is_at_hand = |path: &PathBuf| files::stamp(path).is_some();
         match in_source {
             Some(source) if source.code.is_some() || text.module.is_some() => Some(source),
+            // The text of a language that is not known here is never quoted.
+            Some(source) if !files::has_source_name(&source.path) && is_at_hand(&source.path) => {
+                Some(source)
+            }
             other => in_ptx.or(other),
         }
     }

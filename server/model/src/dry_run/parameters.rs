@@ -7,7 +7,7 @@ use crate::code::{
     Effect, KernelCode, Operation, Parameter, ParameterKind, Source, Space, Special, Type,
     parameter_buffer,
 };
-use crate::launch::{ASSUMED_SIDE, Argument, Assumption, Launch};
+use crate::launch::{ASSUMED_SIDE, Argument, Assumption, Field, Launch};
 
 /// No GPU takes more bytes of parameters.
 const MOST_PARAMETER_BYTES: u32 = 32 << 10;
@@ -49,6 +49,7 @@ impl ParameterBytes {
         let mut accesses = code.instructions().iter().flat_map(|it| it.accesses());
         let is_indexed = accesses.any(|access| access.space == Space::Parameter);
         let mut missing = Vec::new();
+        let mut has_size = false;
         for (index, parameter) in parameters.iter().enumerate() {
             let argument = launch
                 .arguments
@@ -60,7 +61,12 @@ impl ParameterBytes {
                 } else if field.kind.is_none() && reads(&floats, field.offset, field.bytes) {
                     field.kind = Some(ParameterKind::Float);
                 }
-                if let Some(&argument) = argument {
+                let described = code.fields.get(&(index, field.offset - parameter.offset));
+                if let Some(&described) = described.filter(|_| field.bytes == 4) {
+                    own.put(&field, word_of(described, launch), true);
+                    let is_size = matches!(described, Field::Size(_));
+                    has_size |= is_size && reads(steering, field.offset, field.bytes);
+                } else if let Some(&argument) = argument {
                     own.put(&field, bits_of(argument, &field, code), true);
                 } else if field.kind == Some(ParameterKind::Pointer) {
                     own.put(&field, parameter_buffer(field.offset), true);
@@ -70,6 +76,9 @@ impl ParameterBytes {
                     own.put(&field, bits_of(Argument::Float(1.0), &field, code), false);
                 }
             }
+        }
+        if !code.fields.is_empty() {
+            own.assumed.push(Assumption::Arrays { has_size });
         }
         own.assume(&missing, code, launch);
         own
@@ -230,6 +239,14 @@ fn reads(slice: &Slice, first: u32, length: u32) -> bool {
         }
         _ => false,
     })
+}
+
+fn word_of(field: Field, launch: &Launch) -> u64 {
+    let threads = launch.blocks() * f64::from(launch.threads_per_block());
+    match field {
+        Field::Fixed(word) | Field::Size(word) | Field::Unimportant(word) => word.into(),
+        Field::Threads => (threads as u32).into(),
+    }
 }
 
 fn bits_of(argument: Argument, parameter: &Parameter, code: &KernelCode) -> u64 {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
+use base::names;
 use ptx::Function;
 
 use super::calls::Calls;
@@ -14,7 +15,7 @@ use super::reader::Reader;
 use super::shapes::{self, Limits};
 use super::tally::Tally;
 use super::warp::{self, Budget};
-use super::{leaders, merging, parameters, signs, variables};
+use super::{dialects, leaders, merging, parameters, signs, variables};
 use crate::body::Body;
 use crate::code::ptx::{Modules, lower_body};
 
@@ -37,7 +38,7 @@ pub fn predict(kernel: &Function, modules: &Modules, launch: &KnownLaunch) -> Pr
     let mut predictions = Predictions::default();
     for follows_calls in [true, false] {
         let mut calls = Calls::new(kernel, follows_calls);
-        predictions = run(&body, modules, &mut calls, launch);
+        predictions = run(&body, &kernel.name, modules, &mut calls, launch);
         let can_do_with_less = calls.any_is_followed();
         predictions.callees = calls.callees;
         if !predictions.shapes.is_empty() || !can_do_with_less {
@@ -45,11 +46,20 @@ pub fn predict(kernel: &Function, modules: &Modules, launch: &KnownLaunch) -> Pr
         }
     }
     predictions.name_strides(modules.document, kernel);
+    if names::is_warps(&kernel.name) {
+        dialects::forget_warps_strides(&mut predictions, &launch.fields);
+    }
     predictions
 }
 
 /// Without shapes if the kernel cannot be followed.
-fn run(kernel: &Body, modules: &Modules, calls: &mut Calls, launch: &KnownLaunch) -> Predictions {
+fn run(
+    kernel: &Body,
+    symbol: &str,
+    modules: &Modules,
+    calls: &mut Calls,
+    launch: &KnownLaunch,
+) -> Predictions {
     let (code, outside) = lower_body(modules, kernel, &mut |name, function| {
         calls.read(modules.document, name, function)
     });
@@ -62,7 +72,10 @@ fn run(kernel: &Body, modules: &Modules, calls: &mut Calls, launch: &KnownLaunch
     let Some(mut program) = Program::new(blocks, steps.register_count, variables::of(&code)) else {
         return predictions;
     };
-    parameters::name_parameters(&mut program);
+    parameters::name_parameters(&mut program, &launch.fields);
+    if names::is_cutes(symbol) {
+        dialects::add_parts_of_addresses(&mut program);
+    }
     merging::merge_neighbours(&mut program, launch);
     signs::mark_sign_tests(&mut program);
     let leaders = leaders::branches(&program);

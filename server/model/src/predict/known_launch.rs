@@ -9,6 +9,7 @@ pub struct KnownLaunch {
     pub grid: Option<[u64; 3]>,
     /// By the index of the parameter.
     pub arguments: BTreeMap<usize, i64>,
+    pub fields: crate::launch::Fields,
     /// A simulator runs the PTX as it is written, with nothing merged.
     pub is_simulated: bool,
     /// The bytes of the shared access that a local ptxas made of a statement, by the statement's

@@ -8,6 +8,7 @@ use super::number::Base;
 use super::operation::Operation;
 use super::program::{Parameter, Program, Source, Step};
 use crate::code::{Operation as Integer, Space};
+use crate::launch::{Field, Fields};
 
 /// What a register has to do with the parameters.
 #[derive(Clone, Copy, PartialEq)]
@@ -24,8 +25,8 @@ enum Role {
     Other,
 }
 
-/// Turns each load of a parameter into a move of its symbol.
-pub fn name_parameters(program: &mut Program) {
+/// Turns each load of a parameter into a move of its symbol, or of its value if `fields` fix that.
+pub fn name_parameters(program: &mut Program, fields: &Fields) {
     let mut forms = Forms::new(program);
     let holds_arguments = |index: &usize| {
         matches!(
@@ -53,6 +54,10 @@ pub fn name_parameters(program: &mut Program) {
         let Some(&holder) = by_sum.get(&address.sum) else {
             return;
         };
+        if let Some(value) = fixed_value(fields, holder, address.constant, bytes) {
+            loads.push((place, Source::Constant(value)));
+            return;
+        }
         let number = *numbers
             .entry((holder, address.constant, bytes))
             .or_insert_with(|| {
@@ -67,12 +72,12 @@ pub fn name_parameters(program: &mut Program) {
                 });
                 parameters.len() - 1
             });
-        loads.push((place, number));
+        loads.push((place, Source::Parameter(number)));
     });
-    for ((block, index), number) in loads {
+    for ((block, index), source) in loads {
         let step = &mut program.blocks[block].steps[index];
         step.operation = Operation::Move;
-        step.sources = vec![Source::Parameter(number)];
+        step.sources = vec![source];
         step.memory = None;
     }
     program.parameters = parameters;
@@ -80,6 +85,18 @@ pub fn name_parameters(program: &mut Program) {
         let parameter = &mut program.parameters[stride];
         parameter.is_stride = true;
         parameter.may_be_pointer = false;
+    }
+}
+
+fn fixed_value(fields: &Fields, parameter: usize, offset: i64, bytes: u32) -> Option<i64> {
+    let word = |offset: i64| match fields.get(&(parameter, offset.try_into().ok()?))? {
+        Field::Fixed(word) => Some(i64::from(*word)),
+        _ => None,
+    };
+    match bytes {
+        4 => word(offset),
+        8 => Some(word(offset)? | word(offset.checked_add(4)?)? << 32),
+        _ => None,
     }
 }
 

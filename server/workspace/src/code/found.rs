@@ -124,7 +124,7 @@ impl Reader<'_> {
         let (maker, files) = match &metadata {
             Some(metadata) => (
                 Maker::Triton(configuration(ptx, metadata, &text)),
-                vec![as_triton_compiled(ptx, stamp, source)],
+                vec![as_first_seen(ptx, stamp, source)],
             ),
             None => (Maker::Project, self.project_files(ptx, &document, source)),
         };
@@ -263,9 +263,9 @@ fn both_ends(path: &Path, stamp: Stamp) -> anyhow::Result<String> {
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
-/// Triton's cache does not keep the text that an entry is of. So it is kept here, from the first
+/// A cache does not keep the text that an entry is of. So it is kept here, from the first
 /// time that the file is seen to be older than the entry.
-fn as_triton_compiled(ptx: &Path, stamp: Stamp, source: &Arc<SavedSource>) -> Arc<SavedSource> {
+pub fn as_first_seen(ptx: &Path, stamp: Stamp, source: &Arc<SavedSource>) -> Arc<SavedSource> {
     let scratch = Scratch::default();
     if source.stamp.modified <= stamp.modified {
         if let Err(error) = scratch.remember(ptx, stamp, &source.text) {

@@ -61,7 +61,7 @@ pub struct Entry {
 }
 
 /// The folders that hold entries, whether or not they exist yet.
-fn folders(variable: impl Fn(&str) -> Option<OsString>) -> Vec<PathBuf> {
+pub fn folders(variable: impl Fn(&str) -> Option<OsString>) -> Vec<PathBuf> {
     let path = |name| {
         variable(name)
             .filter(|value| !value.is_empty())
@@ -70,19 +70,7 @@ fn folders(variable: impl Fn(&str) -> Option<OsString>) -> Vec<PathBuf> {
     if let Some(folder) = path("TRITON_CACHE_DIR") {
         return vec![folder];
     }
-    let user = ["LOGNAME", "USER", "LNAME", "USERNAME"]
-        .into_iter()
-        .find_map(|name| variable(name).filter(|user| !user.is_empty()));
-    let user = user
-        .or_else(|| Some(path("HOME")?.file_name()?.into()))
-        .unwrap_or_default();
-    // As Inductor does, for a name such as `DOMAIN\user`.
-    let user = user
-        .to_string_lossy()
-        .replace(['\\', '/', ':', '*', '?', '"', '<', '>', '|'], "_");
-    let inductor = path("TORCHINDUCTOR_CACHE_DIR");
-    let inductor =
-        inductor.unwrap_or_else(|| std::env::temp_dir().join(format!("torchinductor_{user}")));
+    let inductor = inductor_folder(&variable);
     let home = path("TRITON_HOME")
         .or_else(|| path("HOME"))
         .or_else(|| path("USERPROFILE"));
@@ -90,6 +78,23 @@ fn folders(variable: impl Fn(&str) -> Option<OsString>) -> Vec<PathBuf> {
         .into_iter()
         .chain(device_folders(&inductor))
         .collect()
+}
+
+pub fn inductor_folder(variable: impl Fn(&str) -> Option<OsString>) -> PathBuf {
+    if let Some(folder) = variable("TORCHINDUCTOR_CACHE_DIR").filter(|it| !it.is_empty()) {
+        return folder.into();
+    }
+    let user = ["LOGNAME", "USER", "LNAME", "USERNAME"]
+        .into_iter()
+        .find_map(|name| variable(name).filter(|user| !user.is_empty()));
+    let user = user
+        .or_else(|| Some(Path::new(&variable("HOME")?).file_name()?.into()))
+        .unwrap_or_default();
+    // As Inductor does, for a name such as `DOMAIN\user`.
+    let user = user
+        .to_string_lossy()
+        .replace(['\\', '/', ':', '*', '?', '"', '<', '>', '|'], "_");
+    std::env::temp_dir().join(format!("torchinductor_{user}"))
 }
 
 /// Inductor keeps its generated Python in `CACHE/xy/`, so such a file leads to its own cache
@@ -104,7 +109,7 @@ fn folders_beside(file: &Path) -> Vec<PathBuf> {
     }
 }
 
-fn device_folders(inductor: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+pub fn device_folders(inductor: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     inductor
         .join("triton")
         .read_dir()
@@ -117,7 +122,7 @@ fn device_folders(inductor: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 impl Index {
     /// None for a file without Triton functions.
     pub fn folders_for(&self, source: &SavedSource) -> Vec<PathBuf> {
-        if !source.has_extension("py") || source.definitions().is_empty() {
+        if !source.has_extension("py") || source.python().is_none_or(|it| it.functions.is_empty()) {
             return Vec::new();
         }
         let all = folders(|name| std::env::var_os(name))
