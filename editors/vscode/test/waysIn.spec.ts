@@ -181,6 +181,9 @@ test("a trace names the kernel to tune with no file open, and has a page", async
   });
   await window.showSideBar();
   await expect(window.advice.getByText("blur: 70% of GPU time")).toBeInViewport(WHOLE);
+  // A page that loads anything can keep VS Code from showing the next one.
+  await expect(window.advice.locator("link, [src]")).toHaveCount(0);
+  await expect(window.advice.getByRole("link", { name: "Record it…" })).toHaveCSS("display", "inline-block");
   await window.advice.getByRole("link", { name: "step.json.gz" }).click();
   await expect(window.report.getByText("blur: 70% of GPU time")).toBeInViewport(WHOLE);
   await expect(window.report.getByText("You cannot edit it")).toBeInViewport(WHOLE);

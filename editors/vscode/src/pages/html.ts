@@ -1,5 +1,6 @@
 // The pages have no script. Their links run commands, and every value that goes into them is escaped.
-import * as vscode from "vscode";
+import { readFileSync } from "node:fs";
+import type * as vscode from "vscode";
 import { commandLink } from "../text";
 
 const COMMANDS = [
@@ -23,6 +24,8 @@ const COMMANDS = [
   "ptx-lsp.showMachineCode",
   "ptx.restartServer",
 ] as const;
+
+let style: Markup | undefined;
 
 export class Markup {
   constructor(readonly text: string) {}
@@ -51,15 +54,21 @@ export function prose(text: string): Content {
   return text.split("`").map((piece, index) => (index % 2 === 1 ? html`<code>${piece}</code>` : piece));
 }
 
+/**
+ * The style is inside the page. A page that is still loading a linked one when the next is set keeps VS Code from ever
+ * showing that next page.
+ */
 export function fill(webview: vscode.Webview, context: vscode.ExtensionContext, body: Markup): void {
-  const media = vscode.Uri.joinPath(context.extensionUri, "media");
-  webview.options = { enableCommandUris: COMMANDS, localResourceRoots: [media] };
+  style ??= new Markup(readFileSync(context.asAbsolutePath("media/page.css"), "utf8"));
+  webview.options = { enableCommandUris: COMMANDS, localResourceRoots: [] };
   webview.html = html`<!doctype html>
     <html lang="en">
       <head>
         <meta charset="utf-8" />
-        <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src ${webview.cspSource}" />
-        <link rel="stylesheet" href="${webview.asWebviewUri(vscode.Uri.joinPath(media, "page.css")).toString()}" />
+        <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'" />
+        <style>
+          ${style}
+        </style>
       </head>
       <body>
         ${body}
