@@ -24,8 +24,8 @@ test("Restricted Mode shows hints, and runs what the workspace names only once i
   const ran = (): string[] => ["server", "ptxas"].filter((name) => existsSync(join(window.folder, `${name}.pid`)));
   await window.open(PTX, 68);
   await window.expectHint(LOAD, /32-way bank conflict/);
-  await window.status.hover();
-  await expect(window.page.locator(".workbench-hover")).toContainText("Restricted Mode");
+  // Not by hovering: in a new window the status bar's items still move under the mouse.
+  await expect(window.status).toHaveAttribute("aria-label", /Restricted Mode/);
   expect(ran()).toEqual([]);
 
   await window.page.locator('[id="status.workspaceTrust"]').click();
