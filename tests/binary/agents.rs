@@ -213,6 +213,8 @@ fn a_naive_kernel_is_tuned_and_wrong_variants_are_caught() {
         let arguments = json!({"before": "gemm.cu", "after_text": text, "gpu": "a100"});
         agent.call("diff", arguments).1["kernels"][0].take()
     };
+    let unchanged = tried(NAIVE);
+    assert_has(&unchanged["values"]["detail"], "the same instructions");
     let tiled = tried(TILED);
     assert_eq!(tiled["verdict"], "faster", "{tiled}");
     assert_eq!(tiled["values"]["verdict"], "same", "{tiled}");

@@ -5,16 +5,13 @@ use std::sync::Arc;
 use base::{SourceChain, is_inlined_library};
 use model::predict::{Event, Memory, Prediction, Predictions, Warp};
 use profiles::Unattributed;
-use ptx::syntax::Syntax;
 use ptx::{Document, Function};
 use rustc_hash::FxHashMap;
 use sass::cubin::Operation;
 
 use super::case::Case;
-use super::doubles::Doubles;
+use super::data_flow;
 use super::grade::{Fault, Grade};
-use super::libdevice;
-use super::origins::Origins;
 use super::site::Site;
 use crate::compilation::Declared;
 use crate::join::MeasuredLine;
@@ -116,38 +113,9 @@ impl Case {
             .sites
             .iter()
             .any(|site| site.operation == Operation::Fp64);
-        if !has_doubles && !self.sites.iter().any(is_faulty) {
-            return;
+        if has_doubles || self.sites.iter().any(is_faulty) {
+            data_flow::add(&mut self.sites, document, statements);
         }
-        let syntax: Vec<_> = statements
-            .iter()
-            .map(|&index| document.statement(index).syntax())
-            .collect();
-        let instructions = syntax.iter().map(|syntax| match &**syntax {
-            Syntax::Instruction(instruction) => Some(instruction),
-            _ => None,
-        });
-        let with_sites = self.sites.iter().zip(instructions.clone());
-        let origins = Origins::new(
-            &with_sites
-                .filter_map(|(site, it)| Some((site, it?)))
-                .collect::<Vec<_>>(),
-        );
-        let doubles = Doubles::new(&instructions.clone().flatten().collect::<Vec<_>>());
-        for ((site, instruction), &statement) in
-            self.sites.iter_mut().zip(instructions).zip(statements)
-        {
-            let Some(instruction) = instruction else {
-                continue;
-            };
-            let function = document.function_at(statement);
-            site.array = origins.of_access(instruction).map(Arc::from);
-            site.is_libdevice = site.array.as_deref().is_some_and(libdevice::is_table)
-                || libdevice::scales_reduced_argument(instruction)
-                || function.is_some_and(|function| libdevice::is_library_function(&function.name));
-            site.moves_doubles = site.is_access() && doubles.are_moved_by(instruction);
-        }
-        libdevice::mark_argument_reductions(&mut self.sites);
     }
 
     /// A measurement tells that a line is bad, and the analysis of its code tells how.

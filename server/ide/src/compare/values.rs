@@ -1,6 +1,6 @@
 //! Whether two versions of a kernel compute the same values, in words.
 
-use analysis::estimate::KernelModel;
+use analysis::estimate::{KernelModel, hash_of};
 use base::{Control, own_frame};
 use model::code::{BUFFER_BITS, InstructionId, KernelCode, Parameter, Space, parameter_buffer};
 use model::equivalence::rewritten::{self, Agreement, Difference, Obstacle, Verdict};
@@ -61,6 +61,11 @@ fn try_compare(before: &Version, after: &Version) -> Result<(Sameness, String), 
         return Err("The versions have different parameters or global variables.".into());
     }
     share_arguments(&mut old, &mut new)?;
+    // Most kernels of a file are not the one that was changed, and running one takes seconds.
+    if old.is_copy_of(&new) {
+        let detail = "Both versions have the same instructions and the same launch.";
+        return Ok((Sameness::Same, detail.into()));
+    }
     let verdict = rewritten::compare(old.runnable(), new.runnable(), &launches::is_cancelled);
     let is_shape_assumed = old.is_shape_assumed() || new.is_shape_assumed();
     let remedy = estimate_words::how_to_give_a_launch();
@@ -216,6 +221,27 @@ impl<'a> Runnable<'a> {
         let parameters = self.code.parameters.iter().map(place);
         parameters.eq(other.code.parameters.iter().map(place))
             && globals(&self.code) == globals(&other.code)
+    }
+
+    fn is_copy_of(&self, other: &Self) -> bool {
+        let (own, others) = (&self.code, &other.code);
+        self.launch == other.launch
+            && (&own.variables, &own.tables, &own.constants)
+                == (&others.variables, &others.tables, &others.constants)
+            && self.text_hashes() == other.text_hashes()
+    }
+
+    /// Of the kernel and all that it may call.
+    fn text_hashes(&self) -> Option<Vec<u64>> {
+        let (view, entry) = self.version.code.as_ref()?;
+        let document = &view.document;
+        let callees = document.functions().iter().filter(|it| !it.is_entry);
+        let functions = callees.chain([entry]);
+        Some(
+            functions
+                .map(|it| hash_of(document, it.statements.clone()))
+                .collect(),
+        )
     }
 
     fn assumes(&self, wanted: usize) -> bool {
