@@ -1,4 +1,4 @@
-//! The CPU time of the subcommands, with the CUDA tools that are on `PATH`.
+//! The CPU time of the subcommands, with the tools that they start.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -14,18 +14,19 @@ const COMMANDS: [&str; 8] = [
     "annotate FILE",
     "hot FILE",
     "kernels FILE",
-    "check FILE --no-ptxas",
+    "check FILE",
     "diff FILE FILE",
     "accuracy FILE",
 ];
 
-/// Each on the tour and on 10 MB of PTX, both with stats.
+/// Each on the tour and on 10 MB of PTX, both with stats. ptxas would take most of the time.
 pub fn run() {
     let folders = [(); 2].map(|()| tempfile::tempdir().unwrap());
     let tour = tour(folders[0].path());
     let large = generate::run(folders[1].path(), Shape::Kernels, 10_000_000).ptx;
     for command in COMMANDS {
-        let [small, large] = [&tour, &large].map(|file| time(command, file));
+        let [small, large] =
+            [&tour, &large].map(|file| time(&format!("{command} --no-ptxas"), file));
         println!("| `{command}` on the tour and on 10 MB, CPU | {small:.0} and {large:.0} |");
     }
 
@@ -94,6 +95,10 @@ fn of_peer(program: &str, argument: &str, file: &Path) -> f64 {
     if !is_installed(program) {
         return f64::NAN;
     }
+    // cuxray keeps what it has disassembled, and a kernel that is being tuned is new each time.
+    let cache = tempfile::tempdir().unwrap();
     let mut command = Command::new(program);
-    cpu::of_command(command.arg(argument).arg(file).env("CUXRAY_NO_FETCH", "1"))
+    command.env("CUXRAY_NO_FETCH", "1");
+    command.env("XDG_CACHE_HOME", cache.path());
+    cpu::of_command(command.arg(argument).arg(file))
 }
