@@ -7,7 +7,8 @@
 //! - Latencies are from microbenchmarks: arXiv 1804.06826 (Volta), 1903.07486 (Turing), 2402.13499
 //!   (Ampere to Hopper) and 2507.10789 (Blackwell).
 //!
-//! The latencies are second-hand, and have not been checked against those papers.
+//! Those latencies are second-hand, and have not been checked against the papers. Hopper's, and the
+//! rate at which it starts blocks, are what `benches/hardware/rates.cu` measured on an H100.
 
 use base::Arch;
 
@@ -36,6 +37,8 @@ pub struct Generation {
     pub l1_latency: f64,
     pub l2_latency: f64,
     pub dram_latency: f64,
+    /// Between the starts of two blocks anywhere on the GPU. 0 where that is not measured.
+    pub block_interval: f64,
 }
 
 const KIB: f64 = 1024.0;
@@ -60,6 +63,7 @@ const VOLTA: Generation = Generation {
     l1_latency: 28.0,
     l2_latency: 193.0,
     dram_latency: 375.0,
+    block_interval: 0.0,
 };
 
 const TURING: Generation = Generation {
@@ -124,9 +128,11 @@ const HOPPER: Generation = Generation {
     tensor_flops: 4096.0,
     l1_bytes: 256.0 * KIB,
     l2_slice_bytes: 640.0 * KIB,
-    l1_latency: 41.0,
-    l2_latency: 263.0,
-    dram_latency: 479.0,
+    shared_latency: 23.0,
+    l1_latency: 32.0,
+    l2_latency: 276.0,
+    dram_latency: 684.0,
+    block_interval: 1.23,
     ..AMPERE
 };
 

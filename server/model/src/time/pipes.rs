@@ -10,6 +10,10 @@ const SCHEDULERS: f64 = 4.0;
 const DRAM_EFFICIENCY: f64 = 0.9;
 /// Between two atomics on one address in L2.
 const ATOMIC_CYCLES: f64 = 3.0;
+/// Between two sectors of atomics in one slice, and how many neighbouring sectors share a slice.
+/// Both were measured on an H100.
+const ATOMIC_SECTOR_CYCLES: f64 = 1.3;
+const SECTORS_OF_ONE_SLICE: f64 = 16.0;
 
 /// By [`Bound`], over the whole grid. A part of an SM counts as if the GPU had one SM.
 pub type Demand = [f64; Bound::PIPES.len()];
@@ -72,10 +76,9 @@ pub fn demand(
         traffic.l2 / sectors_per_cycle,
     );
     if counts.collisions > 0.0 {
-        // Each sector takes a turn, and so does each further lane on the commonest address.
-        let turns = counts.sectors + (counts.collisions - counts.executions).max(0.0);
-        let at_once = traffic.spread.clamp(1.0, slices * ATOMIC_CYCLES);
-        add(Bound::Atomics, turns * ATOMIC_CYCLES / at_once);
+        let turns = (counts.collisions * ATOMIC_CYCLES).max(counts.sectors * ATOMIC_SECTOR_CYCLES);
+        let at_once = (traffic.spread / SECTORS_OF_ONE_SLICE).clamp(1.0, slices);
+        add(Bound::Atomics, turns / at_once);
     }
     add(
         Bound::Dram,

@@ -135,3 +135,25 @@ fn the_floor_of_measured_counts_has_the_traffic_that_is_used() {
     assert_near(floor(32e6), 256e6 / 760.0);
     assert_near(floor(4e6), 128e6 / 760.0);
 }
+
+#[test]
+fn a_million_empty_blocks_take_as_long_as_an_h100_needs_to_start_them() {
+    let code = kernel("EXIT");
+    let launch = launch(1_000_000, 32, &[]);
+    let counts = count(&code, &launch, &|| false).unwrap().counts;
+    let timing = time(&code, &counts, &launch, &Gpu::named("h100").unwrap());
+    assert_near(timing.unwrap().time_ns, 620_000.0);
+}
+
+#[test]
+fn atomics_on_a_small_table_queue_at_few_slices() {
+    let on = |words: u32| {
+        let body = format!(
+            "LOP3.LUT R4, R0, {:#x}, RZ, 0xc0, !PT;
+            IMAD.WIDE R2, R4, 0x4, c[0x0][0x160]; RED.E.ADD [R2.64], R0",
+            words - 1
+        );
+        over_all_elements(&body).bounds[Bound::Atomics as usize]
+    };
+    assert_near(on(256) / on(1024), 4.0);
+}
