@@ -179,7 +179,12 @@ impl Case {
             Some(site) => self.finding_at(&[site], evidence, remedy),
             None => self.finding(basis, evidence, remedy),
         };
-        finding.source = finding.source.or_else(|| self.source.clone());
+        // The sites of plain arithmetic have no source.
+        let in_code =
+            costliest.and_then(|id| own_frame(&baseline.code().instruction(id).place.source));
+        if site.is_none_or(|site| site.source.is_none()) {
+            finding.source = in_code.or(self.source.as_ref()).cloned();
+        }
         Some(Finding {
             basis,
             saving,

@@ -254,6 +254,12 @@ fn in_triton(remedy: &Remedy) -> Option<&'static str> {
             "Triton lays out shared memory itself. Try other block sizes or another num_warps, \
              and load a tensor in the order in which it is used rather than transposing it."
         }
+        // It gives each thread 16 bytes, also where the mask keeps it from moving them at once.
+        Remedy::SplitFields { stride: 16, .. } => {
+            "If the elements are neighbours, Triton does not know that the size in the mask divides \
+             by 16, and moves them one by one. Pad the tensors so that it does, or leave the mask \
+             out of whole blocks. If they are not, pass a contiguous tensor."
+        }
         Remedy::SplitFields { .. }
         | Remedy::WidenBlock
         | Remedy::UseWholeSectors
