@@ -1,7 +1,7 @@
 //! How each remedy for a bad line changes a kernel's counts.
 
 use model::code::{Class, InstructionId, Pipe, Space};
-use model::counts::SECTOR_BYTES;
+use model::counts::{InstructionCounts, SECTOR_BYTES};
 use model::gpu::Generation;
 use model::occupancy::Change;
 
@@ -85,9 +85,19 @@ fn coalesce(trial: &mut Trial, ids: &[InstructionId]) {
         let own = &mut trial.counts[id];
         own.sectors = own.sectors.min(own.ideal_sectors);
         own.lines = own.lines.min(own.executions.max(own.sectors / 4.0));
-        let needed = own.sectors * SECTOR_BYTES;
-        own.l2_bytes = own.l2_bytes.map(|bytes| bytes.min(needed));
-        own.dram_bytes = own.dram_bytes.map(|bytes| bytes.min(needed));
+    }
+    // Together, since one access may fetch the sectors that the others use.
+    let total = |figure: fn(&InstructionCounts) -> Option<f64>| -> f64 {
+        ids.iter().filter_map(|&id| figure(&trial.counts[id])).sum()
+    };
+    let needed = total(|own| Some(own.sectors * SECTOR_BYTES));
+    let left = |moved: f64| (needed / moved.max(1.0)).min(1.0);
+    let in_l2 = left(total(|own| own.l2_bytes));
+    let in_dram = left(total(|own| own.dram_bytes));
+    for &id in ids {
+        let own = &mut trial.counts[id];
+        own.l2_bytes = own.l2_bytes.map(|bytes| bytes * in_l2);
+        own.dram_bytes = own.dram_bytes.map(|bytes| bytes * in_dram);
     }
 }
 
@@ -141,4 +151,23 @@ pub fn with_callees(baseline: &Baseline, ids: &[InstructionId]) -> Vec<Instructi
     all.sort_unstable();
     all.dedup();
     all
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::findings::fixture::launched;
+
+    #[test]
+    fn coalescing_saves_no_dram_traffic_where_another_load_uses_the_rest() {
+        let saving = |second: &str| {
+            let body =
+                format!("mad.wide.u32 %rd1, %i, 8, %in; ld.global.f32 %f1, [%rd1]; {second}");
+            let baseline = launched(&body, 1 << 16, [256, 1, 1]).baseline.unwrap();
+            let loads = baseline.ids(|it| touches(it, Space::Global));
+            of_remedy(&baseline, &Remedy::UseWholeSectors, &loads).unwrap()
+        };
+        assert!(saving("") > 0.3);
+        assert!(saving("ld.global.f32 %f2, [%rd1+4];") < 0.02);
+    }
 }
