@@ -296,7 +296,8 @@ fn gpu_for(
     known
         .find(|gpu| can_run(gpu) && is_asked(gpu))
         .or_else(|| {
-            [kernel.arch, arch]
+            let is_new_enough = |asked: &Arch| arch.is_none_or(|it| it.number <= asked.number);
+            [kernel.arch.filter(is_new_enough), arch]
                 .into_iter()
                 .flatten()
                 .find_map(Gpu::usual)
