@@ -227,7 +227,7 @@ fn a_binary_gives_resources_spills_and_ptx_and_is_gated() {
           Resources: 24 registers, 400 B shared memory, 40 B stack, spills (36 B stored, 36 B loaded)
           Launch: blocks of 128 threads at most (.maxntid is an upper bound)
           Occupancy: 100% on sm_90a (64 of 64 warps, 16 blocks per SM), limited by warps per SM
-          Estimated, not measured: ~L2-bound on H100 80GB HBM3, with an assumed launch
+          Estimated, not measured: ~latency-bound on H100 80GB HBM3, with an assumed launch
           Estimated from: a dry run of the PTX, for 131072 blocks of 128 threads, at 1980 MHz
           Assumed: blocks of 128 threads and a grid of 131072 blocks
           From k.cubin (CUDA binary): registers, shared memory, stack, spills, barriers
