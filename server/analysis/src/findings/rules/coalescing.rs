@@ -2,6 +2,8 @@
 //!
 //! The cure takes the excess sectors off L1, and off L2 and DRAM as far as they got there.
 
+use model::counts::SECTOR_BYTES;
+
 use super::traffic::{self, Excess};
 use crate::findings::case::Case;
 use crate::findings::finding::{Evidence, Finding, Remedy};
@@ -11,8 +13,6 @@ use crate::findings::site::Site;
 /// Lanes that are closer than this read fields of neighbouring structs. Those further apart read a
 /// column.
 const LARGEST_STRUCT_BYTES: u64 = 64;
-
-const SECTOR_BYTES: f64 = 32.0;
 
 pub fn find(case: &Case) -> Vec<Finding> {
     let weight = |site: &Site| {

@@ -51,20 +51,18 @@ pub fn find(case: &Case) -> Option<Finding> {
     if !is_heavy || words_per_operation < MIN_WORDS_PER_OPERATION || times < MIN_TIMES {
         return None;
     }
-    let mut halved = baseline.ids(|it| touches(it, Space::Shared));
-    halved.extend(&global);
-    halved.extend(baseline.overhead());
     let needs_tile = bytes(&global) > bytes(&shared);
     let side = ((4.0 / words_per_operation).round() as u32)
         .next_power_of_two()
         .clamp(2, 8);
     let saving = baseline.saving(|trial| {
+        trial.scale(&baseline.overhead(), 0.5);
         if needs_tile {
-            trial.scale(&baseline.overhead(), 0.5);
             trial.scale(&global, LOADS_LEFT_BY_TILES);
             return;
         }
-        trial.scale(&halved, 0.5);
+        trial.scale(&baseline.ids(|it| touches(it, Space::Shared)), 0.5);
+        trial.scale(&global, 0.5);
         // A quarter of the threads hold four times the results.
         trial.scale_grid(0.25);
         let resources = &mut trial.code.to_mut().resources;
